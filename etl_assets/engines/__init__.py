@@ -1,0 +1,57 @@
+"""All SQL: one engine for each kind of database, behind `Engine`, and the ledger."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+import sqlalchemy as sa
+
+from etl_assets.engines.base import Engine
+from etl_assets.engines.session import Settings
+from etl_assets.errors import EtlError
+from etl_assets.project.model import Project
+from etl_assets.secrets import protect_passwords
+from etl_assets.stopping import Stop
+
+# Named, not imported, so that a run loads only the drivers that it uses.
+ENGINES = {
+    "sqlite": "sqlite.engine:Sqlite",
+    "postgresql": "postgres.engine:Postgres",
+    "postgres": "postgres.engine:Postgres",
+}
+
+
+def url_of(project: Project, connection: str) -> sa.URL:
+    """The connection's URL as it is set now. From here on its password is never shown."""
+    text = project.resolve(project.connections[connection].url)
+    protect_passwords(text)
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise EtlError(
+            f"the URL of connection {connection} is not of the form "
+            "postgresql://user:password@host/database or sqlite:///file.db."
+        ) from None
+    if url.get_backend_name() == "sqlite":
+        if url.database in (None, "", ":memory:"):
+            raise EtlError(f"connection {connection} needs a file, as in sqlite:///warehouse.db.")
+        url = url.set(database=str(project.folder / str(url.database)))
+    return url
+
+
+@contextmanager
+def connect(
+    project: Project,
+    connection: str,
+    stop: Stop | None = None,
+    *,
+    read_only: bool = False,
+    run_id: str = "",
+) -> Iterator[Engine]:
+    """One session with a connection's database. `stop` cancels its running statement."""
+    spec, url = project.connections[connection], url_of(project, connection)
+    module, _, name = ENGINES[url.get_backend_name()].partition(":")
+    kind: type[Engine] = getattr(import_module(f"{__name__}.{module}"), name)
+    settings = Settings(connection, url, spec.schema_, spec.work_schema, read_only, run_id)
+    with kind(settings, stop or Stop()).opened() as engine:
+        yield engine

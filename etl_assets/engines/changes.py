@@ -1,0 +1,108 @@
+"""How a publication changes a table's definition, and which of those changes are ours to make."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from etl_assets.engines.catalog import Stored, StoredColumn
+
+
+@dataclass(frozen=True)
+class Owned:
+    """The parts of a table that we made. The rest is someone else's, and is kept."""
+
+    columns: dict[str, str] = field(default_factory=dict)
+    """Name to native type. A column that someone has retyped since is theirs."""
+    required: Sequence[str] = ()
+    key: Sequence[str] = ()
+    indexes: dict[str, Sequence[str]] = field(default_factory=dict)
+
+    def has(self, column: StoredColumn) -> bool:
+        return self.columns.get(column.name) == column.native
+
+    def foreign_key_of(self, table: Stored | None) -> tuple[str, ...]:
+        """The table's primary key, unless we made it."""
+        return table.key if table and table.key != tuple(self.key) else ()
+
+    def foreign_required_of(self, table: Stored | None) -> set[str]:
+        """The columns that someone else made NOT NULL."""
+        columns = table.loadable if table else []
+        return {c.name for c in columns if c.required and c.name not in self.required}
+
+
+@dataclass
+class Changes:
+    added: list[StoredColumn] = field(default_factory=list)
+    dropped: list[StoredColumn] = field(default_factory=list)
+    retyped: list[StoredColumn] = field(default_factory=list)
+    """With their new types."""
+    converted: list[StoredColumn] = field(default_factory=list)
+    """Columns that keep a type of their own, to which the loaded values are converted."""
+    required: set[str] = field(default_factory=set)
+    """The columns that are NOT NULL afterwards."""
+    key: tuple[str, ...] = ()
+    """The primary key afterwards."""
+    new_indexes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    old_indexes: list[str] = field(default_factory=list)
+    owned: Owned = field(default_factory=Owned)
+    """What is ours afterwards."""
+
+    @property
+    def alters_columns(self) -> bool:
+        return bool(self.added or self.dropped or self.retyped)
+
+    def losses(self, current: Stored) -> dict[str, str]:
+        """What happens to each column that is dropped or retyped."""
+        return {c.name: f"{c.name} would be dropped" for c in self.dropped} | {
+            c.name: f"{c.name} would change from {current.columns[c.name].native} to {c.native}"
+            for c in self.retyped
+        }
+
+
+def compare(
+    current: Stored | None,
+    staged: Stored,
+    owned: Owned,
+    *,
+    key: Sequence[str],
+    indexes: Sequence[Sequence[str]],
+    keeps_type: Callable[[StoredColumn, StoredColumn], bool],
+    name_index: Callable[[Sequence[str]], str],
+) -> Changes:
+    """What it takes for `current` to hold the staged columns, with this key and these indexes."""
+    before = current.columns if current else {}
+    changes = Changes()
+    for column in staged.loadable:
+        if not (old := before.get(column.name)):
+            changes.added.append(column)
+        elif old.native != column.native:
+            if keeps_type(old, column):
+                changes.converted.append(old)
+            else:
+                changes.retyped.append(column)
+    loadable = current.loadable if current else []
+    changes.dropped = [old for old in loadable if old.name not in staged.columns]
+
+    names = set(staged.columns)
+    ours = {old.name: old.native for old in loadable if owned.has(old) and old.name in names}
+    ours |= {column.name: column.native for column in changes.added + changes.retyped}
+    their_key = owned.foreign_key_of(current)
+    their_key = their_key if names.issuperset(their_key) else ()
+    their_required = owned.foreign_required_of(current) & names
+    changes.key = their_key or tuple(key)
+    changes.required = {c.name for c in staged.loadable if c.required and c.name in ours}
+    changes.required |= their_required | set(changes.key)
+
+    wanted = list(dict.fromkeys(map(tuple, indexes)))
+    present = current.indexes if current else {}
+    mine = {name: columns for name, columns in present.items() if name in owned.indexes}
+    changes.old_indexes = [name for name, columns in mine.items() if columns not in wanted]
+    old_key = current.key if current else ()
+    covered = {columns for columns in present.values() if columns != old_key} | {changes.key}
+    changes.new_indexes = {name_index(i): i for i in wanted if i not in covered}
+    changes.owned = Owned(
+        ours,
+        sorted(changes.required - their_required),
+        () if their_key else changes.key,
+        {**{name: i for name, i in mine.items() if i in wanted}, **changes.new_indexes},
+    )
+    return changes

@@ -1,0 +1,146 @@
+"""Publishing in place: the table stays, and its rows change within the caller's transaction."""
+
+import graphlib
+from collections.abc import Sequence
+
+from etl_assets.engines import scopes
+from etl_assets.engines.base import Engine
+from etl_assets.engines.catalog import Referrer
+from etl_assets.engines.moves import Assessment, Refusal
+from etl_assets.errors import counted
+from etl_assets.project.types import Name
+
+
+def publish_in_place(engine: Engine, assessments: Sequence[Assessment]) -> None:
+    """The caller has locked out other writers."""
+    for assessment in assessments:
+        if assessment.keeps_previous and assessment.current:
+            engine.create(assessment.move.previous, assessment.current.loadable)
+            copy_previous(engine, assessment)
+    replace_rows(engine, assessments)
+    for assessment in assessments:
+        engine.constrain(assessment)
+
+
+def copy_previous(engine: Engine, assessment: Assessment) -> None:
+    move, current = assessment.move, assessment.current
+    names = engine.quote(*(column.name for column in current.loadable)) if current else ""
+    engine.execute(
+        f"insert into {engine.table(move.previous)} ({names}) "
+        f"select {names} from {engine.table(move.target)}"
+    )
+
+
+def replace_rows(engine: Engine, assessments: Sequence[Assessment]) -> None:
+    """Rows that others may reference are updated, never deleted and inserted again."""
+    tables = {assessment.move.target: assessment for assessment in assessments}
+    referrers = {target: engine.referrers(target) for target in tables}
+    for target, assessment in tables.items():
+        refuse_orphans(engine, assessment, referrers[target], assessments)
+    last: list[_Rows] = []
+    for target in _parents_first(referrers):
+        assessment, pointing = tables[target], referrers[target]
+        scope = assessment.move.scope
+        key = scope.merge_key or (
+            pointing and (assessment.changes.key or pointing[0].parent_columns)
+        )
+        rows = _Rows(engine, assessment, key)
+        if not key:
+            rows.delete()
+        if assessment.changes.alters_columns:
+            engine.alter(assessment)
+        if key and not scope.merge_key:
+            # Deleting first frees unique values, but must wait for referrers that change too.
+            if any(referrer.table in tables for referrer in pointing):
+                last.append(rows)
+            else:
+                rows.delete()
+        if key:
+            rows.update()
+        rows.insert()
+    for rows in reversed(last):
+        rows.delete()
+
+
+def refuse_orphans(
+    engine: Engine,
+    assessment: Assessment,
+    referrers: Sequence[Referrer],
+    together: Sequence[Assessment],
+) -> None:
+    """Stop if a row that another table points at would go, or take another value."""
+    move = assessment.move
+    partners = {other.move.target: other.move for other in together}
+    for referrer in referrers:
+        parents = referrer.parent_columns
+        if gone := [name for name in parents if name not in assessment.staged.columns]:
+            raise Refusal(move.target, f"{referrer.table} references its column {gone[0]}.")
+        if move.scope.merge_key and set(parents) <= set(move.scope.merge_key):
+            continue
+        engine.require_visible(referrer.table)
+        leaving = (
+            f"select {', '.join(f't.{engine.quote(name)}' for name in parents)} "
+            f"from {engine.table(move.target)} t "
+            f"where {scopes.replaced(engine, move.scope, move.staged)} and not exists "
+            f"(select 1 from {engine.table(move.staged)} s "
+            f"where {scopes.same(engine, 's', 't', parents)})"
+        )
+        pointing = scopes.same(engine, "t", "p", referrer.columns, parents)
+        where = f"exists (select 1 from ({leaving}) p where {pointing})"
+        orphans, binds = 0, move.scope.binds
+        if partner := partners.get(referrer.table):
+            orphans = engine.count(partner.staged, where, binds)
+            stays = scopes.staying(engine, partner.scope, partner.staged)
+            where += f" and {stays.replace(':etl_', ':partner_etl_')}"
+            binds |= {f"partner_{name}": value for name, value in partner.scope.binds.items()}
+        if orphans := orphans + engine.count(referrer.table, where, binds):
+            raise Refusal(
+                move.target,
+                f"{counted(orphans, 'row')} of {referrer.table} would lose the row that "
+                f"{', '.join(referrer.columns)} references. Keep those rows in the source, "
+                "or publish both tables `together`.",
+            )
+
+
+def _parents_first(referrers: dict[Name, list[Referrer]]) -> list[Name]:
+    children = {
+        parent: {r.table for r in pointing if r.table in referrers and r.table != parent}
+        for parent, pointing in referrers.items()
+    }
+    try:
+        return list(graphlib.TopologicalSorter(children).static_order())[::-1]
+    except graphlib.CycleError:
+        return list(referrers)  # Only deferred keys can form a ring, and for those any order does.
+
+
+class _Rows:
+    """The statements that move one table's rows. With a key, matching rows are updated."""
+
+    def __init__(self, engine: Engine, assessment: Assessment, key: Sequence[str]) -> None:
+        self.engine, self.move, self.key = engine, assessment.move, key
+        self.values = {c.name: f"s.{engine.quote(c.name)}" for c in assessment.staged.loadable}
+        for column in assessment.changes.converted:
+            self.values[column.name] = engine.converted(self.values[column.name], column)
+        self.match = " and ".join(f"t.{engine.quote(name)} = {self.values[name]}" for name in key)
+        self.staged = engine.table(self.move.staged)
+
+    def delete(self) -> None:
+        engine, move = self.engine, self.move
+        where = scopes.replaced(engine, move.scope, move.staged)
+        if self.key:
+            where += f" and not exists (select 1 from {self.staged} s where {self.match})"
+        engine.execute(engine.delete_from(move.target, where), move.scope.binds)
+
+    def update(self) -> None:
+        engine, move = self.engine, self.move
+        if values := {name: value for name, value in self.values.items() if name not in self.key}:
+            engine.execute(engine.update_from(move.target, move.staged, values, self.match))
+
+    def insert(self) -> None:
+        engine, target = self.engine, self.engine.table(self.move.target)
+        missing = f" where not exists (select 1 from {target} t where {self.match})"
+        engine.execute(
+            f"insert into {target} ({engine.quote(*self.values)}) {engine.insert_clause} "
+            f"select {', '.join(self.values.values())} from {self.staged} s"
+            + (missing if self.key else "")
+        )

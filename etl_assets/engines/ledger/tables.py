@@ -1,0 +1,119 @@
+"""The ledger's stored format. A change here needs a new FORMAT and a tested migration."""
+
+from functools import cache
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+
+from etl_assets.engines.base import PREFIX
+
+FORMAT = 1
+
+_MYSQL = ("mysql", "mariadb")
+_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+_NAME = sa.Unicode(255)
+_WORD = sa.String(64)
+_TEXT = sa.UnicodeText().with_variant(mysql.LONGTEXT(), *_MYSQL)
+_UTC = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), *_MYSQL)
+
+
+class Tables:
+    """Columns that hold lists or mappings hold them as JSON text."""
+
+    def __init__(self, schema: str | None) -> None:
+        self.metadata = sa.MetaData(schema=schema)
+        self.loads = self._table(
+            "loads",
+            sa.Column("id", _ID, primary_key=True),  # the token: a later load has a greater one
+            sa.Column("table_name", _NAME, nullable=False),
+            sa.Column("period", sa.Date),
+            sa.Column("run_id", _WORD, nullable=False),
+            sa.Column("run_date", sa.Date, nullable=False),
+            sa.Column("fingerprint", _WORD, nullable=False),
+            sa.Column("trial", sa.Boolean, nullable=False),
+            sa.Column("state", _WORD, nullable=False),
+            sa.Column("staging_schema", _NAME),
+            sa.Column("staging_table", _NAME),  # NULL once it is gone
+            sa.Column("streamed", sa.Boolean),
+            sa.Column("started_at", _UTC, nullable=False),
+            sa.Column("extracted", sa.BigInteger),
+            sa.Column("written", sa.BigInteger),
+            sa.Column("rejected", sa.BigInteger),
+            sa.Column("verdicts", _TEXT),  # of the stream, until the audits have run
+            sa.Column("accepted", _TEXT),
+            sa.Index(f"{PREFIX}loads_by_table", "table_name", "id"),
+        )
+        self.publications = self._table(
+            "publications",
+            sa.Column("load_id", _ID, primary_key=True, autoincrement=False),
+            sa.Column("table_name", _NAME, nullable=False),
+            sa.Column("period", sa.Date),
+            sa.Column("together_id", _ID, nullable=False),
+            sa.Column("run_id", _WORD, nullable=False),
+            sa.Column("run_date", sa.Date),
+            sa.Column("action", _WORD, nullable=False),
+            sa.Column("method", _WORD, nullable=False),
+            sa.Column("reason", _TEXT, nullable=False),
+            sa.Column("published_at", _UTC, nullable=False),
+            sa.Column("row_count", sa.BigInteger, nullable=False),
+            sa.Column("accepted", _TEXT, nullable=False),
+            sa.Column("owned", _TEXT, nullable=False),
+            sa.Column("previous_schema", _NAME),
+            sa.Column("previous_table", _NAME),  # NULL if there is none, or once it is gone
+            sa.Index(f"{PREFIX}publications_by_table", "table_name", "load_id"),
+        )
+        self.rejects = self._table(
+            "rejects",
+            sa.Column("load_id", _ID, primary_key=True, autoincrement=False),
+            sa.Column("position", sa.BigInteger, primary_key=True, autoincrement=False),
+            sa.Column("source", _TEXT, nullable=False),
+            sa.Column("line", sa.BigInteger, nullable=False),
+            sa.Column("column_name", _TEXT),
+            sa.Column("reason", _TEXT, nullable=False),
+            sa.Column("row_text", _TEXT, nullable=False),
+        )
+        self.verdicts = self._table(
+            "verdicts",
+            sa.Column("table_name", _NAME, primary_key=True),
+            sa.Column("check_name", _NAME, primary_key=True),
+            sa.Column("run_date", sa.Date, primary_key=True),
+            sa.Column("run_id", _WORD, nullable=False),
+            sa.Column("checked_at", _UTC, nullable=False),
+            sa.Column("executions", sa.Integer, nullable=False),
+            sa.Column("passed", sa.Boolean, nullable=False),
+            sa.Column("level", _WORD, nullable=False),
+            sa.Column("value", _TEXT, nullable=False),
+            sa.Column("failing_rows", sa.BigInteger),
+            sa.Column("message", _TEXT, nullable=False),
+            sa.Column("sample", _TEXT, nullable=False),
+        )
+        self.tasks = self._table(
+            "tasks",
+            sa.Column("id", _ID, primary_key=True),
+            sa.Column("task_name", _NAME, nullable=False),
+            sa.Column("run_id", _WORD, nullable=False),
+            sa.Column("run_date", sa.Date, nullable=False),
+            sa.Column("state", _WORD, nullable=False),
+            sa.Column("started_at", _UTC, nullable=False),
+            sa.Column("rows_affected", sa.BigInteger),
+            sa.Index(f"{PREFIX}tasks_by_name", "task_name", "id"),
+        )
+        self.format = self._table(
+            "format", sa.Column("version", sa.Integer, primary_key=True, autoincrement=False)
+        )
+
+    def _table(self, name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
+        return sa.Table(
+            f"{PREFIX}{name}",
+            self.metadata,
+            *parts,
+            sqlite_autoincrement=name == "loads",  # or a token could be given twice
+            mysql_engine="InnoDB",
+            mysql_charset="utf8mb4",
+            mysql_collate="utf8mb4_bin",
+        )
+
+
+@cache
+def tables_in(schema: str | None) -> Tables:
+    return Tables(schema)

@@ -1,0 +1,94 @@
+"""A request to put staged rows into production, and how it is to be carried out."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from etl_assets.engines.catalog import Stored
+from etl_assets.engines.changes import Changes, Owned
+from etl_assets.errors import EtlError
+from etl_assets.project.types import Name
+
+Method = Literal["rename", "in_place"]
+
+
+class Refusal(EtlError):
+    """Why one table of a publication cannot be published."""
+
+    def __init__(self, table: Name, message: str, *, transient: bool = False) -> None:
+        super().__init__(message, transient=transient)
+        self.table = table
+
+
+@dataclass(frozen=True)
+class Period:
+    """The rows whose column is at least `start` and less than `end`."""
+
+    column: str
+    start: dt.date
+    end: dt.date
+
+    @property
+    def binds(self) -> dict[str, Any]:
+        return {"etl_start": self.start, "etl_end": self.end}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which published rows a load replaces: all, a period's, or those with a staged key."""
+
+    period: Period | None = None
+    merge_key: Sequence[str] = ()
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.period or self.merge_key)
+
+    @property
+    def binds(self) -> dict[str, Any]:
+        return self.period.binds if self.period else {}
+
+
+@dataclass(frozen=True)
+class Move:
+    staged: Name
+    target: Name
+    previous: Name
+    """Where a whole table's present rows are kept."""
+    scope: Scope = Scope()
+    key: Sequence[str] = ()
+    indexes: Sequence[Sequence[str]] = ()
+    owned: Owned = field(default_factory=Owned)
+    declared: bool = True
+    """Whether the user stated the staged types. If not, the table keeps those that it has."""
+    streamed: bool = True
+    """Whether `write` filled the staged table, and not a statement inside the database."""
+    method: Method | Literal["auto"] = "auto"
+    alter: bool = False
+    lock_wait: dt.timedelta = dt.timedelta(minutes=5)
+
+
+@dataclass
+class Assessment:
+    """A move, held against the database as it is now."""
+
+    move: Move
+    staged: Stored
+    current: Stored | None
+    changes: Changes
+    obstacles: list[str]
+    """What speaks against a rename."""
+
+    @property
+    def method(self) -> Method:
+        return "in_place" if self.obstacles else "rename"
+
+    @property
+    def reason(self) -> str:
+        usual = "a rename loses nothing" if self.current else "the table is new"
+        return "; ".join(self.obstacles) or usual
+
+    @property
+    def keeps_previous(self) -> bool:
+        return bool(self.current) and self.move.scope.is_whole

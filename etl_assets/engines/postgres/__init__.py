@@ -1,0 +1,1 @@
+"""PostgreSQL: binary COPY FREEZE, and a rename that carries everything over."""

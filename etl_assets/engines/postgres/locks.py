@@ -1,0 +1,101 @@
+"""Taking locks without making readers queue behind us, and waiting for old snapshots."""
+
+import datetime as dt
+import time
+from collections.abc import Callable, Sequence
+
+from etl_assets.engines.moves import Move, Refusal
+from etl_assets.engines.postgres import catalog
+from etl_assets.engines.postgres.session import DEADLOCK, LOCK_NOT_AVAILABLE, PostgresSession
+from etl_assets.errors import DatabaseError
+from etl_assets.project.types import Name
+from etl_assets.project.values import spell_duration
+
+MOMENT = 0.2
+"""The longest, in seconds, that one attempt makes readers wait for locks that we wait for."""
+
+
+def insist(session: PostgresSession, moves: Sequence[Move], attempt: Callable[[], None]) -> None:
+    """Repeat an attempt that may time out on a lock, until `lock_wait` is over.
+
+    Between attempts its locks are given up, so whoever queued behind us goes first.
+    """
+    wait = min(move.lock_wait for move in moves)
+    for _ in session.attempts(wait, pause=2 * MOMENT):
+        try:
+            with session.savepoint():
+                attempt()
+            return
+        except DatabaseError as error:
+            if error.code not in (LOCK_NOT_AVAILABLE, DEADLOCK):
+                raise
+    held = ((move, holders(session, move.target)) for move in moves)
+    move, who = next((pair for pair in held if pair[1]), (moves[0], "other sessions"))
+    raise Refusal(
+        move.target,
+        f"it could not be locked within {spell_duration(wait)}, being held by {who}. "
+        "End that transaction, or raise lock_wait.",
+        transient=True,
+    )
+
+
+def take(session: PostgresSession, statements: Sequence[str], seconds: float = MOMENT) -> None:
+    """Run statements that lock, waiting for this long in all.
+
+    A reader that holds one of the locks and wants another is then freed by our timeout, well
+    before the server would call it a deadlock and end the reader.
+    """
+    deadline = time.monotonic() + seconds
+    for statement in statements:
+        left = max(1, round((deadline - time.monotonic()) * 1000))
+        session.run_all([f"set local lock_timeout = {left}", statement])
+
+
+def moment(session: PostgresSession) -> float:
+    deadlock_timeout = session.value("select current_setting('deadlock_timeout')::interval")
+    return float(min(MOMENT, deadlock_timeout.total_seconds() / 4))
+
+
+def holders(session: PostgresSession, name: Name) -> str:
+    """Their queries are left out: they may hold secrets."""
+    if not catalog.find(session, name):
+        return ""
+    session.execute("select pg_stat_clear_snapshot()")
+    rows = catalog.ask(
+        session,
+        name,
+        "select distinct l.pid, a.usename, a.application_name, a.state, a.xact_start "
+        "from pg_locks l left join pg_stat_activity a using (pid) "
+        "where l.granted and l.pid is distinct from pg_backend_pid() "
+        "and l.database = (select oid from pg_database where datname = current_database()) "
+        "and (l.relation = @table or l.relation = any(cast(:views as regclass[]))) "
+        "order by a.xact_start limit 3",
+        views=[view.name for view in catalog.views(session, name)],
+    )
+    return " and ".join(_session(*row) for row in rows)
+
+
+def _session(pid: int | None, user: str, app: str, state: str, since: dt.datetime | None) -> str:
+    if pid is None:
+        return "a prepared transaction"
+    facts = (user and f"user {user}", app, state, since and f"since {since:%H:%M:%S %Z}")
+    return f"process {pid} ({', '.join(filter(None, facts))})"
+
+
+def outwait_snapshots(session: PostgresSession, name: Name, wait: dt.timedelta) -> bool:
+    """Wait for the snapshots that are older than this table, and would see it empty."""
+    sql = (
+        "select pid, backend_xmin::text from pg_stat_activity "
+        "where datname = current_database() and pid <> pg_backend_pid() "
+        "and coalesce(backend_type, '') <> 'autovacuum worker' and usesysid is not null "
+        "and age(backend_xmin) >= (select age(xmin) from pg_class where oid = @table)"
+    )
+    waited_for = None
+    for _ in session.attempts(wait, pause=0.05):
+        session.execute("select pg_stat_clear_snapshot()")
+        old = set(map(tuple, catalog.ask(session, name, sql)))
+        # A snapshot taken since we began to wait sees the rows, whatever its xmin.
+        waited_for = old if waited_for is None else waited_for & old
+        if not waited_for:
+            return True
+    return False

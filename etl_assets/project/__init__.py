@@ -1,0 +1,1 @@
+"""The typed model of a project, its YAML form, and the order of its steps."""

@@ -1,0 +1,275 @@
+"""The checks of a table, as the project file states them."""
+
+import datetime as dt
+import re
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
+
+from etl_assets.project.types import ColumnType
+from etl_assets.project.values import Function, Limit, Names, RowLimit, Scalar, Spec, by_kind
+
+BUILT_IN = {
+    "rejects": "No more rows are rejected than max_rejects allows.",
+    "not_empty": "There is at least one row.",
+    "key": "No two rows have the same key.",
+    "period": "No row lies outside the run's period.",
+}
+TRUE_WORDS = ("true", "t", "yes", "y", "1")
+FALSE_WORDS = ("false", "f", "no", "n", "0")
+
+
+class Check(Spec):
+    kind: ClassVar[str]
+
+    level: Literal["error", "warn"] = "error"
+    """error stops the swap; warn only alerts."""
+    message: str | None = None
+    """Said when the check fails."""
+    ok_message: str | None = None
+    """Said when the check passes."""
+
+    def columns(self) -> list[str]:
+        """The columns of its own table that it names."""
+        return []
+
+    def queries(self) -> list[str]:
+        """The SQL that it runs, from which the tables that it reads are inferred."""
+        return []
+
+    def literals(self) -> list[str]:
+        """The values that it compares its column with."""
+        return []
+
+    def summary(self) -> str:
+        stated = self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
+        keys = [self.kind, *(k for k in stated if k not in (self.kind, *Check.model_fields))]
+        return ", ".join(f"{key}: {_flow(stated[key])}" for key in keys)
+
+
+class CountingCheck(Check):
+    tolerate: RowLimit = Limit()
+    """Passes with up to this count or share of failing rows."""
+
+
+class ColumnCheck(CountingCheck):
+    """A rule for each value of one column."""
+
+    def columns(self) -> list[str]:
+        return [getattr(self, self.kind)]
+
+
+class ComparingCheck(Check):
+    equals: Scalar | None = None
+    """The expected value, or a SELECT that gives it."""
+    min: Scalar | None = None
+    """The least value that passes."""
+    max: Scalar | None = None
+    """The greatest value that passes."""
+    tolerance: Annotated[Decimal, Field(ge=0)] = Decimal(0)
+    """How far a number may miss and still pass."""
+
+    @property
+    def compares(self) -> bool:
+        return (self.equals, self.min, self.max) != (None, None, None)
+
+    def queries(self) -> list[str]:
+        is_query = self.equals and re.match(r"[\s(]*(select|with)\b", self.equals, re.IGNORECASE)
+        return [self.equals] if self.equals and is_query else []
+
+
+class NotNull(ColumnCheck):
+    kind = "not_null"
+    not_null: str
+    """The column that must have a value."""
+
+
+class Range(ColumnCheck):
+    kind = "range"
+    range: str
+    """The column that must lie between min and max, both included."""
+    min: Scalar | None = None
+    max: Scalar | None = None
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if not self.literals():
+            raise ValueError("range needs min, max or both.")
+        return self
+
+    def literals(self) -> list[str]:
+        return [bound for bound in (self.min, self.max) if bound is not None]
+
+
+class Allowed(ColumnCheck):
+    kind = "allowed"
+    allowed: str
+    """The column that must hold one of the values."""
+    values: Annotated[list[Scalar], Field(min_length=1)]
+
+    def literals(self) -> list[str]:
+        return self.values
+
+
+class Pattern(ColumnCheck):
+    kind = "pattern"
+    pattern: str
+    """The column whose whole value must match the regex."""
+    regex: str
+    """In RE2's syntax: no look-around and no back references."""
+
+    @field_validator("regex")
+    @classmethod
+    def _compiles(cls, regex: str) -> str:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        try:
+            pc.match_substring_regex(pa.nulls(1, pa.string()), regex)
+        except pa.ArrowInvalid as error:
+            raise ValueError(f"{error}. The syntax is RE2's.") from None
+        return regex
+
+
+class MinRows(Check):
+    kind = "min_rows"
+    min_rows: NonNegativeInt
+    """The fewest rows that pass."""
+
+
+class MaxRows(Check):
+    kind = "max_rows"
+    max_rows: NonNegativeInt
+    """The most rows that pass."""
+
+
+class MaxShrink(Check):
+    kind = "max_shrink"
+    max_shrink: RowLimit
+    """By how much the rows may fall short of those published."""
+
+
+class PythonCheck(CountingCheck):
+    kind = "python"
+    python: Function
+    """module:function. It takes a DataFrame and returns its bad rows."""
+
+
+class Unique(CountingCheck):
+    kind = "unique"
+    unique: Annotated[Names, Field(min_length=1)]
+    """Columns that no two rows may share, in the table as it would be published."""
+
+    def columns(self) -> list[str]:
+        return self.unique
+
+
+class Expect(CountingCheck):
+    kind = "expect"
+    expect: str
+    """A SQL condition that no row may make false."""
+
+    def queries(self) -> list[str]:
+        return [f"select * from @staged where not (\n{self.expect}\n)"]
+
+
+class References(CountingCheck):
+    kind = "references"
+    references: Annotated[str, Field(pattern=r"^.+\.[^.]+$")]
+    """table.column, where each value must be found."""
+    column: str
+    """The column of this table."""
+
+    @property
+    def parent(self) -> str:
+        return self.references.rpartition(".")[0]
+
+    @property
+    def parent_column(self) -> str:
+        return self.references.rpartition(".")[2]
+
+    def columns(self) -> list[str]:
+        return [self.column]
+
+
+class BadRows(CountingCheck):
+    kind = "bad_rows"
+    bad_rows: str
+    """A SELECT of the rows that fail."""
+
+    def queries(self) -> list[str]:
+        return [self.bad_rows]
+
+
+class Value(ComparingCheck):
+    kind = "value"
+    value: str
+    """A SELECT of one value."""
+
+    def queries(self) -> list[str]:
+        return [self.value, *super().queries()]
+
+
+class FunctionCheck(ComparingCheck):
+    kind = "function"
+    function: str
+    """A function of the database, whose result is compared."""
+    args: list[Scalar] = Field(default_factory=list)
+
+
+class Procedure(Check):
+    kind = "procedure"
+    procedure: str
+    """A procedure of the database. It passes unless it raises."""
+    args: list[Scalar] = Field(default_factory=list)
+
+
+class ShellCheck(ComparingCheck):
+    kind = "shell"
+    shell: Annotated[list[Scalar], Field(min_length=1)]
+    """A program and its arguments. It passes on exit 0."""
+
+
+CHECKS: dict[str, type[Check]] = {
+    check.kind: check
+    for check in (
+        NotNull, Range, Allowed, Pattern, MinRows, MaxRows, MaxShrink, PythonCheck,
+        Unique, Expect, References, BadRows, Value, FunctionCheck, Procedure, ShellCheck,
+    )
+}  # fmt: skip
+AnyCheck = Annotated[Check, by_kind(CHECKS)]
+
+
+def literal(text: str, type: ColumnType, zone: dt.tzinfo) -> Any:
+    """A value from the project file, as one that compares with a column of this type."""
+    try:
+        if type.is_number:
+            if (number := Decimal(text)).is_nan():
+                raise ValueError
+            return float(number) if type.name == "double" else number
+        match type.name:
+            case "boolean":
+                return (TRUE_WORDS + FALSE_WORDS).index(text.lower()) < len(TRUE_WORDS)
+            case "date":
+                return dt.date.fromisoformat(text)
+            case "time":
+                return dt.time.fromisoformat(text)
+            case "timestamp" if not dt.datetime.fromisoformat(text).tzinfo:
+                return dt.datetime.fromisoformat(text)
+            case "timestamp":
+                raise ValueError
+            case "timestamptz":
+                moment = dt.datetime.fromisoformat(text)
+                return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+            case "uuid":
+                return text.lower()
+            case "bytes":
+                return text.encode()
+        return text
+    except (ValueError, InvalidOperation):
+        raise ValueError(f'"{text}" cannot be compared with a column of type {type}.') from None
+
+
+def _flow(value: object) -> str:
+    return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)

@@ -1,0 +1,33 @@
+"""`${VAR}` and `${VAR:-default}`, resolved when they are used."""
+
+import os
+import re
+from pathlib import Path
+
+from etl_assets.errors import EtlError
+
+_REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+def variables(folder: Path) -> dict[str, str]:
+    """The environment, over the `.env` file of this folder."""
+    from dotenv import dotenv_values
+
+    stored = dotenv_values(folder / ".env", encoding="utf-8-sig")
+    return {name: value for name, value in stored.items() if value is not None} | dict(os.environ)
+
+
+def resolve(text: str, folder: Path) -> str:
+    if not _REFERENCE.search(text):
+        return text
+    values = variables(folder)
+
+    def lookup(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if value := values.get(name):
+            return value
+        if default is None:
+            raise EtlError(f"{name} is not set. Set it in the environment, or in {folder / '.env'}.")
+        return default
+
+    return _REFERENCE.sub(lookup, text)

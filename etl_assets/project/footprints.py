@@ -1,0 +1,123 @@
+"""What each step reads and writes: what its SQL shows, plus what it declares."""
+
+from dataclasses import dataclass, field
+
+from etl_assets.errors import EtlError
+from etl_assets.project import statements
+from etl_assets.project.checks import References
+from etl_assets.project.model import Project
+from etl_assets.project.sources import FileSource, SqlSource
+from etl_assets.project.steps import Step, Table
+from etl_assets.project.tasks import ExportTask, SqlTask, Task
+from etl_assets.project.types import Name
+from etl_assets.project.values import Place
+
+_DEFAULT_SCHEMAS = {None: "public", "postgres": "public", "sqlite": "main", "tsql": "dbo"}
+
+
+@dataclass(frozen=True, order=True)
+class Object:
+    """A table or view, in lower case. The connection's own schema is the empty one."""
+
+    connection: str
+    schema: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.connection}:{Name(self.schema, self.name)}"
+
+
+@dataclass
+class Footprint:
+    reads: set[Object] = field(default_factory=set)
+    check_reads: set[Object] = field(default_factory=set)
+    """What only a table's checks read."""
+    writes: set[Object] = field(default_factory=set)
+    ignores: set[Object] = field(default_factory=set)
+
+
+class Footprints:
+    """Worked out on demand, so that running one step parses no other's SQL."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._dialects = {name: project.dialect_of(name) for name in project.connections}
+        self._known: dict[str, Footprint] = {}
+
+    def __getitem__(self, name: str) -> Footprint:
+        if name not in self._known:
+            self._known[name] = self._trace(self._project.steps[name])
+        return self._known[name]
+
+    def object(self, connection: str, name: Name) -> Object:
+        stated = self._project.connections[connection].schema_
+        default = stated or _DEFAULT_SCHEMAS.get(self._dialects[connection], "")
+        schema = (name.schema or "").lower()
+        return Object(connection, "" if schema == default.lower() else schema, name.table.lower())
+
+    def _written(self, text: str, connection: str) -> Object:
+        stated, _, name = text.rpartition(":")
+        return self.object(stated or connection, Name.parse(name))
+
+    def _trace(self, step: Step) -> Footprint:
+        home, at = self._project.connection_of(step), self._project.place_of(step)
+        found = Footprint(
+            reads={self._written(text, home) for text in step.reads},
+            ignores={self._written(text, home) for text in step.ignore},
+        )
+        if isinstance(step, Table):
+            found.writes.add(self._written(step.name, home))
+            if isinstance(source := step.source, SqlSource):
+                database = source.connection or home
+                found.reads |= self._infer(step, source.sql, database, (*at, "source")).reads
+            for name, check in step.checks.items():
+                for sql in check.queries():
+                    found.check_reads |= self._infer(step, sql, home, (*at, "checks", name)).reads
+                if isinstance(check, References):
+                    found.check_reads.add(self._written(check.parent, home))
+        if isinstance(step, Task):
+            found.writes |= {self._written(text, home) for text in step.writes}
+        if isinstance(step, SqlTask):
+            for index, sql in enumerate(step.sql):
+                inferred = self._infer(step, sql, home, (*at, "sql", index))
+                found.reads |= inferred.reads
+                found.writes |= inferred.writes
+        if isinstance(step, ExportTask):
+            if step.export.table:
+                found.reads.add(self._written(step.export.table, home))
+            if step.export.sql:
+                found.reads |= self._infer(step, step.export.sql, home, (*at, "export")).reads
+        return found
+
+    def _infer(self, step: Step, sql: str, connection: str, at: Place) -> Footprint:
+        from etl_assets.project.lineage import trace  # sqlglot is slow to import
+
+        try:
+            lineage = trace(self._project.sql_text(sql), self._dialects[connection])
+        except EtlError as error:
+            raise self._project.mistake(str(error), *at) from None
+        # A check that is not SQL at all fails when it runs, in the database's own words.
+        declared = step.model_fields_set & {"reads", "writes"} or "checks" in at[2:3]
+        if lineage.hidden and not declared:
+            keys = "reads or writes" if isinstance(step, Task) else "reads"
+            message = f"the order is unknown, because {lineage.hidden}. Give {keys}, even if []."
+            raise self._project.mistake(message, *at)
+        if not isinstance(step, SqlTask) and (lineage.writes or lineage.destroys):
+            raise self._project.mistake("this SQL may only read. Write in a task.", *at)
+        if lineage.destroys and isinstance(step, SqlTask) and not step.destructive:
+            message = f"{lineage.destroys} removes data, so the task must say destructive: true."
+            raise self._project.mistake(message, *at)
+        return Footprint(
+            reads={self.object(connection, name) for name in lineage.reads},
+            writes={self.object(connection, name) for name in lineage.writes},
+        )
+
+
+def uses_run_date(project: Project, table: Table) -> bool:
+    """Whether the table's file path or SQL names the run date."""
+    source = table.source
+    if isinstance(source, SqlSource):
+        dialect = project.dialect_of(source.connection or project.connection_of(table))
+        found = statements.marks(project.sql_text(source.sql), dialect)
+        return bool(found & {":run_date", ":period_start", ":period_end"})
+    return isinstance(source, FileSource) and source.is_dated

@@ -1,0 +1,64 @@
+"""Jobs, as the project file states them."""
+
+import datetime as dt
+import re
+from typing import Annotated
+
+from pydantic import Field, PlainSerializer, field_validator
+
+from etl_assets.project.values import Duration, Names, Spec, parsed
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_DAYS = "sun mon tue wed thu fri sat"
+_CRON_FIELDS = (
+    ("minute", 0, 59, ""),
+    ("hour", 0, 23, ""),
+    ("day", 1, 31, "l"),
+    ("month", 1, 12, _MONTHS),
+    ("weekday", 0, 7, _DAYS),
+)
+_CRON_WORDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+}
+
+
+def _clock(text: str) -> dt.time:
+    if not (match := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text)):
+        raise ValueError(f'"{text}" is not a time of day such as "06:00".')
+    return dt.time(int(match[1]), int(match[2]))
+
+
+class Job(Spec):
+    description: str | None = None
+    select: Names = Field(default_factory=list)
+    """NAME, NAME+, +NAME or group:NAME. By default, every step."""
+    schedule: str | None = None
+    """Five cron fields, in the project's time zone."""
+    lag: Duration = dt.timedelta(0)
+    """The run date is the tick less this."""
+    after: Names = Field(default_factory=list)
+    """Jobs that must have ended success or partial for the same date."""
+    due: Annotated[dt.time, parsed(_clock), PlainSerializer(str)] | None = None
+    """The time of day by which it must have ended well."""
+    fail_fast: bool | None = None
+    """The first failure cancels the run. By default, as the project says."""
+
+    @field_validator("schedule")
+    @classmethod
+    def _cron(cls, text: str) -> str:
+        """Dagster evaluates the schedule, but `validate` must name a mistake without it."""
+        fields = _CRON_WORDS.get(text, text).lower().split()
+        if len(fields) != len(_CRON_FIELDS):
+            raise ValueError(f'"{text}" is not five cron fields, such as "30 2 * * *".')
+        for field, (name, least, most, words) in zip(fields, _CRON_FIELDS, strict=True):
+            for part in field.split(","):
+                match = re.fullmatch(r"(?:\*|(\w+)(?:-(\w+))?)(?:/[1-9]\d*|#[1-5])?", part)
+                if not match or not all(
+                    least <= int(end) <= most if end.isdecimal() else end in words.split()
+                    for end in filter(None, match.groups())
+                ):
+                    raise ValueError(f'"{part}" is not a {name} ({least} to {most}).')
+        return " ".join(fields)

@@ -1,0 +1,185 @@
+"""The project: connections, steps and jobs."""
+
+import datetime as dt
+import hashlib
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+
+from etl_assets.errors import EtlError, ProjectError, suggestion
+from etl_assets.project import environment
+from etl_assets.project.document import Document
+from etl_assets.project.jobs import Job
+from etl_assets.project.sources import DATE_CODE, SqlSource
+from etl_assets.project.steps import Step, Table
+from etl_assets.project.tasks import AnyTask
+from etl_assets.project.values import Duration, Mistake, Names, Place, Spec, Zone
+
+# The names that SQLAlchemy and people use, to sqlglot's.
+DIALECTS = {
+    "postgresql": "postgres", "postgres": "postgres", "sqlite": "sqlite", "mysql": "mysql",
+    "mariadb": "mysql", "mssql": "tsql", "tsql": "tsql", "oracle": "oracle",
+}  # fmt: skip
+
+
+class Connection(Spec):
+    url: str
+    """A SQLAlchemy URL. No driver needs naming."""
+    dialect: str | None = None
+    """Lets SQL be read when the URL is not set."""
+    schema_: str | None = Field(None, alias="schema")
+    """Where tables without a schema are."""
+    work_schema: str | None = None
+    """Where staging tables, previous copies and the ledger live."""
+    engine: Literal["auto", "generic"] = "auto"
+    """generic uses plain SQL only, for a database that merely speaks another's protocol."""
+
+    @model_validator(mode="after")
+    def _known_dialect(self) -> Self:
+        if self.dialect and self.dialect not in DIALECTS:
+            raise Mistake(f"unknown dialect. {suggestion(self.dialect, DIALECTS)}", "dialect")
+        return self
+
+
+AnyConnection = Annotated[
+    Connection,
+    BeforeValidator(
+        lambda value: {"url": value} if isinstance(value, str) else value,
+        json_schema_input_type=str | Connection,
+    ),
+]
+
+
+class Retention(Spec):
+    rejects: Duration = dt.timedelta(days=30)
+    """How long the rejects of past loads are kept."""
+    verdicts: Duration = dt.timedelta(days=400)
+    """How long verdicts and their failing rows are kept."""
+
+
+class Project(Spec):
+    _file: Path = PrivateAttr(Path("etl.yaml"))
+    _document: Document = PrivateAttr(default_factory=Document)
+
+    name: str
+    timezone: Zone = "UTC"
+    """Of schedules, run dates and periods."""
+    connections: dict[str, AnyConnection] = Field(min_length=1)
+    """Name to URL."""
+    target: str | None = None
+    """Where steps write. By default, the first connection."""
+    tables: dict[str, Table] = Field(default_factory=dict)
+    """Name, or schema.name, to table."""
+    tasks: dict[str, AnyTask] = Field(default_factory=dict)
+    """Name to task."""
+    together: list[Annotated[list[str], Field(min_length=2)]] = Field(default_factory=list)
+    """Lists of tables, each published in one atomic step."""
+    jobs: dict[str, Annotated[Job, BeforeValidator(lambda job: job or {})]] = Field(
+        default_factory=dict
+    )
+    """Name to job."""
+    alerts: Names = Field(default_factory=list)
+    """Apprise URLs."""
+    fail_fast: bool = False
+    """The first failure cancels the run."""
+    retention: Retention = Field(default_factory=Retention)
+    """How long the ledger keeps rejects and verdicts."""
+
+    def model_post_init(self, context: Any) -> None:
+        if context:
+            self._file, self._document = context["file"], context["document"]
+        for name, step in (*self.tables.items(), *self.tasks.items()):
+            step._name = name
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @property
+    def folder(self) -> Path:
+        return self._file.parent
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        return {**self.tables, **self.tasks}
+
+    @cached_property
+    def _lists(self) -> dict[str, list[str]]:
+        return {name: names for names in self.together for name in names}
+
+    def partners(self, name: str) -> list[str]:
+        """The step's `together` list, which includes it, or the step alone."""
+        return self._lists.get(name, [name])
+
+    def today(self) -> dt.date:
+        return dt.datetime.now(self.zone).date()
+
+    def connection_of(self, step: Step) -> str:
+        return step.connection or self.target or next(iter(self.connections))
+
+    def dialect_of(self, connection: str) -> str | None:
+        """sqlglot's name for the connection's SQL, if that can be told with what is set."""
+        spec = self.connections[connection]
+        url = spec.url
+        with suppress(EtlError):
+            url = url if spec.dialect else self.resolve(url)
+        return DIALECTS.get(spec.dialect or re.split("[+:]", url)[0])
+
+    def resolve(self, text: str) -> str:
+        return environment.resolve(text, self.folder)
+
+    def dated(self, path: str, date: dt.date) -> str:
+        """A path with its date codes and variables filled in, still relative to the folder."""
+        return self.resolve(DATE_CODE.sub(lambda code: date.strftime(code[0]), path))
+
+    def sql_text(self, sql: str) -> str:
+        """SQL as it was written inline, or the content of the .sql file that it names."""
+        if not sql.strip().lower().endswith(".sql") or re.match(r"\s*select\s|.*\n.", sql, re.I):
+            return sql
+        try:
+            return (self.folder / self.resolve(sql.strip())).read_text(encoding="utf-8-sig")
+        except OSError as error:
+            raise EtlError(f"cannot read {sql}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise EtlError(f"{sql} is not UTF-8 text.") from None
+
+    def fingerprint(self, table: Table) -> str:
+        """Changes when what a load of the table would hold, or be held to, changes."""
+        shaping = {"source", "columns", "key", "indexes", "max_rejects", "allow_empty", "mode",
+                   "cursor", "lookback", "period", "checks"}  # fmt: skip
+        text = table.model_dump_json(include=shaping)
+        if isinstance(table.source, SqlSource):
+            text += self.sql_text(table.source.sql)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def table(self, name: str) -> Table:
+        if name not in self.tables:
+            raise ProjectError(f'There is no table "{name}". {suggestion(name, self.tables)}')
+        return self.tables[name]
+
+    def job(self, name: str) -> Job:
+        if name not in self.jobs:
+            raise ProjectError(f'There is no job "{name}". {suggestion(name, self.jobs)}')
+        return self.jobs[name]
+
+    def place_of(self, step: Step) -> Place:
+        return (f"{step.role}s", step.name)
+
+    def mistake(self, message: str, *place: str | int) -> ProjectError:
+        return ProjectError(locate(self._file, self._document, place, message))
+
+
+def locate(file: Path, document: Document, place: Place, message: str) -> str:
+    """A message as `file:line: where: what`."""
+    where = ".".join(str(part) for part in place if isinstance(part, str))
+    shown = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
+    return f"{shown}:{document.line_of(place)}: {where + ': ' if where else ''}{message}"

@@ -1,0 +1,174 @@
+"""The order of a run's steps, with the reason for each wait."""
+
+import graphlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal
+
+from etl_assets.errors import ProjectError
+from etl_assets.project.footprints import Footprints, Object
+from etl_assets.project.model import Project
+from etl_assets.project.steps import Table
+from etl_assets.project.tasks import Task
+
+
+@dataclass(frozen=True)
+class Edge:
+    """`step` waits for `before`. Between partners it waits for the load, not the publication."""
+
+    before: str
+    step: str
+    kind: Literal["data", "control"]
+    why: str
+    checks_only: bool = False
+
+
+class Plan:
+    """Some steps of a project, and what each waits for among them.
+
+    Steps in `done` do not run, but what followed them still follows what they waited for.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        names: Iterable[str] | None = None,
+        done: Iterable[str] = (),
+        footprints: Footprints | None = None,
+    ) -> None:
+        self.project = project
+        self.footprints = footprints or Footprints(project)
+        chosen = set(project.steps if names is None else names)
+        members = [name for name in project.steps if name in chosen]
+        self._writers: dict[Object, list[str]] = defaultdict(list)
+        for name in members:
+            for written in self.footprints[name].writes:
+                self._writers[written].append(name)
+        self.waits: dict[str, dict[str, Edge]] = {name: {} for name in members}
+        for name in members:
+            for edge in self._edges_to(name):
+                if edge.before in chosen:
+                    self.waits[name].setdefault(edge.before, edge)
+        self.order = self._sort()
+        self._pass_over(set(done))
+
+    @property
+    def edges(self) -> list[Edge]:
+        return [edge for name in self.order for edge in self.waits[name].values()]
+
+    @cached_property
+    def followers(self) -> dict[str, list[str]]:
+        followers: dict[str, list[str]] = {name: [] for name in self.order}
+        for edge in self.edges:
+            followers[edge.before].append(edge.step)
+        return followers
+
+    @property
+    def units(self) -> list[list[str]]:
+        """The steps in order, with each `together` list as one."""
+        lists = (self.project.partners(name) for name in self.order)
+        return [list(unit) for unit in dict.fromkeys(map(tuple, lists))]
+
+    def warnings(self) -> Iterator[str]:
+        """Tasks that write one table in no stated order."""
+        for written, names in self._writers.items():
+            tasks = [name for name in self.order if name in names] if len(names) > 1 else []
+            tasks = [name for name in tasks if name in self.project.tasks]
+            for first, second in pairwise(tasks):
+                if first not in self.reach([second], self.waits):
+                    yield (
+                        f"{first} and {second} both write {written}, in no stated order. "
+                        "Give one of them `after`."
+                    )
+
+    def reach(self, names: Iterable[str], links: dict[str, Any]) -> set[str]:
+        """These steps and all that `links` lead to, with the partners of each."""
+        found: set[str] = set()
+        pending = list(names)
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                pending += [*links[name], *self.project.partners(name)]
+        return found
+
+    def describe(self) -> dict[str, Any]:
+        steps = {}
+        for name in self.order:
+            step, footprint = self.project.steps[name], self.footprints[name]
+            steps[name] = {
+                "kind": step.role,
+                "group": step.group,
+                "reads": sorted(map(str, footprint.reads | footprint.check_reads)),
+                "writes": sorted(map(str, footprint.writes)),
+                "destructive": isinstance(step, Task) and step.destructive,
+                "optional": isinstance(step, Table) and step.optional,
+                "together": [other for other in self.project.partners(name) if other != name],
+            }
+        edges = [{"from": e.before, "to": e.step, "kind": e.kind, "why": e.why} for e in self.edges]
+        return {"steps": steps, "edges": edges}
+
+    def _edges_to(self, name: str) -> Iterator[Edge]:
+        step, footprint = self.project.steps[name], self.footprints[name]
+        for before in step.after:
+            yield Edge(before, name, "control", f"{name} says after: {before}")
+        for written in sorted(footprint.writes - footprint.ignores):
+            for writer in self._writers[written]:
+                if isinstance(step, Task) and writer in self.project.tables:
+                    yield Edge(writer, name, "data", f"{name} writes {written}, once it is loaded")
+        for objects, checks_only in ((footprint.reads, False), (footprint.check_reads, True)):
+            # Among the writers of one table, reading it decides nothing: only `after` does.
+            for read in sorted(objects - footprint.ignores - footprint.writes):
+                writers = self._writers.get(read, [])
+                near = [w for w in writers if self.project.steps[w].group == step.group]
+                why = f"{'a check of ' * checks_only}{name} reads {read}"
+                for writer in near or writers:
+                    yield Edge(writer, name, "data", why, checks_only)
+
+    def _sort(self) -> list[str]:
+        """A `together` list is one node among the others; within it, only loads have an order."""
+        partners = self.project.partners
+        between: dict[str, dict[str, Edge]] = {partners(name)[0]: {} for name in self.waits}
+        within: dict[str, dict[str, Edge]] = {name: {} for name in self.waits}
+        for name, waits in self.waits.items():
+            for before, edge in waits.items():
+                if before not in partners(name):
+                    between[partners(name)[0]][partners(before)[0]] = edge
+                elif not edge.checks_only:
+                    within[name][before] = edge
+        rank = {name: index for index, name in enumerate(self._ordered(within))}
+        units = self._ordered(between)
+        return [name for unit in units for name in sorted(partners(unit), key=rank.__getitem__)]
+
+    def _ordered(self, graph: dict[str, dict[str, Edge]]) -> list[str]:
+        sorter = graphlib.TopologicalSorter({name: () for name in graph})
+        for name, waits in graph.items():
+            sorter.add(name, *waits)
+        try:
+            return list(sorter.static_order())
+        except graphlib.CycleError as error:
+            loop = error.args[1][::-1]
+            edges = [graph[name][before] for name, before in pairwise(loop)]
+            raise self._loop(edges) from None
+
+    def _loop(self, edges: list[Edge]) -> ProjectError:
+        lines = ["these steps wait for each other:"]
+        for edge, following in zip(edges, [*edges[1:], edges[0]], strict=True):
+            lines.append(f"  {edge.step} waits for {edge.before}: {edge.why}")
+            if edge.before != following.step:
+                lines.append(f"  {edge.before} is published together with {following.step}")
+        lines.append("Break the loop with `ignore`, or by changing `after`.")
+        first = self.project.steps[edges[0].step]
+        return self.project.mistake("\n".join(lines), *self.project.place_of(first))
+
+    def _pass_over(self, done: set[str]) -> None:
+        for name in self.order:
+            waits = self.waits[name]
+            for gone in done.intersection(waits):
+                why = f"{waits.pop(gone).why}, and {gone} counts as done"
+                for before in self.waits[gone]:
+                    waits.setdefault(before, Edge(before, name, "control", why))
+        self.order = [name for name in self.order if name not in done]
+        self.waits = {name: self.waits[name] for name in self.order}

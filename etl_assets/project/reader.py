@@ -1,0 +1,132 @@
+"""From `etl.yaml` to a Project, with every mistake named by file and line."""
+
+import graphlib
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from etl_assets.errors import ProjectError, suggestion
+from etl_assets.project import document
+from etl_assets.project.model import Project, locate
+from etl_assets.project.sources import SqlSource
+from etl_assets.project.values import Mistake, Place
+
+FILE_NAME = "etl.yaml"
+MAX_BYTES = 20_000_000
+MAX_MISTAKES = 20
+
+_WORDING = {
+    "missing": "is required.",
+    "model_type": "expected keys and values.",
+    "dict_type": "expected keys and values.",
+    "list_type": "expected a list, such as [a, b].",
+    "string_type": "expected one value.",
+    "bool_parsing": "expected true or false.",
+    "int_parsing": "expected a whole number.",
+    "string_pattern_mismatch": "expected table.column.",
+}
+
+
+def read_project(path: str | Path) -> Project:
+    """Read a project file, or the one in a folder. Nothing is connected to or resolved."""
+    file = Path(path).absolute()
+    file = file / FILE_NAME if file.is_dir() else file
+    try:
+        parsed = document.parse(_text(file))
+    except document.Malformed as error:
+        where = document.Document(lines={(): error.line})
+        raise ProjectError(locate(file, where, (), str(error))) from None
+    try:
+        project = Project.model_validate(parsed.data, context={"file": file, "document": parsed})
+        mistakes = [(mistake.at, str(mistake)) for mistake in _broken_references(project)]
+    except ValidationError as invalid:
+        mistakes = [_explain(error) for error in invalid.errors()]
+    if mistakes:
+        lines = [locate(file, parsed, *mistake) for mistake in mistakes[:MAX_MISTAKES]]
+        more = len(mistakes) - len(lines)
+        raise ProjectError("\n".join(lines + ([f"… and {more} more."] if more else [])))
+    return project
+
+
+def _text(file: Path) -> str:
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise ProjectError(f"{file} is larger than {MAX_BYTES // 10**6} MB.")
+        return file.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise ProjectError(
+            f"There is no {file}. Name a project with -p PATH, or start one: etl-assets init DIR"
+        ) from None
+    except OSError as error:
+        raise ProjectError(f"Cannot read {file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ProjectError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _explain(error: Mapping[str, Any]) -> tuple[Place, str]:
+    """Never quote the input here: it may be a URL with its password."""
+    if cause := error.get("ctx", {}).get("error"):
+        return (*error["loc"], *getattr(cause, "at", ())), str(cause)
+    stated = error["msg"].replace("Input should be", "expected") + "."
+    return error["loc"], _WORDING.get(error["type"], stated)
+
+
+def _unknown(noun: str, name: str, known: Collection[str], *at: str | int) -> Iterator[Mistake]:
+    if name not in known:
+        yield Mistake(f'no {noun} "{name}". {suggestion(name, known)}', *at)
+
+
+def _broken_references(project: Project) -> Iterator[Mistake]:
+    connections = project.connections
+    if project.target:
+        yield from _unknown("connection", project.target, connections, "target")
+    seen: dict[str, str] = {}
+    for step in (*project.tables.values(), *project.tasks.values()):
+        name, at = step.name, project.place_of(step)
+        if name.lower() in seen:
+            yield Mistake(f'"{seen[name.lower()]}" has this name already, case aside.', *at)
+        seen[name.lower()] = name
+        if not re.fullmatch(r"(?!_etl_)[^.+:/\0]+(\.(?!_etl_)[^.+:/\0]+)?", name):
+            yield Mistake("a name holds none of + : / and one dot at most, nor starts _etl_.", *at)
+        source = getattr(step, "source", None)
+        reads_from = source.connection if isinstance(source, SqlSource) else None
+        for connection, key in ((step.connection, "connection"), (reads_from, "source")):
+            if connection:
+                yield from _unknown("connection", connection, connections, *at, key)
+        for before in step.after:
+            yield from _unknown("step", before, project.steps, *at, "after")
+        for key in ("reads", "writes", "ignore"):
+            for written in getattr(step, key, ()):
+                if ":" in written:
+                    yield from _unknown("connection", written.split(":")[0], connections, *at, key)
+    yield from _broken_lists(project)
+    yield from _broken_jobs(project)
+
+
+def _broken_lists(project: Project) -> Iterator[Mistake]:
+    listed: set[str] = set()
+    for index, names in enumerate(project.together):
+        for name in names:
+            yield from _unknown("table", name, project.tables, "together", index)
+            if name in listed:
+                yield Mistake(f'"{name}" is listed twice. Join its lists.', "together", index)
+            listed.add(name)
+        tables = [project.tables[name] for name in names if name in project.tables]
+        if len({project.connection_of(table) for table in tables}) > 1:
+            yield Mistake("tables published together share one connection.", "together", index)
+
+
+def _broken_jobs(project: Project) -> Iterator[Mistake]:
+    for name, job in project.jobs.items():
+        if not re.fullmatch(r"[\w.-]+", name):
+            yield Mistake("a job's name is made of letters, digits and _ . -", "jobs", name)
+        for before in job.after:
+            yield from _unknown("job", before, project.jobs, "jobs", name, "after")
+    try:
+        graphlib.TopologicalSorter({n: job.after for n, job in project.jobs.items()}).prepare()
+    except graphlib.CycleError as error:
+        loop = error.args[1]
+        yield Mistake(f"these jobs wait for each other: {' → '.join(loop)}", "jobs", loop[0])

@@ -1,0 +1,130 @@
+"""Where a table's rows come from, as the project file states it."""
+
+import codecs
+import datetime as dt
+import re
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, NonNegativeInt, field_validator
+
+from etl_assets.project.values import Duration, Function, Scalar, Spec, Zone, by_kind
+
+DATE_CODE = re.compile(r"%-?[aAbBdejmuUwWyYGVF%]")
+
+
+class Source(Spec):
+    kind: ClassVar[str]
+    needs_columns: ClassVar[bool] = False
+
+
+class FileSource(Source):
+    max_age: Duration | None = None
+    """A file older than this stops the table."""
+    wait: Duration | None = None
+    """How long a scheduled job waits for the file."""
+    settle: Duration = dt.timedelta(seconds=10)
+    """How long a file that is waited for must stay unchanged."""
+    min_files: NonNegativeInt = 1
+    """The fewest files that a glob may match."""
+
+    @property
+    def path(self) -> str:
+        return str(getattr(self, self.kind))
+
+    @property
+    def is_dated(self) -> bool:
+        return any(code != "%%" for code in DATE_CODE.findall(self.path))
+
+
+class TextSource(FileSource):
+    """A file whose cells carry no reliable type."""
+
+    needs_columns = True
+
+    nulls: list[Scalar] = Field(default_factory=list)
+    """Further spellings of NULL. An empty field always is."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. The other mark may then only group thousands."""
+    timezone: Zone | None = None
+    """The zone of timestamptz values that have no offset."""
+    skip_footer: NonNegativeInt = 0
+    """Non-empty rows to leave out at the end."""
+
+
+class CsvSource(TextSource):
+    kind = "csv"
+
+    csv: str
+    """A path, with strftime codes for the run date; globs work."""
+    delimiter: str | None = None
+    """One character. By default, whichever of , ; tab | shows the header."""
+    encoding: str = "utf-8"
+    """The file's text encoding."""
+    header: bool = True
+    """With false, fields are taken in the order of `columns`."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, text: str) -> str:
+        text = "\t" if text in ("tab", r"\t") else text
+        if len(text) != 1 or not text.isascii() or text in '"\r\n\0':
+            raise ValueError("the delimiter is one ASCII character, or the word tab.")
+        return text
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f'"{name}" is not an encoding such as utf-8 or cp1252.') from None
+        return codecs.lookup(name).name
+
+
+class ExcelSource(TextSource):
+    kind = "excel"
+
+    excel: str
+    """A path to an .xlsx file, with strftime codes for the run date; globs work."""
+    sheet: str | None = None
+    """By default, the one sheet that shows the header."""
+    range: str | None = None
+    """The cells to read, header included, such as A5:F15."""
+
+    @field_validator("range")
+    @classmethod
+    def _cells(cls, text: str) -> str:
+        text = text.replace("$", "").upper()
+        if not re.fullmatch(r"[A-Z]{1,3}([1-9]\d*)?:[A-Z]{1,3}([1-9]\d*)?", text):
+            raise ValueError(f'"{text}" is not a range such as A5:F15 or A5:F.')
+        return text
+
+
+class ParquetSource(FileSource):
+    kind = "parquet"
+
+    parquet: str
+    """A path, with strftime codes for the run date; globs work."""
+
+
+class SqlSource(Source):
+    kind = "sql"
+
+    sql: str
+    """A SELECT, or a path ending in .sql."""
+    connection: str | None = None
+    """The database to stream from. By default the SELECT runs inside the target."""
+
+
+class PythonSource(Source):
+    kind = "python"
+
+    python: Function
+    """module:function. It gets a context, and returns or yields DataFrames, batches or dicts."""
+
+
+SOURCES: dict[str, type[Source]] = {
+    source.kind: source
+    for source in (CsvSource, ExcelSource, ParquetSource, SqlSource, PythonSource)
+}
+AnySource = Annotated[Source, by_kind(SOURCES)]

@@ -1,0 +1,74 @@
+"""Finds binds, `@staged` and the ends of statements in SQL, leaving strings and comments alone."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+
+_STANDARD = [r"'[^']*'", r'"[^"]*"', r"--[^\n]*", r"/\*.*?\*/"]
+_QUOTED = {
+    "postgres": [
+        r"(?<!\w)[eE]'(?:[^'\\]|\\.|'')*'",
+        r"(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)",
+        r"/\*(?:/\*.*?\*/|.)*?\*/",
+        *_STANDARD,
+    ],
+    "mysql": [
+        r"'(?:[^'\\]|\\.)*'",
+        r'"(?:[^"\\]|\\.)*"',
+        r"`[^`]*`",
+        r"(?:#|--(?=\s))[^\n]*",
+        r"/\*.*?\*/",
+    ],
+    "sqlite": [r"`[^`]*`", r"\[[^\]]*\]", *_STANDARD],
+    "tsql": [r"\[(?:[^\]]|\]\])*\]", *_STANDARD],
+}
+_MARKS = r"(?P<mark>(?<![:\w]):[^\W\d]\w*|(?<![@\w])@(?:staged|published)\b|;)"
+_COMMENT = ("--", "/*", "#")
+
+
+@cache
+def _scanner(dialect: str | None) -> re.Pattern[str]:
+    quoted = "|".join(_QUOTED.get(dialect or "postgres", _STANDARD))
+    return re.compile(f"{quoted}|{_MARKS}", re.DOTALL)
+
+
+def marks(sql: str, dialect: str | None) -> set[str]:
+    """The `:name` and `@name` words of the SQL."""
+    return {match["mark"] for match in _scanner(dialect).finditer(sql) if match["mark"]} - {";"}
+
+
+def substitute(sql: str, dialect: str | None, replace: Callable[[str], str | None]) -> str:
+    """Replace each `:name` and `@name` for which `replace` has an answer."""
+
+    def each(match: re.Match[str]) -> str:
+        return (replace(match[0]) if match["mark"] and match[0] != ";" else None) or match[0]
+
+    return _scanner(dialect).sub(each, sql)
+
+
+def split(sql: str, dialect: str | None) -> list[str]:
+    """The statements of a script, without their semicolons.
+
+    A routine or trigger whose body is not quoted holds semicolons of its own, so it runs to the
+    end of the script.
+    """
+    return [piece for piece in _pieces(sql, dialect) if _code(piece, dialect).strip()]
+
+
+def _pieces(sql: str, dialect: str | None) -> Iterator[str]:
+    start = 0
+    for match in _scanner(dialect).finditer(sql):
+        if match[0] == ";":
+            code = _code(sql[start : match.start()], dialect)
+            if re.match(r"\s*(create\b.*\bbegin\b|begin\s+not\s+atomic)", code, re.I | re.S):
+                break
+            yield sql[start : match.start()]
+            start = match.end()
+    yield sql[start:]
+
+
+def _code(sql: str, dialect: str | None) -> str:
+    """The SQL without its comments, and with whatever is quoted emptied."""
+    return _scanner(dialect).sub(
+        lambda match: match["mark"] or (" " if match[0].startswith(_COMMENT) else "''"), sql
+    )

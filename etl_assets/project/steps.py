@@ -1,0 +1,231 @@
+"""What every step has, and the table, as the project file states them."""
+
+import datetime as dt
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PositiveInt,
+    PrivateAttr,
+    model_validator,
+)
+
+from etl_assets.errors import suggestion
+from etl_assets.project.checks import BUILT_IN, AnyCheck, MaxShrink, literal
+from etl_assets.project.sources import AnySource
+from etl_assets.project.types import ColumnType
+from etl_assets.project.values import (
+    Duration,
+    Limit,
+    Mistake,
+    Names,
+    RowLimit,
+    Scalar,
+    Spec,
+    parse_duration,
+)
+
+_NOT_NULL = re.compile(r"\s+not\s+null\s*$", re.IGNORECASE)
+
+
+class Retry(Spec):
+    attempts: PositiveInt = 3
+    """How often to try in all."""
+    delay: Duration = dt.timedelta(seconds=10)
+    """The pause between attempts."""
+
+
+class Step(Spec):
+    role: ClassVar[Literal["table", "task"]]
+    _name: str = PrivateAttr("")
+
+    description: str | None = None
+    """Shown in the asset graph."""
+    group: str = "default"
+    """The asset group. Readers prefer the writers of their own group."""
+    connection: str | None = None
+    """Where it writes. By default, the project's target."""
+    after: Names = Field(default_factory=list)
+    """Steps that must succeed first."""
+    reads: Names = Field(default_factory=list)
+    """Tables that it reads, beyond those that its SQL shows."""
+    ignore: Names = Field(default_factory=list)
+    """Tables whose writers it does not wait for."""
+    retry: Retry | None = None
+    """Try again after a transient error."""
+    timeout: Duration | None = None
+    """Stop and fail after this long."""
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+
+class ColumnSpec(Spec):
+    type: str
+    """TYPE, or TYPE not null."""
+    from_: str | None = Field(None, alias="from")
+    """Its name in the source, where that differs."""
+    format: str | None = None
+    """strptime codes for a date or a time."""
+    round: bool = False
+    """Round a value with too many decimals, half away from zero, instead of rejecting it."""
+
+    @property
+    def column_type(self) -> ColumnType:
+        return ColumnType.parse(_NOT_NULL.sub("", self.type))
+
+    @property
+    def not_null(self) -> bool:
+        return bool(_NOT_NULL.search(self.type))
+
+    @model_validator(mode="after")
+    def _options_suit_the_type(self) -> Self:
+        type = self.column_type
+        if self.format and not type.is_temporal:
+            raise Mistake(f"format is for dates and times, not {type}.", "format")
+        if self.round and not (type.is_number or type.is_temporal):
+            raise Mistake(f"round is for numbers and times, not {type}.", "round")
+        return self
+
+
+def _column(value: Any) -> Any:
+    stated = value.get("type") if isinstance(value, dict) else value
+    if isinstance(stated, str) and "(" in stated:
+        ColumnType.parse(_NOT_NULL.sub("", stated))  # before the cut-off half is an unknown key
+    return {"type": value} if isinstance(value, str) else value
+
+
+AnyColumn = Annotated[ColumnSpec, BeforeValidator(_column, json_schema_input_type=str | ColumnSpec)]
+
+
+class PeriodSpec(Spec):
+    column: str
+    """A date or timestamp column."""
+    every: Literal["day", "month"]
+
+    def bounds(self, date: dt.date) -> tuple[dt.date, dt.date]:
+        """The first day of the date's period, and that of the next."""
+        if self.every == "day":
+            return date, date + dt.timedelta(days=1)
+        start = date.replace(day=1)
+        return start, (start + dt.timedelta(days=32)).replace(day=1)
+
+
+class Table(Step):
+    role = "table"
+
+    source: Annotated[AnySource, PlainSerializer(lambda s: s.model_dump(mode="json"))]
+    """One of csv, excel, parquet, sql and python, with its options beside it."""
+    columns: dict[str, AnyColumn] = Field(default_factory=dict)
+    """Name to type. Required for csv and excel."""
+    key: Names = Field(default_factory=list)
+    """The primary key."""
+    indexes: list[Annotated[Names, Field(min_length=1)]] = Field(default_factory=list)
+    """Further indexes, each a list of columns."""
+    max_rejects: RowLimit = Limit()
+    """The count or share of bad rows that may be left out."""
+    allow_empty: bool | None = None
+    """Publish a source with no rows. By default only a merge does."""
+    optional: bool = False
+    """Its failure makes the run partial, not failed."""
+    lock_wait: Duration = dt.timedelta(minutes=5)
+    """How long the swap keeps trying while others hold the table."""
+    publish: Literal["auto", "rename", "in_place"] = "auto"
+    """auto renames unless that would lose something."""
+    mode: Literal["replace", "merge"] = "replace"
+    """merge inserts or updates by key, and never deletes."""
+    cursor: str | None = None
+    """With merge: binds :cursor to this column's greatest published value."""
+    lookback: Scalar | None = None
+    """Taken off the cursor: a number or a duration."""
+    period: PeriodSpec | None = None
+    """A run replaces only the rows of its date's period."""
+    checks: dict[str, Annotated[AnyCheck, PlainSerializer(lambda c: c.model_dump(mode="json"))]] = (
+        Field(default_factory=dict)
+    )
+    """Name to check."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a load replaces all the rows."""
+        return self.mode == "replace" and not self.period
+
+    @property
+    def may_be_empty(self) -> bool:
+        return self.mode == "merge" if self.allow_empty is None else self.allow_empty
+
+    def built_in_checks(self) -> list[str]:
+        applies = {"not_empty": not self.may_be_empty, "period": bool(self.period)}
+        return [name for name in BUILT_IN if applies.get(name, True)]
+
+    def period_of(self, date: dt.date) -> tuple[dt.date, dt.date]:
+        return self.period.bounds(date) if self.period else (date, date + dt.timedelta(days=1))
+
+    def named_columns(self) -> list[tuple[str, tuple[str | int, ...]]]:
+        """Each column that a key other than `columns` names, with that key's place."""
+        named: list[tuple[str, tuple[str | int, ...]]] = [(c, ("key",)) for c in self.key]
+        named += [(c, ("indexes", i)) for i, index in enumerate(self.indexes) for c in index]
+        named += [(self.cursor, ("cursor",))] if self.cursor else []
+        named += [(self.period.column, ("period",))] if self.period else []
+        return named + [(c, ("checks", n)) for n, k in self.checks.items() for c in k.columns()]
+
+    @model_validator(mode="after")
+    def _columns_exist(self) -> Self:
+        if self.source.needs_columns and not self.columns:
+            raise ValueError(
+                f"a {self.source.kind} source needs columns. `etl-assets inspect FILE` proposes them."
+            )
+        folded: dict[str, str] = {}
+        for name in self.columns:
+            if (first := folded.setdefault(name.lower(), name)) != name:
+                raise Mistake(f'"{name}" and "{first}" differ only in case.', "columns", name)
+        for column, place in self.named_columns() if self.columns else ():
+            if column not in self.columns:
+                raise Mistake(f'no column "{column}". {suggestion(column, self.columns)}', *place)
+        for columns in (self.key, *self.indexes):
+            if len(set(columns)) < len(columns):
+                raise Mistake("a column is listed twice.", "key" if columns is self.key else "indexes")
+        return self
+
+    @model_validator(mode="after")
+    def _checks_can_run(self) -> Self:
+        for name, check in self.checks.items():
+            if name in BUILT_IN:
+                raise Mistake(f'"{name}" is a built-in check; choose another name.', "checks", name)
+            if isinstance(check, MaxShrink) and self.mode == "merge":
+                raise Mistake("a merge never shrinks a table; remove max_shrink.", "checks", name)
+            for text in check.literals() if self.columns else ():
+                try:
+                    literal(text, self.columns[check.columns()[0]].column_type, dt.UTC)
+                except ValueError as error:
+                    raise Mistake(str(error), "checks", name) from None
+        return self
+
+    @model_validator(mode="after")
+    def _mode_is_consistent(self) -> Self:
+        if self.mode == "merge" and not self.key:
+            raise Mistake("merge needs a key.", "mode")
+        if self.mode == "merge" and self.period:
+            raise Mistake("period replaces rows and merge never deletes; choose one.", "period")
+        if self.publish == "rename" and not self.is_whole:
+            raise Mistake("merge and period tables are published in place.", "publish")
+        if self.cursor and self.mode != "merge":
+            raise Mistake("cursor needs mode: merge.", "cursor")
+        if self.cursor and self.max_rejects:
+            raise Mistake("the cursor would pass over rejected rows for good.", "max_rejects")
+        if self.lookback is not None and not self.cursor:
+            raise Mistake("lookback needs a cursor.", "lookback")
+        if self.lookback is not None and not re.fullmatch(r"\d+(\.\d+)?", self.lookback):
+            try:
+                parse_duration(self.lookback)
+            except ValueError:
+                raise Mistake("lookback is a number or a duration.", "lookback") from None
+        if self.period and self.columns:
+            type = self.columns[self.period.column].column_type
+            if not type.is_temporal or type.name == "time":
+                raise Mistake(f"a period needs a date or timestamp column, not {type}.", "period")
+        return self

@@ -1,0 +1,141 @@
+"""Tasks, as the project file states them."""
+
+from typing import Annotated, ClassVar, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from etl_assets.project.steps import Step
+from etl_assets.project.values import Function, Mistake, Names, RateLimit, Scalar, Spec, by_kind
+
+
+class Task(Step):
+    """With none of the kinds below, a task only carries reads, writes and after."""
+
+    role = "task"
+    kind: ClassVar[str] = "virtual"
+
+    writes: Names = Field(default_factory=list)
+    """Tables that it writes, beyond those that its SQL shows."""
+    destructive: bool = False
+    """Required of a task that drops, truncates or deletes."""
+    retry_safe: bool = False
+    """Running it twice does no harm."""
+    rate_limit: RateLimit | None = None
+    """The most starts across runs, such as 2/min."""
+
+    @model_validator(mode="after")
+    def _repeats_are_safe(self) -> Self:
+        for key in ("retry", "rate_limit"):
+            if getattr(self, key) and not self.retry_safe:
+                raise Mistake(f"{key} needs retry_safe: true, if running twice does no harm.", key)
+        return self
+
+
+class SqlTask(Task):
+    kind = "sql"
+    sql: Annotated[Names, Field(min_length=1)]
+    """Statements, or paths ending in .sql, run in one transaction."""
+
+
+class ShellTask(Task):
+    kind = "shell"
+    shell: Annotated[list[Scalar], Field(min_length=1)]
+    """A program and its arguments, run without a shell."""
+
+
+class PythonTask(Task):
+    kind = "python"
+    python: Function
+    """module:function, given the context."""
+
+
+class Rename(Spec):
+    from_: Scalar = Field(alias="from")
+    to: Scalar
+
+
+class NewSheet(Spec):
+    name: Scalar
+    at: PositiveInt | None = None
+    """Its position, from 1. By default, the last."""
+
+
+class RenameColumn(Rename):
+    sheet: Scalar
+
+
+class NewColumn(NewSheet):
+    sheet: Scalar
+
+
+class Columns(Spec):
+    sheet: Scalar
+    names: Annotated[list[Scalar], Field(min_length=1)]
+
+
+class ExcelOperation(Spec):
+    rename_sheet: Rename | None = None
+    insert_sheet: NewSheet | None = None
+    delete_sheet: Scalar | None = None
+    reorder_sheets: list[Scalar] | None = None
+    rename_column: RenameColumn | None = None
+    insert_column: NewColumn | None = None
+    delete_columns: Columns | None = None
+    reorder_columns: Columns | None = None
+
+    @property
+    def kind(self) -> str:
+        return next(iter(self.model_fields_set))
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError(f"an operation has exactly one of: {', '.join(self.yaml_keys())}.")
+        return self
+
+
+class Workbook(Spec):
+    path: str
+    operations: Annotated[list[ExcelOperation], Field(min_length=1)]
+
+
+class ExcelTask(Task):
+    kind = "excel"
+    excel: Workbook
+    """Operations on a workbook's sheets and columns, saved all or nothing."""
+
+    @model_validator(mode="after")
+    def _deleting_is_declared(self) -> Self:
+        for index, operation in enumerate(self.excel.operations):
+            if operation.kind.startswith("delete") and not self.destructive:
+                message = f"{operation.kind} removes data, so the task must say destructive: true."
+                raise Mistake(message, "excel", "operations", index)
+        return self
+
+
+class Export(Spec):
+    table: str | None = None
+    sql: str | None = None
+    """A SELECT, or a path ending in .sql."""
+    to: str
+    """A .csv, .xlsx or .parquet path, with strftime codes for the run date."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.table is None) == (self.sql is None):
+            raise ValueError("an export needs either table or sql.")
+        if not self.to.lower().endswith((".csv", ".xlsx", ".parquet", "}")):
+            raise Mistake("the path must end in .csv, .xlsx or .parquet.", "to")
+        return self
+
+
+class ExportTask(Task):
+    kind = "export"
+    export: Export
+    """A table or query written to a file, all or nothing."""
+
+
+TASKS: dict[str, type[Task]] = {
+    task.kind: task for task in (SqlTask, ShellTask, PythonTask, ExcelTask, ExportTask)
+}
+AnyTask = Annotated[Task, by_kind(TASKS, default=Task)]

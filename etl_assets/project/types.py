@@ -1,0 +1,91 @@
+"""The column types, and the columns and tables that are made of them."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from etl_assets.errors import suggestion
+
+TYPE_NAMES = (
+    "text", "varchar", "smallint", "integer", "bigint", "decimal", "double", "boolean",
+    "date", "time", "timestamp", "timestamptz", "json", "uuid", "bytes",
+)  # fmt: skip
+MAX_PRECISION = 38
+
+_SPELLING = re.compile(r"(\w+)\s*(?:\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\))?")
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """`size` is a varchar's length or a decimal's precision."""
+
+    name: str
+    size: int = 0
+    scale: int = 0
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if text.count("(") > text.count(")"):
+            raise ValueError(
+                f'"{text}" is cut short: inside {{…}} YAML splits at the comma. '
+                'Quote the type, as in "decimal(12,2)".'
+            )
+        match = _SPELLING.fullmatch(text.strip())
+        if not match or (name := match[1].lower()) not in TYPE_NAMES:
+            word = match[1] if match else text
+            raise ValueError(f'"{text}" is not a type. {suggestion(word, TYPE_NAMES)}')
+        size, scale = int(match[2] or 0), int(match[3] or 0)
+        if name == "varchar" and (not size or match[3]):
+            raise ValueError("varchar needs a length, as in varchar(20); text has no limit.")
+        if name == "decimal" and not (1 <= size <= MAX_PRECISION and scale <= size):
+            raise ValueError(
+                f"decimal needs 1 to {MAX_PRECISION} digits and, of those, the number "
+                "after the point, as in decimal(12,2)."
+            )
+        if name not in ("varchar", "decimal") and match[2]:
+            raise ValueError(f"{name} takes no size.")
+        return cls(name, size, scale)
+
+    def __str__(self) -> str:
+        if self.name == "decimal":
+            return f"decimal({self.size},{self.scale})"
+        return f"varchar({self.size})" if self.name == "varchar" else self.name
+
+    @property
+    def is_text(self) -> bool:
+        return self.name in ("text", "varchar")
+
+    @property
+    def is_integer(self) -> bool:
+        return self.name in ("smallint", "integer", "bigint")
+
+    @property
+    def is_number(self) -> bool:
+        return self.is_integer or self.name in ("decimal", "double")
+
+    @property
+    def is_temporal(self) -> bool:
+        return self.name in ("date", "time", "timestamp", "timestamptz")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: ColumnType
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Name:
+    """A table in a database. With no schema it is in the connection's own."""
+
+    schema: str | None
+    table: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        schema, dot, table = text.partition(".")
+        return cls(schema, table) if dot else cls(None, text)
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.table}" if self.schema else self.table
