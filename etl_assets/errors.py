@@ -1,7 +1,7 @@
 """The errors that users are meant to read. Anything else is a bug, and keeps its traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 class EtlError(Exception):
@@ -26,6 +26,14 @@ class DatabaseError(EtlError):
     def __init__(self, message: str, *, code: str = "", transient: bool = False) -> None:
         super().__init__(message, transient=transient)
         self.code = code
+
+
+class TableError(EtlError):
+    """The fault of some of the tables that one op serves: each name, with its cause."""
+
+    def __init__(self, causes: Mapping[str, str], *, transient: bool = False) -> None:
+        super().__init__("\n".join(causes.values()), transient=transient)
+        self.causes = causes
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """All SQL: one engine for each kind of database, behind `Engine`, and the ledger."""
 
+import datetime as dt
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -9,7 +10,9 @@ import sqlalchemy as sa
 from etl_assets.engines.base import Engine
 from etl_assets.engines.session import Settings
 from etl_assets.errors import EtlError
+from etl_assets.project import environment
 from etl_assets.project.model import Project
+from etl_assets.project.steps import Step
 from etl_assets.secrets import protect_passwords
 from etl_assets.stopping import Stop
 
@@ -55,3 +58,12 @@ def connect(
     settings = Settings(connection, url, spec.schema_, spec.work_schema, read_only, run_id)
     with kind(settings, stop or Stop()).opened() as engine:
         yield engine
+
+
+def program_variables(project: Project, step: Step, date: dt.date) -> dict[str, str]:
+    """The environment of a step's program: ours, `.env`, the run date and the database."""
+    url = url_of(project, project.connection_of(step))
+    return environment.variables(project.folder) | {
+        "ETL_RUN_DATE": date.isoformat(),
+        "ETL_DATABASE_URL": url.render_as_string(hide_password=False),
+    }

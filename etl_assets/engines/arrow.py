@@ -3,11 +3,14 @@
 import json
 import uuid
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from etl_assets.project.types import Column, ColumnType
+from etl_assets.project.types import MAX_PRECISION, Column, ColumnType
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ARROW = {
     "text": pa.string(),
@@ -25,6 +28,18 @@ _ARROW = {
     "timestamptz": pa.timestamp("us", "UTC"),
     "bytes": pa.binary(),
 }
+_FAMILIES = (
+    (pa.types.is_string, "text"),
+    (pa.types.is_large_string, "text"),
+    (pa.types.is_string_view, "text"),
+    (pa.types.is_floating, "double"),
+    (pa.types.is_boolean, "boolean"),
+    (pa.types.is_date, "date"),
+    (pa.types.is_time, "time"),
+    (pa.types.is_binary, "bytes"),
+    (pa.types.is_large_binary, "bytes"),
+    (pa.types.is_fixed_size_binary, "bytes"),
+)
 _TYPE = b"etl_assets.type"
 
 
@@ -46,6 +61,37 @@ def stated_type(field: pa.Field) -> ColumnType | None:
     """The type that `field_of` gave this field, if it made it."""
     stated = (field.metadata or {}).get(_TYPE)
     return ColumnType.parse(stated.decode()) if stated else None
+
+
+def type_of(field: pa.Field) -> ColumnType | None:
+    """The type that a field states or, failing that, ours that holds its values."""
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    if stated := stated_type(field):
+        return stated
+    if pa.types.is_decimal(kind):
+        fits = 0 <= kind.scale <= kind.precision <= MAX_PRECISION
+        return ColumnType("decimal", kind.precision, kind.scale) if fits else None
+    if pa.types.is_timestamp(kind):
+        return ColumnType("timestamptz" if kind.tz else "timestamp")
+    if kind == pa.uint64():
+        return ColumnType("decimal", 20, 0)
+    if pa.types.is_integer(kind):
+        bits = kind.bit_width + pa.types.is_unsigned_integer(kind)
+        return ColumnType("smallint" if bits <= 16 else "integer" if bits <= 32 else "bigint")
+    return next((ColumnType(name) for holds, name in _FAMILIES if holds(kind)), None)
+
+
+def frame_of(batch: pa.RecordBatch) -> "pd.DataFrame":
+    """Integers and booleans stay what they are when some are NULL; decimals stay exact."""
+    import pandas as pd
+
+    nullable = {
+        pa.int16(): pd.Int16Dtype(),
+        pa.int32(): pd.Int32Dtype(),
+        pa.int64(): pd.Int64Dtype(),
+        pa.bool_(): pd.BooleanDtype(),
+    }
+    return batch.to_pandas(types_mapper=nullable.get)
 
 
 def columns_of(schema: pa.Schema) -> list[Column]:

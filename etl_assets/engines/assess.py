@@ -76,7 +76,7 @@ def objections(assessment: Assessment) -> list[str]:
         if losses:
             found.append(
                 f"{'; '.join(losses)}. Make `columns` match the table, "
-                "or allow the change once with --alter TABLE."
+                f"or allow the change once with --alter {move.label or move.target}."
             )
     if move.method == "rename" and assessment.obstacles:
         found.append(f"it says publish: rename, but {assessment.reason}. Use auto or in_place.")

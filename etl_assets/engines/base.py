@@ -131,7 +131,9 @@ class Engine(Session):
         parts = []
         for column in columns:
             self.require_short(column.name)
-            parts.append(f"{self.quote(column.name)} {column.native}{' not null' * column.required}")
+            parts.append(
+                f"{self.quote(column.name)} {column.native}{' not null' * column.required}"
+            )
         return f"({', '.join(parts + [f'primary key ({self.quote(*key)})'] * bool(key))})"
 
     def ensure_schema(self, schema: str | None) -> None:
@@ -202,8 +204,11 @@ class Engine(Session):
         """Once its rows are in place, bring a table's key, NOT NULLs and indexes up to date."""
 
     @abstractmethod
-    def analyze(self, name: Name, *, renamed: bool) -> str | None:
-        """Gather statistics. Returns a warning if our user may not."""
+    def analyze(self, name: Name, *, renamed: bool, whole: bool) -> str | None:
+        """Gather statistics. Returns a warning if our user may not.
+
+        Unless the `whole` table was replaced, the cost must not follow the table's size.
+        """
 
     def converted(self, value: str, column: StoredColumn) -> str:
         """An expression as the type of someone else's column."""
@@ -217,7 +222,9 @@ class Engine(Session):
     def update_from(self, target: Name, staged: Name, values: Mapping[str, str], match: str) -> str:
         """An UPDATE of the target, called t, from the staged rows, called s."""
         sets = ", ".join(f"{self.quote(column)} = {value}" for column, value in values.items())
-        return f"update {self.table(target)} as t set {sets} from {self.table(staged)} s where {match}"
+        return (
+            f"update {self.table(target)} as t set {sets} from {self.table(staged)} s where {match}"
+        )
 
     def delete_from(self, target: Name, where: str) -> str:
         """A DELETE from the target, called t."""

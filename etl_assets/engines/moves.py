@@ -67,6 +67,8 @@ class Move:
     method: Method | Literal["auto"] = "auto"
     alter: bool = False
     lock_wait: dt.timedelta = dt.timedelta(minutes=5)
+    label: str = ""
+    """The table's name in the project."""
 
 
 @dataclass

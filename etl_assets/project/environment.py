@@ -27,7 +27,9 @@ def resolve(text: str, folder: Path) -> str:
         if value := values.get(name):
             return value
         if default is None:
-            raise EtlError(f"{name} is not set. Set it in the environment, or in {folder / '.env'}.")
+            raise EtlError(
+                f"{name} is not set. Set it in the environment, or in {folder / '.env'}."
+            )
         return default
 
     return _REFERENCE.sub(lookup, text)

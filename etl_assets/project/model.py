@@ -166,6 +166,11 @@ class Project(Spec):
             raise ProjectError(f'There is no table "{name}". {suggestion(name, self.tables)}')
         return self.tables[name]
 
+    def connection_named(self, name: str) -> str:
+        if name not in self.connections:
+            raise EtlError(f'there is no connection "{name}". {suggestion(name, self.connections)}')
+        return name
+
     def job(self, name: str) -> Job:
         if name not in self.jobs:
             raise ProjectError(f'There is no job "{name}". {suggestion(name, self.jobs)}')

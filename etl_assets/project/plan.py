@@ -143,7 +143,7 @@ class Plan:
         return [name for unit in units for name in sorted(partners(unit), key=rank.__getitem__)]
 
     def _ordered(self, graph: dict[str, dict[str, Edge]]) -> list[str]:
-        sorter = graphlib.TopologicalSorter({name: () for name in graph})
+        sorter = graphlib.TopologicalSorter(dict.fromkeys(graph, ()))
         for name, waits in graph.items():
             sorter.add(name, *waits)
         try:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from etl_assets.errors import EtlError
+
 _STANDARD = [r"'[^']*'", r'"[^"]*"', r"--[^\n]*", r"/\*.*?\*/"]
 _QUOTED = {
     "postgres": [
@@ -53,6 +55,13 @@ def split(sql: str, dialect: str | None) -> list[str]:
     end of the script.
     """
     return [piece for piece in _pieces(sql, dialect) if _code(piece, dialect).strip()]
+
+
+def one(sql: str, dialect: str | None) -> str:
+    """A query without its semicolon."""
+    if len(pieces := split(sql, dialect)) != 1:
+        raise EtlError(f"its SQL must be one statement, not {len(pieces)}.")
+    return pieces[0]
 
 
 def _pieces(sql: str, dialect: str | None) -> Iterator[str]:

@@ -177,7 +177,8 @@ class Table(Step):
     def _columns_exist(self) -> Self:
         if self.source.needs_columns and not self.columns:
             raise ValueError(
-                f"a {self.source.kind} source needs columns. `etl-assets inspect FILE` proposes them."
+                f"a {self.source.kind} source needs columns. "
+                "`etl-assets inspect FILE` proposes them."
             )
         folded: dict[str, str] = {}
         for name in self.columns:
@@ -188,7 +189,9 @@ class Table(Step):
                 raise Mistake(f'no column "{column}". {suggestion(column, self.columns)}', *place)
         for columns in (self.key, *self.indexes):
             if len(set(columns)) < len(columns):
-                raise Mistake("a column is listed twice.", "key" if columns is self.key else "indexes")
+                raise Mistake(
+                    "a column is listed twice.", "key" if columns is self.key else "indexes"
+                )
         return self
 
     @model_validator(mode="after")

@@ -38,6 +38,7 @@ class Load:
     state: State
     staging: Name | None
     streamed: bool
+    dated: bool
     started_at: dt.datetime
     extracted: int
     written: int
@@ -101,7 +102,9 @@ class Loads(Book):
         loads = self.tables.loads
         if staging := values.pop("staging", None):
             values |= {"staging_schema": staging.schema, "staging_table": staging.table}
-        values |= {key: json.dumps(values[key]) for key in ("verdicts", "accepted") if key in values}
+        values |= {
+            key: json.dumps(values[key]) for key in ("verdicts", "accepted") if key in values
+        }
         update = loads.update().where(loads.c.id == load.id, loads.c.state == load.state.value)
         with self.engine.transaction():
             if self.engine.execute(update.values(state=state.value, **values)).count != 1:
@@ -112,7 +115,9 @@ class Loads(Book):
         loads = self.tables.loads
         with self.engine.transaction():
             self.engine.execute(
-                loads.update().where(loads.c.id == load.id).values(staging_table=None, verdicts=None)
+                loads.update()
+                .where(loads.c.id == load.id)
+                .values(staging_table=None, verdicts=None)
             )
 
     def _find(self, *conditions: Any, limit: int | None = None) -> list[Load]:
@@ -133,6 +138,7 @@ def _load(row: sa.Row[Any]) -> Load:
         state=State(row.state),
         staging=Name(row.staging_schema, row.staging_table) if row.staging_table else None,
         streamed=bool(row.streamed),
+        dated=bool(row.dated),
         started_at=row.started_at.replace(tzinfo=dt.UTC),
         extracted=row.extracted or 0,
         written=row.written or 0,

@@ -61,6 +61,9 @@ class Publications(Book):
     def of(self, load: Load) -> Publication:
         return self._find(self.tables.publications.c.load_id == load.id)[0]
 
+    def together_with(self, publication: Publication) -> list[Publication]:
+        return self._find(self.tables.publications.c.together_id == publication.together_id)
+
     def overtaking(self, load: Load) -> Publication | None:
         """A publication of the same table and period whose load began after this one."""
         columns = self.tables.publications.c

@@ -35,6 +35,7 @@ class Tables:
             sa.Column("staging_schema", _NAME),
             sa.Column("staging_table", _NAME),  # NULL once it is gone
             sa.Column("streamed", sa.Boolean),
+            sa.Column("dated", sa.Boolean),  # whether the source used the run date
             sa.Column("started_at", _UTC, nullable=False),
             sa.Column("extracted", sa.BigInteger),
             sa.Column("written", sa.BigInteger),

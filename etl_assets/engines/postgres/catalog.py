@@ -94,7 +94,8 @@ def views(session: PostgresSession, name: Name, *, defined: bool = False) -> Row
         "quote_ident(pg_get_userbyid(v.relowner)) as owner, "
         f"{'pg_get_viewdef(v.oid)' if defined else 'null'} as definition, "
         "array_agg(a.attname::text) as columns "
-        "from pg_depend d join pg_rewrite r on r.oid = d.objid join pg_class v on v.oid = r.ev_class "
+        "from pg_depend d join pg_rewrite r on r.oid = d.objid "
+        "join pg_class v on v.oid = r.ev_class "
         "left join pg_attribute a on (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid) "
         "where d.classid = 'pg_rewrite'::regclass and d.refclassid = 'pg_class'::regclass "
         "and d.refobjid = @table and r.rulename = '_RETURN' "
@@ -135,7 +136,8 @@ def checks(session: PostgresSession, name: Name) -> Rows:
         session,
         name,
         "select conname::text as name, pg_get_constraintdef(oid) as definition, "
-        f"obj_description(oid, 'pg_constraint') as comment, {_names('conrelid', 'conkey')} as columns "
+        "obj_description(oid, 'pg_constraint') as comment, "
+        f"{_names('conrelid', 'conkey')} as columns "
         "from pg_constraint where conrelid = @table and contype = 'c' order by oid",
     )
 
@@ -147,7 +149,8 @@ def column_details(session: PostgresSession, name: Name) -> Rows:
         "select a.attname::text as name, pg_get_expr(d.adbin, d.adrelid) as default, "
         "col_description(a.attrelid, a.attnum) as comment, "
         "nullif(a.attstattarget, -1) as statistics, a.attoptions as options "
-        "from pg_attribute a left join pg_attrdef d on (d.adrelid, d.adnum) = (a.attrelid, a.attnum) "
+        "from pg_attribute a "
+        "left join pg_attrdef d on (d.adrelid, d.adnum) = (a.attrelid, a.attnum) "
         "where a.attrelid = @table and a.attnum > 0 and not a.attisdropped",
     )
 

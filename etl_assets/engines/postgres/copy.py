@@ -45,4 +45,6 @@ def _packed(uuids: pa.Array) -> pa.Array:
     text = digits.buffers()[2].to_pybytes()[: 32 * len(digits)].decode() if len(digits) else ""
     offsets = np.arange(0, 16 * len(digits) + 1, 16, dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(bytes.fromhex(text))]
-    return pc.if_else(uuids.is_valid(), pa.Array.from_buffers(pa.binary(), len(digits), buffers), None)
+    return pc.if_else(
+        uuids.is_valid(), pa.Array.from_buffers(pa.binary(), len(digits), buffers), None
+    )

@@ -43,20 +43,28 @@ class Postgres(PostgresSession, Engine):
         schemas = {self.work_name("", target).schema, self.work_name("").schema}
         missing = []
         for schema in sorted(filter(None, schemas | (set() if exists else {target.schema}))):
-            sql = "select has_schema_privilege(oid, 'create') from pg_namespace where nspname = :name"
+            sql = (
+                "select has_schema_privilege(oid, 'create') from pg_namespace where nspname = :name"
+            )
             if (allowed := self.value(sql, name=schema)) is False:
                 missing.append(f"create on schema {schema}")
-            elif not (allowed or self.value("select has_database_privilege(current_database(), 'create')")):
+            elif not (
+                allowed or self.value("select has_database_privilege(current_database(), 'create')")
+            ):
                 missing.append(f"create on the database, to make schema {schema}")
         if not exists:
             return missing
         if not self.value("select has_schema_privilege(:name, 'usage')", name=target.schema):
             return [*missing, f"usage on schema {target.schema}"]
         for right in ("select", "insert", "update", "delete"):
-            if not catalog.ask(self, target, "select has_table_privilege(@table, :r)", r=right)[0][0]:
+            if not catalog.ask(self, target, "select has_table_privilege(@table, :r)", r=right)[0][
+                0
+            ]:
                 missing.append(f"{right} on {target}")
         sequences = catalog.sequences(self, target)
-        return missing + [f"usage, update on sequence {s.name}" for s in sequences if not s.settable]
+        return missing + [
+            f"usage, update on sequence {s.name}" for s in sequences if not s.settable
+        ]
 
     def require_visible(self, name: Name) -> None:
         if catalog.hides_rows(self, name):
@@ -112,7 +120,10 @@ class Postgres(PostgresSession, Engine):
             "join pg_type t using (oid) order by k.place"
         )
         natives = self.rows(sql, oids=[oid for oid, _ in described])
-        sizes = [shown[shown.find("(") :].partition(")")[0] if "(" in shown else "" for _, shown in described]
+        sizes = [
+            shown[shown.find("(") :].partition(")")[0] if "(" in shown else ""
+            for _, shown in described
+        ]
         return [
             type_of(f"{native}{size}{')' * bool(size)}")
             for (native,), size in zip(natives, sizes, strict=True)
@@ -178,7 +189,7 @@ class Postgres(PostgresSession, Engine):
             for name, columns in changes.new_indexes.items():
                 self.execute(f"create index {self.quote(name)} on {table} ({self.quote(*columns)})")
 
-    def analyze(self, name: Name, *, renamed: bool) -> str | None:
+    def analyze(self, name: Name, *, renamed: bool, whole: bool) -> str | None:
         if renamed:
             return None  # It was analyzed before it took the name.
         if not self._owns(name):
@@ -189,6 +200,7 @@ class Postgres(PostgresSession, Engine):
     def end_sessions(self, run_id: str) -> None:
         self.execute(
             "select pg_terminate_backend(pid) from pg_stat_activity "
-            "where application_name = :label and usename = current_user and pid <> pg_backend_pid()",
+            "where application_name = :label and usename = current_user "
+            "and pid <> pg_backend_pid()",
             {"label": self.label(run_id)},
         )

@@ -87,7 +87,8 @@ def _advance_sequences(engine: "Postgres", assessment: Assessment) -> None:
                 f"on sequence {sequence.name}.",
             )
         engine.execute(
-            f"select setval(cast(:name as regclass), top) from (select max({engine.quote(column.name)}) "
+            "select setval(cast(:name as regclass), top) "
+            f"from (select max({engine.quote(column.name)}) "
             f"as top from {engine.table(move.staged)}) loaded "
             "where top > coalesce(pg_sequence_last_value(cast(:name as regclass)), :start - 1)",
             {"name": sequence.name, "start": sequence.start},
@@ -98,9 +99,12 @@ def _in_place(engine: "Postgres", assessments: Sequence[Assessment], moment: flo
     """EXCLUSIVE keeps out writers, also those who would add a reference, and no reader."""
     tables = {engine.table(a.move.target): engine.redefines(a) for a in assessments}
     statements = [
-        f"lock {table} in {'access ' * redefines}exclusive mode" for table, redefines in tables.items()
+        f"lock {table} in {'access ' * redefines}exclusive mode"
+        for table, redefines in tables.items()
     ]
-    locks.insist(engine, [a.move for a in assessments], lambda: locks.take(engine, statements, moment))
+    locks.insist(
+        engine, [a.move for a in assessments], lambda: locks.take(engine, statements, moment)
+    )
     # Triggers and foreign keys may have to wait for rows of other tables.
     wait = min(assessment.move.lock_wait for assessment in assessments)
     engine.execute(f"set local lock_timeout = {max(1, round(wait.total_seconds() * 1000))}")

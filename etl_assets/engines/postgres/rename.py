@@ -39,7 +39,9 @@ def exchange(session: PostgresSession, twins: Sequence[Twin]) -> None:
             first += _relocate(session, move.staged, move.target)
             for view in catalog.views(session, move.target, defined=True):
                 options = f" with ({', '.join(view.options)})" if view.options else ""
-                then[view.name] = f"create or replace view {view.name}{options} as {view.definition}"
+                then[view.name] = (
+                    f"create or replace view {view.name}{options} as {view.definition}"
+                )
             last += _granting(session, target, grants, twin.assessment.staged.columns)
             last += revoking(session.table(aside), grants)
             last += twin.handover(aside)
@@ -55,7 +57,9 @@ def _relocate(session: PostgresSession, old: Name, new: Name) -> list[str]:
     """The name with our prefix is the one that is sure to be free in both schemas."""
     statements = []
     if old.schema != new.schema:
-        statements.append(f"alter table {session.table(old)} set schema {session.quote(new.schema or '')}")
+        statements.append(
+            f"alter table {session.table(old)} set schema {session.quote(new.schema or '')}"
+        )
     if old.table != new.table:
         moved = session.table(Name(new.schema, old.table))
         statements.append(f"alter table {moved} rename to {session.quote(new.table)}")

@@ -40,7 +40,9 @@ class PostgresSession(Session):
             {"label": self.label(self.settings.run_id)},
         )
         if schema := self.settings.schema:
-            path = "concat_ws(', ', quote_ident(:schema), nullif(current_setting('search_path'), ''))"
+            path = (
+                "concat_ws(', ', quote_ident(:schema), nullif(current_setting('search_path'), ''))"
+            )
             self.execute(f"select set_config('search_path', {path}, false)", {"schema": schema})
         self.default_schema = schema or self.value("select current_schema()") or "public"
         # So that the server ends the statement of a client that died. Not every version can.

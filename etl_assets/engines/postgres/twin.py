@@ -61,7 +61,9 @@ class Twin:
         ]
         constraints = [*(index for index in self._indexes if index.kind), *self._checks]
         actions = [f"drop constraint {engine.quote(each.name)}" for each in constraints]
-        actions += [f"alter {engine.quote(c.name)} drop default" for c in self._columns if c.default]
+        actions += [
+            f"alter {engine.quote(c.name)} drop default" for c in self._columns if c.default
+        ]
         statements += [f"alter table {table} {', '.join(actions)}"] if actions else []
         plain = [Name(old.schema, index.name) for index in self._indexes if not index.kind]
         return statements + [f"drop index {engine.table(index)}" for index in plain]

@@ -64,7 +64,9 @@ class Sqlite(SqliteSession, Engine):
         return Stored(name, columns, key, indexes)
 
     def _kind_of(self, name: Name) -> str | None:
-        sql = "select type from sqlite_master where name = :name collate nocase and type <> 'trigger'"
+        sql = (
+            "select type from sqlite_master where name = :name collate nocase and type <> 'trigger'"
+        )
         return self.value(sql, name=name.table)
 
     def is_taken(self, name: Name) -> bool:
@@ -206,7 +208,7 @@ class Sqlite(SqliteSession, Engine):
     def constrain(self, assessment: Assessment) -> None:
         publishing.constrain(self, assessment)
 
-    def analyze(self, name: Name, *, renamed: bool) -> str | None:
+    def analyze(self, name: Name, *, renamed: bool, whole: bool) -> str | None:
         with self.pragmas(analysis_limit=1000), self.transaction():
             self.execute(f"analyze {self.table(name)}")
         return None

@@ -23,7 +23,9 @@ def evaluated(engine: Engine, sql: str, binds: Binds) -> Iterator[tuple[str, lis
     try:
         # A view takes no binds, and is here only to tell the declared types.
         engine.execute(f"create view {_VIEW} as\n{sql}\n", dict.fromkeys(binds))
-        declared = [(row.name, row.type) for row in engine.rows("pragma temp.table_info(_etl_view)")]
+        declared = [
+            (row.name, row.type) for row in engine.rows("pragma temp.table_info(_etl_view)")
+        ]
         # Columns with no type leave every value as it is.
         engine.execute(f"create table {_ROWS} ({engine.quote(*(name for name, _ in declared))})")
         engine.execute(f"insert into {_ROWS}\n{sql}\n", binds)

@@ -1,0 +1,181 @@
+"""Checks that need the whole load: on its count of rows, and on the staging table."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from etl_assets.checks.comparison import compared
+from etl_assets.checks.staged import Staged
+from etl_assets.checks.verdict import Verdict, could_not_run, judged, tallied
+from etl_assets.engines import program_variables, scopes
+from etl_assets.engines.partners import Partners
+from etl_assets.errors import DatabaseError, EtlError, counted
+from etl_assets.programs import TEMPORARY_FAILURE, run_program
+from etl_assets.project import checks as specs
+from etl_assets.project.types import Name
+
+
+def min_rows(name: str, check: specs.MinRows, staged: Staged) -> Verdict:
+    finding = f"it has {counted(staged.rows, 'row')}; min_rows is {check.min_rows:,}."
+    return judged(name, check, staged.rows >= check.min_rows, finding, staged.rows)
+
+
+def max_rows(name: str, check: specs.MaxRows, staged: Staged) -> Verdict:
+    finding = f"it has {counted(staged.rows, 'row')}; max_rows is {check.max_rows:,}."
+    return judged(name, check, staged.rows <= check.max_rows, finding, staged.rows)
+
+
+def max_shrink(name: str, check: specs.MaxShrink, staged: Staged) -> Verdict:
+    where = scopes.replaced(staged.engine, staged.scope, staged.name)
+    before = staged.engine.count(staged.target, where, staged.binds) if staged.published else 0
+    lost = max(0, before - staged.rows)
+    share = lost / before if before else 0.0
+    finding = (
+        f"it has {counted(staged.rows, 'row')} against {before:,} published"
+        f"{f', {share:.1%} fewer' if lost else ''}; max_shrink is {check.max_shrink}."
+    )
+    value = share if check.max_shrink.is_share else lost
+    return judged(name, check, check.max_shrink.allows(lost, before), finding, value)
+
+
+def unique(name: str, check: specs.Unique, staged: Staged) -> Verdict:
+    failing, rows = staged.failing(_sharing(staged, check.unique))
+    fault = f"share their {', '.join(check.unique)} with another row"
+    return tallied(name, check, fault, failing, staged.rows, rows)
+
+
+def key(staged: Staged, columns: Sequence[str]) -> Verdict:
+    """The index that the table needs anyway is the cheapest proof that no key repeats."""
+    if not columns:
+        return judged("key", None, True, "the table has no key.", 0, 0)
+    proven = staged.engine.index_key(staged.name, columns)
+    # Rows of other periods stay, and may hold one of these keys.
+    in_doubt = not proven or (staged.scope.period and staged.published)
+    failing, rows = staged.failing(_sharing(staged, columns)) if in_doubt else (0, [])
+    fault = f"share their {', '.join(columns)} with another row"
+    verdict = tallied("key", None, fault, failing, staged.rows, rows)
+    return verdict if proven else replace(verdict, passed=False)
+
+
+def _sharing(staged: Staged, columns: Sequence[str]) -> str:
+    """The staged rows that would not be alone with these values. Joins only: SQLite would scan
+    a table once for each row of a correlated subquery."""
+    engine = staged.engine
+    table, names = engine.table(staged.name), engine.quote(*columns)
+    shared = f"select {names} from {table} group by {names} having count(*) > 1"
+    current = None if staged.scope.is_whole else staged.published
+    if current and all(column in current.columns for column in columns):
+        shared += (
+            f" union select {', '.join(f'n.{engine.quote(column)}' for column in columns)} "
+            f"from {table} n join {engine.table(staged.target)} t "
+            f"on {scopes.same(engine, 't', 'n', columns)} "
+            f"where {scopes.staying(engine, staged.scope, staged.name)}"
+        )
+    return (
+        f"select s.* from {table} s join ({shared}) d on {scopes.same(engine, 's', 'd', columns)}"
+    )
+
+
+def expect(name: str, check: specs.Expect, staged: Staged) -> Verdict:
+    failing, rows = staged.failing(staged.expand(check.queries()[0]))
+    return tallied(name, check, f"break {check.expect.strip()}", failing, staged.rows, rows)
+
+
+def references(name: str, check: specs.References, staged: Staged) -> Verdict:
+    engine = staged.engine
+    # A table may reference itself, and then its new rows count.
+    own = {staged.target: (staged.name, staged.scope)}
+    known = Partners(staged.partners.staged | own)
+    parent = known.relation(engine, engine.resolve(Name.parse(check.parent)))
+    column, parent_column = engine.quote(check.column), engine.quote(check.parent_column)
+    failing, rows = replace(staged, partners=known).failing(
+        f"select s.* from {engine.table(staged.name)} s "
+        f"left join (select distinct k.{parent_column} from {parent} k) p "
+        f"on p.{parent_column} = s.{column} "
+        f"where s.{column} is not null and p.{parent_column} is null"
+    )
+    fault = f"have a value of {check.column} that is not in {check.references}"
+    return tallied(name, check, fault, failing, staged.rows, rows)
+
+
+def bad_rows(name: str, check: specs.BadRows, staged: Staged) -> Verdict:
+    failing, rows = staged.failing(staged.expand(staged.project.sql_text(check.bad_rows)))
+    return tallied(name, check, "were found by its query", failing, staged.rows, rows)
+
+
+def value(name: str, check: specs.Value, staged: Staged) -> Verdict:
+    found = staged.value(staged.expand(staged.project.sql_text(check.value)))
+    return _compared(name, check, found, staged)
+
+
+def function(name: str, check: specs.FunctionCheck, staged: Staged) -> Verdict:
+    sql, binds = _call(check.function, check.args, staged, procedure=False)
+    with staged.engine.transaction():
+        rows = staged.engine.execute(sql, binds).rows
+    return _compared(name, check, rows[0][0] if rows else None, staged)
+
+
+def procedure(name: str, check: specs.Procedure, staged: Staged) -> Verdict:
+    sql, binds = _call(check.procedure, check.args, staged, procedure=True)
+    try:
+        staged.engine.execute(sql, binds)
+    except DatabaseError as error:
+        if error.transient:
+            raise
+        verdict = judged(name, check, False, f"{check.procedure} raised: {error}")
+        return replace(verdict, message=" ".join(filter(None, (check.message, verdict.finding))))
+    return judged(name, check, True, f"{check.procedure} raised nothing.")
+
+
+def _call(
+    routine: str, arguments: Sequence[str], staged: Staged, *, procedure: bool
+) -> tuple[str, dict[str, Any]]:
+    """Every argument is bound. `@staged` and `@published` are passed as the tables' names."""
+    engine = staged.engine
+    named = {f":{name}": value for name, value in staged.run_binds.items()}
+    named |= {"@staged": engine.table(staged.name), "@published": engine.table(staged.target)}
+    binds = {
+        f"arg{number}": named.get(text, int(text) if re.fullmatch(r"0|-?[1-9]\d*", text) else text)
+        for number, text in enumerate(arguments)
+    }
+    # A plain name is left bare, so that the database folds its case as it does in users' SQL.
+    parts = (p if re.fullmatch(r"[^\W\d]\w*", p) else engine.quote(p) for p in routine.split("."))
+    return engine.call(".".join(parts), [f":{name}" for name in binds], procedure=procedure), binds
+
+
+def shell(name: str, check: specs.ShellCheck, staged: Staged) -> Verdict:
+    project, engine = staged.project, staged.engine
+    variables = program_variables(project, staged.table, staged.run_binds["run_date"])
+    variables["ETL_STAGED_TABLE"] = str(staged.name)
+    ended = run_program(check.shell, project.folder, variables, engine.stop)
+    if ended.code == TEMPORARY_FAILURE and staged.table.retry:
+        raise EtlError(f"check {name}: {ended.complaint}", transient=True)
+    if ended.code:
+        return judged(name, check, False, ended.complaint)
+    return _compared(name, check, ended.last_line or None, staged)
+
+
+def _compared(name: str, check: specs.ComparingCheck, found: Any, staged: Staged) -> Verdict:
+    queried = check.equals and check.equals in specs.ComparingCheck.queries(check)
+    expected = staged.value(staged.expand(check.equals or "")) if queried else check.equals
+    return compared(name, check, found, expected)
+
+
+AUDITS: dict[str, Callable[[str, Any, Staged], Verdict]] = {
+    audit.__name__: audit
+    for audit in (
+        min_rows, max_rows, max_shrink, unique, expect, references, bad_rows, value, function,
+        procedure, shell,
+    )
+}  # fmt: skip
+
+
+def audit(name: str, check: specs.Check, staged: Staged) -> Verdict:
+    """A check that cannot run has failed. A transient error fails the step, which may retry."""
+    try:
+        return AUDITS[check.kind](name, check, staged)
+    except EtlError as error:
+        if error.transient:
+            raise
+        return could_not_run(name, check, error)

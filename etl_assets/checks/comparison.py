@@ -1,0 +1,61 @@
+"""Holds one value against `equals`, `min`, `max` and `tolerance`."""
+
+import datetime as dt
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from etl_assets.checks.verdict import Verdict, judged, plain
+from etl_assets.errors import EtlError
+from etl_assets.project.checks import ComparingCheck
+
+
+def compared(name: str, check: ComparingCheck, value: Any, expected: Any) -> Verdict:
+    """`expected` is `equals`, or what its SELECT gave. NULL passes no comparison."""
+    have = _comparable(value)
+    shown = plain(have if isinstance(value, str) and isinstance(have, Decimal) else value)
+    said = f"the value is {'NULL' if value is None else shown}"
+    bounds = (
+        (check.equals, expected, "", (0,)),
+        (check.min, check.min, "at least ", (0, 1)),
+        (check.max, check.max, "at most ", (-1, 0)),
+    )
+    for stated, bound, words, passing in bounds:
+        if stated is not None and _side(have, _comparable(bound), check, words) not in passing:
+            wanted = "NULL" if bound is None else plain(bound)
+            within = f", give or take {check.tolerance}" if check.tolerance else ""
+            return judged(name, check, False, f"{said}; expected {words}{wanted}{within}.", shown)
+    return judged(name, check, True, f"{said}.", shown)
+
+
+def _side(have: Any, bound: Any, check: ComparingCheck, ordered: str) -> int | None:
+    """-1 below the bound, 0 on it, 1 above it; None if they cannot be equal."""
+    if have is None or bound is None:
+        return None
+    if isinstance(have, Decimal) and isinstance(bound, Decimal):
+        if have.is_nan() or bound.is_nan():
+            return None
+        if have == bound or abs(have - bound) <= check.tolerance:
+            return 0
+    elif type(have) is not type(bound):
+        if ordered:
+            raise EtlError(f"{plain(have)} cannot be compared with {plain(bound)}.")
+        return None
+    return (have > bound) - (have < bound)
+
+
+def _comparable(value: Any) -> Any:
+    """Engines hand back one value in several types, and the project file gives text."""
+    if isinstance(value, bool | int | float | Decimal):
+        return Decimal(str(value + 0))
+    if value is None:
+        return None
+    text = str(value).strip()
+    if text.lower() in ("true", "false"):
+        return Decimal(text.lower() == "true")
+    with suppress(InvalidOperation):
+        return Decimal(text)
+    with suppress(ValueError):
+        moment = dt.datetime.fromisoformat(text)
+        return moment.astimezone(dt.UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return str(value)

@@ -1,0 +1,240 @@
+"""Rules on each row, evaluated on Arrow as the rows pass. Each has this one implementation."""
+
+import datetime as dt
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etl_assets import usercode
+from etl_assets.checks.verdict import SAMPLE_ROWS, Verdict, could_not_run, tallied
+from etl_assets.engines import arrow
+from etl_assets.errors import EtlError, suggestion
+from etl_assets.project import checks as specs
+from etl_assets.project.model import Project
+from etl_assets.project.steps import Table
+from etl_assets.project.types import ColumnType
+
+C = TypeVar("C", bound=specs.CountingCheck | None)
+Rows = list[dict[str, Any]]
+
+_EXACT = Context(prec=200)
+
+
+class Rule(ABC, Generic[C]):
+    def __init__(self, name: str, check: C, project: Project) -> None:
+        self.name, self.check, self.project = name, check, project
+        self.failing, self.total = 0, 0
+        self.sample: Rows = []
+        self._broken: Exception | None = None
+
+    @property
+    @abstractmethod
+    def fault(self) -> str:
+        """Completes "3 of 10 rows …"."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> list[str] | None:
+        """The columns that it needs, or None for all."""
+
+    @abstractmethod
+    def find(self, batch: pa.RecordBatch) -> tuple[int, Callable[[int], Rows]]:
+        """How many of the rows fail, and a way to get the first few."""
+
+    def see(self, batch: pa.RecordBatch) -> None:
+        self.total += batch.num_rows
+        if self._broken:
+            return
+        try:
+            failing, first = self.find(batch)
+        except (EtlError, ValueError, pa.ArrowException) as error:
+            self._broken = error
+            return
+        self.failing += failing
+        if failing and (room := SAMPLE_ROWS - len(self.sample)):
+            self.sample += first(room)
+
+    def verdict(self) -> Verdict:
+        if self._broken:
+            return could_not_run(self.name, self.check, self._broken)
+        return tallied(self.name, self.check, self.fault, self.failing, self.total, self.sample)
+
+
+class ColumnRule(Rule[C]):
+    @property
+    def column(self) -> str:
+        return self.check.columns()[0] if self.check else ""
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+    @abstractmethod
+    def failures(self, values: pa.Array, type: ColumnType) -> pa.Array | None:
+        """True where a value fails; NULL passes. None if all pass."""
+
+    def find(self, batch: pa.RecordBatch) -> tuple[int, Callable[[int], Rows]]:
+        if self.column not in (names := batch.schema.names):
+            raise EtlError(f'there is no column "{self.column}". {suggestion(self.column, names)}')
+        values = batch.column(self.column)
+        type = arrow.type_of(batch.schema.field(self.column)) or ColumnType("text")
+        mask = self.failures(values, type)
+        failing = 0 if mask is None else mask.true_count
+        return failing, lambda count: batch.take(pc.indices_nonzero(mask)[:count]).to_pylist()
+
+    def literal(self, text: str, type: ColumnType) -> Any:
+        return specs.literal(text, type, self.project.zone)
+
+
+class NotNull(ColumnRule[specs.NotNull]):
+    @property
+    def fault(self) -> str:
+        return f"have no {self.column}"
+
+    def failures(self, values: pa.Array, type: ColumnType) -> pa.Array | None:
+        return values.is_null() if values.null_count else None
+
+
+class Range(ColumnRule[specs.Range]):
+    @property
+    def fault(self) -> str:
+        ends = {"below": self.check.min, "above": self.check.max}
+        stated = (f"{word} {bound}" for word, bound in ends.items() if bound is not None)
+        return f"have {self.column} {' or '.join(stated)}"
+
+    def failures(self, values: pa.Array, type: ColumnType) -> pa.Array | None:
+        if values.null_count == len(values):
+            return None
+        bounds = (self.check.min, self.check.max)
+        least, most = (None if text is None else self.literal(text, type) for text in bounds)
+        extremes = pc.min_max(values).as_py()
+        masks = [pc.is_nan(values)] if type.name == "double" else []
+        # A bound is looked at only if some value passes it, so it need not fit the column's type.
+        if least is not None and extremes["min"] < least:
+            everything = extremes["max"] < least
+            masks.append(_beyond(values, pc.less, least, ROUND_CEILING, everything))
+        if most is not None and extremes["max"] > most:
+            everything = extremes["min"] > most
+            masks.append(_beyond(values, pc.greater, most, ROUND_FLOOR, everything))
+        while len(masks) > 1:
+            masks.append(pc.or_(masks.pop(), masks.pop()))
+        return masks[0] if masks else None
+
+
+def _beyond(values: pa.Array, compare: Any, bound: Any, rounding: str, all_do: bool) -> pa.Array:
+    if all_do:
+        return values.is_valid()
+    if isinstance(bound, Decimal):
+        bound = _on_grid(bound, values.type, rounding)
+    return compare(values, pa.scalar(bound, values.type))
+
+
+def _on_grid(number: Decimal, type: pa.DataType, rounding: str) -> Decimal | int:
+    if pa.types.is_integer(type):
+        return int(number.to_integral_value(rounding))
+    return number.quantize(Decimal(1).scaleb(-type.scale), rounding, _EXACT)
+
+
+class Allowed(ColumnRule[specs.Allowed]):
+    @property
+    def fault(self) -> str:
+        return f"have a value of {self.column} that is not allowed"
+
+    def failures(self, values: pa.Array, type: ColumnType) -> pa.Array | None:
+        if values.null_count == len(values):
+            return None
+        allowed = {self.literal(text, type) for text in self.check.values}
+        distinct = pc.unique(values).drop_null()
+        # Python compares a Decimal with any number exactly; Arrow would have to cast first.
+        if len(distinct) <= len(allowed) and allowed.issuperset(distinct.to_pylist()):
+            return None
+        fitting = pa.array([v for v in allowed if _fits(v, values.type)])
+        known = pc.is_in(values, fitting.cast(values.type))
+        return pc.and_(values.is_valid(), pc.invert(known))
+
+
+def _fits(value: Any, type: pa.DataType) -> bool:
+    if not isinstance(value, Decimal):
+        return True
+    try:
+        return math.isfinite(value) and pa.scalar(value).cast(type).as_py() == value
+    except pa.ArrowException:
+        return False
+
+
+class Pattern(ColumnRule[specs.Pattern]):
+    @property
+    def fault(self) -> str:
+        return f"have a value of {self.column} that does not match {self.check.regex}"
+
+    def failures(self, values: pa.Array, type: ColumnType) -> pa.Array:
+        whole = rf"\A(?:{self.check.regex})\z"
+        return pc.invert(pc.match_substring_regex(values.cast(pa.string()), whole))
+
+
+class InPeriod(ColumnRule[None]):
+    def __init__(self, table: Table, project: Project, date: dt.date) -> None:
+        super().__init__("period", None, project)
+        self._column = table.period.column if table.period else ""
+        self._bounds = table.period_of(date)
+
+    @property
+    def column(self) -> str:
+        return self._column
+
+    @property
+    def fault(self) -> str:
+        start, end = self._bounds
+        return f"have {self.column} outside {start} to {end - dt.timedelta(days=1)}"
+
+    def failures(self, values: pa.Array, type: ColumnType) -> pa.Array:
+        if values.null_count == len(values):
+            return values.is_null()
+        start, end = (pa.scalar(self.literal(str(d), type), values.type) for d in self._bounds)
+        return pc.or_(pc.less(values, start), pc.greater_equal(values, end)).fill_null(True)
+
+
+class Python(Rule[specs.PythonCheck]):
+    columns = None
+
+    @property
+    def fault(self) -> str:
+        return f"were returned by {self.check.python}"
+
+    def find(self, batch: pa.RecordBatch) -> tuple[int, Callable[[int], Rows]]:
+        import pandas as pd
+
+        reference, folder = self.check.python, self.project.folder
+        function = usercode.function_named(reference, folder)
+        if not batch.num_rows:
+            return 0, lambda count: []
+        with usercode.blaming(reference, folder):
+            bad = function(arrow.frame_of(batch))
+        if not isinstance(bad, pd.DataFrame):
+            raise EtlError(f"{reference} returned {type(bad).__name__}, not a DataFrame of rows.")
+
+        def first(count: int) -> Rows:
+            rows = bad.head(count).astype(object).rename(columns=str)
+            return list(rows.where(rows.notna(), None).to_dict("records"))
+
+        return len(bad), first
+
+
+RULES: dict[str, Callable[[str, Any, Project], Rule[Any]]] = {
+    "not_null": NotNull,
+    "range": Range,
+    "allowed": Allowed,
+    "pattern": Pattern,
+    "python": Python,
+}
+
+
+def rules_of(table: Table, project: Project, date: dt.date) -> Sequence[Rule[Any]]:
+    stated = table.checks.items()
+    rules = [RULES[c.kind](name, c, project) for name, c in stated if c.kind in RULES]
+    return [*rules, InPeriod(table, project, date)] if table.period else rules

@@ -1,0 +1,87 @@
+"""What an audit gets: a staging table, its database, and the ways to ask about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from etl_assets.checks.verdict import SAMPLE_ROWS
+from etl_assets.engines.base import FETCH_ROWS, Engine
+from etl_assets.engines.catalog import Stored
+from etl_assets.engines.moves import Scope
+from etl_assets.engines.partners import Partners
+from etl_assets.errors import EtlError
+from etl_assets.project import statements
+from etl_assets.project.model import Project
+from etl_assets.project.steps import Table
+from etl_assets.project.types import Name
+
+
+@dataclass
+class Staged:
+    project: Project
+    table: Table
+    engine: Engine
+    name: Name
+    target: Name
+    scope: Scope
+    rows: int
+    run_binds: Mapping[str, Any]
+    partners: Partners
+    """The other tables of its `together` list."""
+
+    @cached_property
+    def published(self) -> Stored | None:
+        if current := self.engine.describe(self.target):
+            self.engine.require_visible(self.target)
+        return current
+
+    @property
+    def binds(self) -> dict[str, Any]:
+        return {**self.run_binds, **self.scope.binds, **self.partners.binds}
+
+    def expand(self, sql: str) -> str:
+        """A user's query as it is run: with `@staged`, `@published` and partners filled in."""
+        engine, staged = self.engine, self.engine.table(self.name)
+        sql = self.partners.redirect(engine, statements.one(sql, engine.dialect))
+        tables = {"@staged": staged}
+        if "@published" in statements.marks(sql, engine.dialect):
+            tables["@published"] = engine.table(self.target if self.published else self._empty)
+        return statements.substitute(sql, engine.dialect, tables.get)
+
+    @cached_property
+    def _empty(self) -> Name:
+        """A real table, because only a name stands wherever the author may have put one."""
+        name, staged = empty_twin(self.engine, self.name), self.engine.describe(self.name)
+        with self.engine.transaction():
+            self.engine.drop(name)
+            self.engine.create(name, staged.loadable if staged else ())
+        return name
+
+    def close(self) -> None:
+        if "_empty" in vars(self):
+            self.engine.drop(self._empty)
+
+    def failing(self, sql: str) -> tuple[int, list[dict[str, Any]]]:
+        """How many rows a query has, and the first of them."""
+        with self.engine.cursor(sql, self.binds) as result:
+            if not result.returns_rows:
+                raise EtlError("its statement is not a query.")
+            sample = [row._asdict() for row in result.fetchmany(SAMPLE_ROWS)]
+            count = len(sample)
+            while count and (more := result.fetchmany(FETCH_ROWS)):
+                self.engine.stop.check()
+                count += len(more)
+        return count, sample
+
+    def value(self, sql: str, **binds: Any) -> Any:
+        with self.engine.cursor(sql, self.binds | binds) as result:
+            rows = result.fetchmany(2) if result.returns_rows else []
+        if len(rows) > 1 or (rows and len(rows[0]) > 1):
+            raise EtlError("its query must give one value, not several rows or columns.")
+        return rows[0][0] if rows else None
+
+
+def empty_twin(engine: Engine, staging: Name) -> Name:
+    """What `@published` stands for before the first publication."""
+    return Name(staging.schema, engine.shorten(f"{staging.table}_none"))

@@ -1,0 +1,89 @@
+"""What every check ends in."""
+
+import datetime as dt
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from etl_assets.errors import counted
+from etl_assets.project.checks import Check, CountingCheck
+from etl_assets.secrets import redact
+
+SAMPLE_ROWS = 100
+SAMPLE_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Every field can be written as JSON."""
+
+    name: str
+    passed: bool
+    finding: str
+    """What was found, in our words."""
+    message: str
+    """The check's own message if it has one, or else the finding."""
+    level: str = "error"
+    value: Any = None
+    failing_rows: int | None = None
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    accepted: bool = False
+
+    @property
+    def blocks(self) -> bool:
+        return not self.passed and self.level == "error" and not self.accepted
+
+
+def judged(
+    name: str,
+    check: Check | None,
+    passed: bool,
+    finding: str,
+    value: Any = None,
+    failing_rows: int | None = None,
+    rows: Iterable[Mapping[str, Any]] = (),
+) -> Verdict:
+    """A built-in check has no `check`."""
+    own = check and (check.ok_message if passed else check.message)
+    finding = redact(finding)
+    sample = [{column: plain(cell) for column, cell in row.items()} for row in rows]
+    level = check.level if check else "error"
+    return Verdict(name, passed, finding, own or finding, level, plain(value), failing_rows, sample)
+
+
+def tallied(
+    name: str,
+    check: CountingCheck | None,
+    fault: str,
+    failing: int,
+    total: int,
+    rows: Iterable[Mapping[str, Any]],
+) -> Verdict:
+    """The verdict of a check that counts rows. `fault` completes "3 of 10 rows …"."""
+    passed = check.tolerate.allows(failing, total) if check else not failing
+    among = f"{failing:,} of {counted(total, 'row')}" if failing <= total else f"{failing:,} rows"
+    limit = f"; tolerate is {check.tolerate}" if check and check.tolerate and failing else ""
+    return judged(name, check, passed, f"{among} {fault}{limit}.", failing, failing, rows)
+
+
+def could_not_run(name: str, check: Check | None, cause: Exception) -> Verdict:
+    finding = redact(f"it could not run: {cause}")
+    return Verdict(name, False, finding, finding, check.level if check else "error")
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON can hold it. A number that a float would change becomes text."""
+    if isinstance(value, Decimal) and value.is_finite():
+        if value == value.to_integral_value() and abs(value) < 2**63:
+            return int(value)
+        return float(value) if Decimal(repr(float(value))) == value else f"{value:f}"
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if value is None or isinstance(value, bool | int):
+        return value
+    if isinstance(value, dt.date | dt.time):
+        return value.isoformat()
+    text = bytes(value).hex() if isinstance(value, bytes | memoryview) else str(value)
+    return redact(text if len(text) <= SAMPLE_CHARACTERS else f"{text[:SAMPLE_CHARACTERS]}…")

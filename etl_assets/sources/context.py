@@ -1,0 +1,81 @@
+"""What a user's Python function gets."""
+
+import datetime as dt
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from etl_assets.engines import connect
+from etl_assets.engines.partners import Partners
+from etl_assets.project.model import Project
+from etl_assets.project.steps import Step
+from etl_assets.project.types import Name
+from etl_assets.stopping import Stop
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+
+class Context:
+    def __init__(
+        self,
+        project: Project,
+        step: Step,
+        binds: Mapping[str, Any],
+        stop: Stop,
+        *,
+        run_id: str = "",
+        partners: Partners | None = None,
+        log: Callable[[str], None] = print,
+    ) -> None:
+        self._project, self._step, self._stop = project, step, stop
+        self.binds = binds
+        """The values of :run_date, :period_start, :period_end and :cursor."""
+        self.partners = partners or Partners()
+        self.run_id, self.log = run_id, log
+        self.used_date = False
+        """Whether the source has asked for the date, and so depends on it."""
+
+    def _date(self, name: str) -> dt.date:
+        self.used_date = True
+        return self.binds[name]
+
+    @property
+    def run_date(self) -> dt.date:
+        return self._date("run_date")
+
+    @property
+    def period_start(self) -> dt.date:
+        return self._date("period_start")
+
+    @property
+    def period_end(self) -> dt.date:
+        return self._date("period_end")
+
+    @property
+    def cursor(self) -> Any:
+        return self.binds.get("cursor")
+
+    @property
+    def folder(self) -> Path:
+        return self._project.folder
+
+    def read(self, table: str) -> Iterator["pd.DataFrame"]:
+        """`table`, `schema.table` or `connection:schema.table`, in at least one DataFrame."""
+        from etl_assets.engines.arrow import frame_of
+
+        with closing(self._batches(table)) as batches:  # type: ignore[type-var]
+            yield from map(frame_of, batches)
+
+    def _batches(self, table: str) -> Iterator["pa.RecordBatch"]:
+        project, home = self._project, self._project.connection_of(self._step)
+        connection, _, name = table.rpartition(":")
+        if not connection and name in project.tables:
+            connection = project.connection_of(project.tables[name])
+        connection = project.connection_named(connection or home)
+        partners = self.partners if connection == home else Partners()
+        with connect(project, connection, self._stop, read_only=True, run_id=self.run_id) as engine:
+            rows = partners.relation(engine, engine.resolve(Name.parse(name)))
+            yield from engine.read(f"select * from {rows} t", partners.binds)

@@ -1,0 +1,40 @@
+"""What a source is asked for, and what it answers with."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from etl_assets.engines.ledger.findings import Reject
+from etl_assets.project.model import Project
+from etl_assets.project.steps import Table
+from etl_assets.project.types import Column
+from etl_assets.sources.context import Context
+from etl_assets.stopping import Stop
+
+
+@dataclass(frozen=True)
+class Request:
+    project: Project
+    table: Table
+    context: Context
+    """The run's date and binds, and its way to other tables."""
+    stop: Stop
+    required: Collection[str] = ()
+    """Columns in which NULL is a reject although `columns` does not say so: the key's, and those
+    that are NOT NULL in a table that someone else made."""
+
+    @property
+    def columns(self) -> list[Column]:
+        """The declared columns, if there are any."""
+        return [
+            Column(name, spec.column_type, spec.not_null or name in self.required)
+            for name, spec in self.table.columns.items()
+        ]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    rows: pa.RecordBatch
+    rejects: Sequence[Reject] = ()
+    """One for each row that was left out, in the source's order."""

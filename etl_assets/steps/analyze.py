@@ -1,0 +1,24 @@
+"""The last op: bring the planner's statistics up to date."""
+
+from dataclasses import dataclass
+
+from etl_assets.engines.catalog import StoredColumn
+from etl_assets.engines.ledger.publications import Publication
+from etl_assets.project.steps import Table
+from etl_assets.steps.run import Run
+from etl_assets.steps.target import targets
+
+
+@dataclass(frozen=True)
+class Published:
+    publication: Publication | None
+    columns: list[StoredColumn]
+
+
+def analyze(run: Run, table: Table) -> Published:
+    with targets(run, [table]) as (target,):
+        latest = target.ledger.publications.latest(target.name)
+        renamed = bool(latest and latest.method == "rename")
+        if warning := target.engine.analyze(target.name, renamed=renamed, whole=table.is_whole):
+            run.warn(warning)
+        return Published(latest, list(target.current.columns.values()) if target.current else [])

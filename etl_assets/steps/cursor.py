@@ -1,0 +1,38 @@
+"""Where a merge goes on from."""
+
+import datetime as dt
+from decimal import Decimal
+from typing import Any
+
+from etl_assets.engines import arrow
+from etl_assets.errors import EtlError
+from etl_assets.project.values import parse_duration
+from etl_assets.steps.target import Target
+
+
+def cursor_of(target: Target) -> Any:
+    """The greatest published value of the cursor's column, less `lookback`."""
+    table, engine, current = target.table, target.engine, target.current
+    column = current.columns.get(table.cursor or "") if current else None
+    if target.run.full or not column:
+        return None
+    value = engine.value(
+        f"select max({engine.quote(column.name)}) from {engine.table(target.name)}"
+    )
+    if value is not None and column.type and column.type.is_temporal:
+        value = arrow.array_of([value], column.type)[0].as_py()
+    return value if value is None or table.lookback is None else _less(value, table.lookback)
+
+
+def _less(value: Any, lookback: str) -> Any:
+    if lookback[-1].isdigit() and isinstance(value, int | float | Decimal):
+        earlier = Decimal(str(value)) - Decimal(lookback)
+        return type(value)(earlier) if isinstance(value, float) or earlier % 1 == 0 else earlier
+    if lookback[-1].isalpha() and isinstance(value, dt.datetime):
+        return value - parse_duration(lookback)
+    if lookback[-1].isalpha() and isinstance(value, dt.date):
+        return (dt.datetime.combine(value, dt.time()) - parse_duration(lookback)).date()
+    raise EtlError(
+        f"lookback {lookback} cannot be taken off the cursor, {value}. It is a number for a "
+        "numeric column, and a duration for a date or a timestamp."
+    )

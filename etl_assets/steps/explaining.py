@@ -1,0 +1,74 @@
+"""Words a step's failure: what happened, what readers see now, and what to do."""
+
+import datetime as dt
+import shlex
+from collections.abc import Iterator
+
+from etl_assets.checks.verdict import Verdict
+from etl_assets.engines.ledger import Ledger
+from etl_assets.errors import EtlError, counted
+from etl_assets.project.steps import Table
+from etl_assets.project.types import Name
+from etl_assets.steps.judge import UNACCEPTABLE, Judgement
+from etl_assets.steps.run import Run
+
+SHOWN_ROWS = 3
+
+
+def not_published(run: Run, table: Table, cause: str, advice: str = "") -> str:
+    readers = f"{readers_see(run, table)} {advice}".strip()
+    return f"{table.name}: not published. {sentence(cause)}\n{readers}"
+
+
+def refusal(run: Run, judgement: Judgement) -> str:
+    blocking = [verdict for verdict in judgement.verdicts if verdict.blocks]
+    if blocking[0].name == "rejects":  # which leave the table empty, if all rows are among them
+        blocking = [verdict for verdict in blocking if verdict.name != "not_empty"]
+    name, first = judgement.table.name, blocking[0].name
+    cause = "\n".join(line for verdict in blocking for line in _lines(verdict))
+    advice = f"See the rows: etl-assets checks {shlex.quote(name)}" if blocking[0].rows else ""
+    if first == "rejects":
+        advice = f"See them all: etl-assets rejects {shlex.quote(name)}"
+    elif first not in (*UNACCEPTABLE, "not_empty"):
+        again = shlex.join(["etl-assets", "run", f"{name}+", "--accept", f"{name}.{first}"])
+        advice += f"\nTo publish it all the same: {again}"
+    return not_published(run, judgement.table, cause, advice).replace(" \n", "\n")
+
+
+def _lines(verdict: Verdict) -> Iterator[str]:
+    if verdict.name == "rejects":
+        yield verdict.finding
+        for row in verdict.rows[:SHOWN_ROWS]:
+            yield f"  {row['source']}:{row['line']}  {row['column'] or '(row)'}  {row['reason']}"
+        return
+    own = f" {sentence(verdict.message)}" if verdict.message != verdict.finding else ""
+    yield f"Check {verdict.name} failed: {verdict.finding}{own}"
+    for row in verdict.rows[:SHOWN_ROWS]:
+        cells = ", ".join(f"{k}={'NULL' if v is None else v}" for k, v in row.items())
+        yield f"  {cells if len(cells) <= 160 else cells[:159] + '…'}"
+
+
+def readers_see(run: Run, table: Table) -> str:
+    try:
+        with run.unstopped().connect(table, read_only=True) as engine:
+            name, ledger = engine.resolve(Name.parse(table.name)), Ledger.find(engine)
+            latest = ledger.publications.latest(name) if ledger else None
+            if not engine.is_taken(name):
+                return "Readers see no such table yet."
+    except EtlError:
+        latest = None
+    if not latest:
+        return "Readers still see the table as it was."
+    moment = latest.published_at.astimezone(run.project.zone)
+    today = moment.date() == dt.datetime.now(run.project.zone).date()
+    when = f"at {moment:%H:%M}" if today else f"on {moment:%Y-%m-%d} at {moment:%H:%M}"
+    rows = f"the {counted(latest.row_count, 'row')}" if table.is_whole else "the table as"
+    return f"Readers still see {rows} published {when}."
+
+
+def sentence(text: str) -> str:
+    """Only a plain word is capitalized: a path or a column keeps its spelling."""
+    first, _, _ = text.partition(" ")
+    plain = first in {"a", "an", "another", "cannot", "it", "its", "no", "the", "there", "this"}
+    text = text[0].upper() + text[1:] if plain else text
+    return text if "\n" in text or text.rstrip().endswith((".", "?", "!", "…")) else f"{text}."

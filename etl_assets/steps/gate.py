@@ -1,0 +1,57 @@
+"""Which loads may be published. This holds whatever was clicked in Dagster."""
+
+import datetime as dt
+
+from etl_assets.engines.ledger.loads import Load, State
+from etl_assets.errors import EtlError
+from etl_assets.steps.target import Target
+
+SHELF_LIFE = dt.timedelta(days=1)
+
+_WHY_NOT = {
+    State.REFUSED: "its last load failed a check, and no other is waiting",
+    State.PUBLISHED: "its last load is published already, and no other is waiting",
+}
+
+
+def publishable(target: Target) -> Load:
+    """This run's load or, if it made none, the newest that passed. Call it under the lock."""
+    loads = target.ledger.loads
+    own = target.own_load()
+    if own and own.state is State.PUBLISHED:
+        return own
+    load = own or loads.latest(target.name, state=State.READY.value)
+    load = load or loads.latest(target.name, trial=False)
+    if load and load.state in (State.READY, State.DISCARDED) and (why := staleness(target, load)):
+        raise EtlError(f"{why}.")
+    if not load or load.state is not State.READY:
+        why = _WHY_NOT.get(load.state) if load else None
+        raise EtlError(
+            f"{why or 'no load of it has passed its checks'}. "
+            f"Materialize staging/{target.table.name} with it."
+        )
+    if load.dated:
+        refuse_rewind(target, load.run_date)
+    return load
+
+
+def staleness(target: Target, load: Load) -> str | None:
+    """Why a load can never be published, whatever its checks said."""
+    if newer := target.ledger.publications.overtaking(load):
+        return f"run {newer.run_id[:8]}, which began later, has published it meanwhile"
+    if dt.datetime.now(dt.UTC) - load.started_at > SHELF_LIFE and load.run_id != target.run.id:
+        return "its load is more than a day old"
+    if load.fingerprint != target.run.project.fingerprint(target.table):
+        return "its definition has changed since it was loaded"
+    return None
+
+
+def refuse_rewind(target: Target, date: dt.date) -> None:
+    if target.table.period or target.run.rewind:
+        return
+    latest = target.ledger.publications.latest(target.name)
+    if latest and latest.run_date and date < latest.run_date:
+        raise EtlError(
+            f"it holds the data of {latest.run_date}, and this run is for {date}. "
+            "To go back on purpose, give --rewind."
+        )

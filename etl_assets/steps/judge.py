@@ -1,0 +1,106 @@
+"""Gives every check its verdict, and marks the loads ready if none stands in the way."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, replace
+
+from etl_assets.checks import audits
+from etl_assets.checks.staged import Staged
+from etl_assets.checks.verdict import Verdict, judged
+from etl_assets.engines.catalog import StoredColumn
+from etl_assets.engines.ledger.loads import Load, State
+from etl_assets.errors import EtlError, counted
+from etl_assets.project.steps import Table
+from etl_assets.steps.gate import staleness
+from etl_assets.steps.rejects import KEPT_WHEN_STOPPED
+from etl_assets.steps.run import Run
+from etl_assets.steps.target import Target, staging_of, targets
+from etl_assets.steps.tidying import discard
+
+UNACCEPTABLE = ("key", "period")
+"""Rows that fail these cannot be put in place at all."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    table: Table
+    load: Load
+    verdicts: list[Verdict]
+    columns: list[StoredColumn]
+
+    @property
+    def refused(self) -> bool:
+        return any(verdict.blocks for verdict in self.verdicts)
+
+
+def judge(run: Run, tables: Sequence[Table]) -> list[Judgement]:
+    """The tables of a `together` list are judged at once, since each may read the others."""
+    with targets(run, tables) as unit:
+        judgements = [_examine(target) for target in unit]
+        passed = not run.trial and not any(judgement.refused for judgement in judgements)
+        with unit[0].engine.transaction():
+            loads = [_record(*pair, passed) for pair in zip(unit, judgements, strict=True)]
+        for target, load in zip(unit, loads, strict=True):
+            if not passed:
+                with suppress(EtlError):
+                    discard(target, load)
+        return judgements
+
+
+def _examine(target: Target) -> Judgement:
+    run, table, load = target.run, target.table, target.own_load()
+    if not load or load.state is not State.LOADED:
+        why = load and staleness(target, load)
+        raise EtlError(f"{why or f'this run has not loaded {table.name}'}.")
+    found = {verdict["name"]: Verdict(**verdict) for verdict in load.verdicts}
+    cut_short = load.rejected > KEPT_WHEN_STOPPED and _accepted(run, table, found["rejects"]).blocks
+    with target.engine.lock(load.lock):
+        described = target.engine.describe(staging_of(load))
+        if not cut_short:
+            found |= {verdict.name: verdict for verdict in _audit(target, load)}
+    names = [name for name in (*table.built_in_checks(), *table.checks) if name in found]
+    verdicts = [_accepted(run, table, found[name]) for name in names]
+    return Judgement(table, load, verdicts, described.loadable if described else [])
+
+
+def _audit(target: Target, load: Load) -> list[Verdict]:
+    run, table = target.run, target.table
+    staged = Staged(
+        run.project,
+        table,
+        target.engine,
+        staging_of(load),
+        target.name,
+        target.scope(load),
+        load.written,
+        run.binds(table),
+        target.partners(),
+    )
+    columns = staged.engine.describe(staged.name)
+    has_key = columns and all(name in columns.columns for name in target.key)
+    rows = f"it has {counted(load.written, 'row')}."
+    advice = "" if load.written else " If that is right, say allow_empty: true."
+    with closing(staged):
+        return [
+            judged("not_empty", None, load.written > 0, rows + advice, load.written),
+            audits.key(staged, target.key if has_key else ()),
+            *(
+                audits.audit(name, check, staged)
+                for name, check in table.checks.items()
+                if check.kind in audits.AUDITS
+            ),
+        ]
+
+
+def _accepted(run: Run, table: Table, verdict: Verdict) -> Verdict:
+    named = f"{table.name}.{verdict.name}" in run.accept and verdict.name not in UNACCEPTABLE
+    return replace(verdict, accepted=True) if named and not verdict.passed else verdict
+
+
+def _record(target: Target, judgement: Judgement, passed: bool) -> Load:
+    load, verdicts = judgement.load, judgement.verdicts
+    if not load.trial:
+        target.ledger.verdicts.store(load, map(asdict, verdicts))
+    state = State.READY if passed else State.REFUSED if judgement.refused else State.DISCARDED
+    accepted = [verdict.name for verdict in verdicts if verdict.accepted]
+    return target.ledger.loads.advance(load, state, accepted=accepted)

@@ -1,0 +1,76 @@
+"""The second op: fill a staging table of this load's own, applying the rules as rows pass."""
+
+from contextlib import suppress
+from dataclasses import asdict
+
+from etl_assets.engines.ledger.loads import Load, State
+from etl_assets.errors import EtlError
+from etl_assets.project.footprints import uses_run_date
+from etl_assets.project.steps import Table
+from etl_assets.sources.context import Context
+from etl_assets.steps import rejects
+from etl_assets.steps.cursor import cursor_of
+from etl_assets.steps.filling import Filling
+from etl_assets.steps.run import Run
+from etl_assets.steps.target import Target, staging_of, targets
+from etl_assets.steps.tidying import discard
+from etl_assets.stopping import Stopped
+
+
+def load(run: Run, table: Table) -> Load:
+    try:
+        with targets(run, [table]) as (target,):
+            opened = target.own_load()
+            if not opened or opened.state is not State.OPEN:  # It is run again, without truncate.
+                opened = target.open_load()
+            with target.engine.lock(opened.lock):
+                return _fill(target, opened)
+    except (Exception, Stopped):
+        _abandon(run.unstopped(), table)
+        raise
+
+
+def _fill(target: Target, opened: Load) -> Load:
+    run, table, ledger = target.run, target.table, target.ledger
+    if target.current:
+        target.engine.require_visible(target.name)
+    loading = ledger.loads.advance(opened, State.LOADING, staging=target.work_name(opened, "new"))
+    binds = run.binds(table) | ({"cursor": cursor_of(target)} if table.cursor else {})
+    context = Context(
+        run.project, table, binds, run.stop, run_id=run.id, partners=target.partners(), log=run.log
+    )
+    with rejects.collecting(table.max_rejects, f"{table.name}.rejects" in run.accept) as rejected:
+        filling = Filling(target, staging_of(loading), context, rejected)
+        try:
+            filling.fill()
+        except EtlError:
+            with suppress(EtlError):
+                _store_rejects(target, loading, filling)
+            raise
+        _store_rejects(target, loading, filling)
+        rules = [] if rejected.hopeless else [rule.verdict() for rule in filling.rules]
+        return ledger.loads.advance(
+            loading,
+            State.LOADED,
+            streamed=filling.streamed,
+            dated=context.used_date or uses_run_date(run.project, table),
+            verdicts=[asdict(verdict) for verdict in (rejected.verdict(filling.extracted), *rules)],
+        )
+
+
+def _store_rejects(target: Target, loading: Load, filling: Filling) -> None:
+    target.ledger.rejects.store(loading, filling.rejected.to_store(filling.extracted))
+    target.ledger.loads.advance(
+        loading,
+        State.LOADING,
+        extracted=filling.extracted,
+        written=filling.written,
+        rejected=filling.rejected.count,
+    )
+
+
+def _abandon(run: Run, table: Table) -> None:
+    """In a new session, since the load's may be lost. If this fails, the next run does it."""
+    with suppress(EtlError), targets(run, [table]) as (target,):
+        if broken := target.own_load():
+            discard(target, broken)

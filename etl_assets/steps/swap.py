@@ -1,0 +1,118 @@
+"""The third op: publish loads that passed, and record that, in one atomic step."""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Literal
+
+from etl_assets.engines.ledger.loads import Load, State
+from etl_assets.engines.ledger.publications import Publication
+from etl_assets.engines.moves import Assessment, Move, Refusal
+from etl_assets.errors import DatabaseError, EtlError, TableError
+from etl_assets.project.steps import Table
+from etl_assets.project.values import spell_duration
+from etl_assets.steps.gate import publishable
+from etl_assets.steps.run import Run
+from etl_assets.steps.target import Target, targets
+from etl_assets.steps.tidying import sweep
+from etl_assets.stopping import Stopped
+
+_DOUBT_WAIT = dt.timedelta(seconds=10)
+
+
+def swap(run: Run, tables: Sequence[Table]) -> list[Publication]:
+    """It may be repeated: a load that this run has published is left as it is."""
+    loads: list[Load] = []
+    try:
+        with targets(run, tables) as unit, locked(unit):
+            loads = _ready(unit)
+            if any(load.state is State.READY for load in loads):
+                moves = [target.move(load) for target, load in zip(unit, loads, strict=True)]
+                publish(unit, loads, moves, "publish")
+            return conclude(unit, loads)
+    except (DatabaseError, Stopped):
+        if loads and (published := _went_through(run.unstopped(), tables, loads)):
+            return published
+        raise
+
+
+@contextmanager
+def locked(unit: Sequence[Target], wait: dt.timedelta | None = None) -> Iterator[None]:
+    """In the order of their names, so that no two runs wait for each other."""
+    with ExitStack() as locks:
+        for target in sorted(unit, key=lambda target: target.lock):
+            patience = wait or target.table.lock_wait
+            if not locks.enter_context(target.engine.lock(target.lock, patience)):
+                cause = f"another run held its lock for {spell_duration(patience)}, publishing it."
+                raise TableError({target.table.name: cause}, transient=True)
+            target.engine.settle(target.name)
+        yield
+
+
+def _ready(unit: Sequence[Target]) -> list[Load]:
+    loads = []
+    for target in unit:
+        try:
+            loads.append(publishable(target))
+        except DatabaseError:
+            raise
+        except EtlError as error:
+            raise TableError({target.table.name: str(error)}) from None
+    if len({load.run_id for load in loads}) > 1:
+        raise EtlError("the tables of its list were checked in different runs. Load them together.")
+    return loads
+
+
+def publish(
+    unit: Sequence[Target],
+    loads: Sequence[Load],
+    moves: Sequence[Move],
+    action: Literal["publish", "rollback"],
+    dates: Sequence[dt.date | None] = (),
+) -> None:
+    """`dates` are those of the rows, where they are not the loads'."""
+    ledger, run = unit[0].ledger, unit[0].run
+
+    def record(assessments: Sequence[Assessment]) -> None:
+        for number, (load, assessment) in enumerate(zip(loads, assessments, strict=True)):
+            ledger.loads.advance(load, State.PUBLISHED)
+            ledger.publications.record(
+                Publication(
+                    load_id=load.id,
+                    table_name=load.table_name,
+                    period=load.period,
+                    together_id=loads[0].id,
+                    run_id=run.id,
+                    run_date=dates[number] if dates else load.run_date,
+                    action=action,
+                    method=assessment.method,
+                    reason=assessment.reason,
+                    published_at=dt.datetime.now(dt.UTC),
+                    row_count=load.written,
+                    accepted=load.accepted,
+                    owned=assessment.changes.owned,
+                    previous=assessment.move.previous if assessment.keeps_previous else None,
+                )
+            )
+
+    try:
+        unit[0].engine.publish(moves, record)
+    except Refusal as refusal:
+        at_fault = next((target for target in unit if target.name == refusal.table), unit[0])
+        raise TableError({at_fault.table.name: str(refusal)}, transient=refusal.transient) from None
+
+
+def conclude(unit: Sequence[Target], loads: Sequence[Load]) -> list[Publication]:
+    publications = [unit[0].ledger.publications.of(load) for load in loads]
+    for target in unit:
+        with suppress(EtlError):
+            sweep(target)
+    return publications
+
+
+def _went_through(run: Run, tables: Sequence[Table], loads: Sequence[Load]) -> list[Publication]:
+    """A commit may succeed though its reply is lost. The lock is free once that session is gone."""
+    with suppress(EtlError), targets(run, tables) as unit, locked(unit, _DOUBT_WAIT):
+        if all(unit[0].ledger.loads.get(load.id).state is State.PUBLISHED for load in loads):
+            return conclude(unit, loads)
+    return []

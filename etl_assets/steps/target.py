@@ -1,0 +1,149 @@
+"""One table of the project, held against its database and its ledger."""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from etl_assets.engines.base import Engine
+from etl_assets.engines.catalog import Stored
+from etl_assets.engines.changes import Owned
+from etl_assets.engines.ledger import Ledger
+from etl_assets.engines.ledger.loads import Load, State
+from etl_assets.engines.moves import Move, Period, Scope
+from etl_assets.engines.partners import Partners
+from etl_assets.errors import EtlError
+from etl_assets.project.checks import literal
+from etl_assets.project.steps import Table
+from etl_assets.project.types import Name
+from etl_assets.steps.run import Run
+
+
+@dataclass
+class Target:
+    run: Run
+    table: Table
+    engine: Engine
+    ledger: Ledger
+
+    @cached_property
+    def name(self) -> Name:
+        return self.engine.resolve(Name.parse(self.table.name))
+
+    @cached_property
+    def current(self) -> Stored | None:
+        return self.engine.describe(self.name)
+
+    @cached_property
+    def owned(self) -> Owned:
+        return self.ledger.publications.owned(self.name)
+
+    @property
+    def key(self) -> Sequence[str]:
+        """A table that someone else made keeps its key."""
+        return self.table.key or self.owned.foreign_key_of(self.current)
+
+    @property
+    def lock(self) -> str:
+        """Held while the table is published, or its previous copies are dropped."""
+        return f"publish {self.name}"
+
+    def open_load(self, state: State = State.OPEN, date: dt.date | None = None) -> Load:
+        run, date = self.run, date or self.run.date
+        return self.ledger.loads.open(
+            self.name,
+            period=self.table.period_of(date)[0] if self.table.period else None,
+            run_id=run.id,
+            run_date=date,
+            fingerprint=run.project.fingerprint(self.table),
+            trial=run.trial,
+            state=state,
+        )
+
+    def own_load(self) -> Load | None:
+        return self.ledger.loads.latest(self.name, run_id=self.run.id)
+
+    def work_name(self, load: Load, role: str) -> Name:
+        return self.engine.work_name(f"{load.id}_{role}_{self.name.table}", self.name)
+
+    def scope(self, load: Load) -> Scope:
+        table = self.table
+        if table.mode == "merge":
+            return Scope(merge_key=table.key)
+        if not table.period:
+            return Scope()
+        start, end = table.period_of(load.run_date)
+        staged = self.engine.describe(staging_of(load))
+        type = staged.columns[table.period.column].type if staged else None
+        if type and type.is_temporal:  # A day begins at midnight in the project's zone.
+            start, end = (literal(str(day), type, self.run.project.zone) for day in (start, end))
+        return Scope(period=Period(table.period.column, start, end))
+
+    def move(self, load: Load) -> Move:
+        return move_of(
+            self.table,
+            self.name,
+            self.owned,
+            staged=staging_of(load),
+            previous=self.work_name(load, "prev"),
+            scope=self.scope(load),
+            streamed=load.streamed,
+            alter=self.table.name in self.run.alter,
+        )
+
+    def partners(self) -> Partners:
+        """The other tables of its `together` list that this run has loaded so far."""
+        staged = {}
+        for name in self.run.project.partners(self.table.name):
+            if name != self.table.name:
+                other = Target(self.run, self.run.project.tables[name], self.engine, self.ledger)
+                load = other.own_load()
+                if load and load.staging and load.state in (State.LOADED, State.READY):
+                    staged[other.name] = (load.staging, other.scope(load))
+        return Partners(staged)
+
+
+def move_of(
+    table: Table,
+    target: Name,
+    owned: Owned,
+    *,
+    staged: Name,
+    previous: Name,
+    scope: Scope,
+    streamed: bool,
+    alter: bool,
+) -> Move:
+    # These keep the cost of a period or a merge in step with the rows loaded.
+    sought = table.period.column if table.period else table.cursor
+    covered = not sought or any(index[:1] == [sought] for index in (table.key, *table.indexes))
+    return Move(
+        staged,
+        target,
+        previous,
+        scope,
+        key=table.key,
+        indexes=table.indexes if covered or not sought else [*table.indexes, [sought]],
+        owned=owned,
+        declared=bool(table.columns),
+        streamed=streamed,
+        method=table.publish,
+        alter=alter,
+        lock_wait=table.lock_wait,
+        label=table.name,
+    )
+
+
+def staging_of(load: Load) -> Name:
+    if not load.staging:
+        raise EtlError("its staged rows are gone. Load it again.")
+    return load.staging
+
+
+@contextmanager
+def targets(run: Run, tables: Sequence[Table]) -> Iterator[list[Target]]:
+    """Tables of one connection, in one session."""
+    with run.connect(tables[0]) as engine:
+        ledger = Ledger.open(engine)
+        yield [Target(run, table, engine, ledger) for table in tables]

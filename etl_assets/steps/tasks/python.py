@@ -1,0 +1,19 @@
+"""A function, given the context. A whole number that it returns is its rows_affected."""
+
+from etl_assets import stopping, usercode
+from etl_assets.project.tasks import PythonTask
+from etl_assets.sources.context import Context
+from etl_assets.steps.tasks.work import Work
+
+
+def perform(work: Work[PythonTask]) -> int | None:
+    run, task, folder = work.run, work.task, work.run.project.folder
+    context = Context(run.project, task, run.binds(task), run.stop, run_id=run.id, log=run.log)
+
+    def call() -> object:
+        function = usercode.function_named(task.python, folder)
+        with usercode.blaming(task.python, folder):
+            return function(context)
+
+    result = stopping.call(call, run.stop)
+    return result if type(result) is int else None

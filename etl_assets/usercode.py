@@ -1,0 +1,64 @@
+"""Calls the Python functions that a project names as `module:function`."""
+
+import importlib
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from etl_assets.errors import EtlError, suggestion
+
+_importing = threading.RLock()
+_folders: set[Path] = set()
+
+
+def function_named(reference: str, folder: Path) -> Callable[..., Any]:
+    """Modules are looked for in the project's folder first."""
+    module_name, _, name = reference.partition(":")
+    with _importing, blaming(reference, folder):
+        _enter(folder)
+        module = importlib.import_module(module_name)
+    if not callable(function := getattr(module, name, None)):
+        known = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
+        home = getattr(module, "__file__", None) or module_name
+        raise EtlError(f'{home} has no function "{name}". {suggestion(name, known)}')
+    return function
+
+
+def _enter(folder: Path) -> None:
+    """Two projects in one process may each have a module of the same name."""
+    for other in _folders - {folder}:
+        for name, module in list(sys.modules.items()):
+            file = Path(vars(module).get("__file__") or "") if module else Path()
+            top = other / name.partition(".")[0]
+            if file == top.with_suffix(".py") or file.is_relative_to(top):
+                del sys.modules[name]
+        sys.path[:] = [entry for entry in sys.path if entry != str(other)]
+    _folders.clear()
+    _folders.add(folder)
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+
+
+@contextmanager
+def blaming(reference: str, folder: Path) -> Iterator[None]:
+    """Turn what the user's code raises into one line that points into that code."""
+    try:
+        yield
+    except EtlError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [
+            f" at {Path(frame.filename).relative_to(folder)}:{frame.lineno}"
+            for frame in frames
+            if Path(frame.filename).is_relative_to(folder) and "site-packages" not in frame.filename
+        ]
+        raise EtlError(
+            f"{reference} raised {type(error).__name__}{own[-1] if own else ''}: {error}",
+            transient=isinstance(error, ConnectionError),
+        ) from None

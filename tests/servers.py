@@ -1,0 +1,161 @@
+"""Throwaway database servers, started from the installed binaries."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(probe, seconds=60):
+    """The first true answer of `probe`."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        if answer := probe():
+            return answer
+        time.sleep(0.03)
+    raise AssertionError(f"still not so after {seconds} s")
+
+
+def program(name, package, *folders):
+    """A program's path. Without it the test is skipped, which CI does not allow."""
+    path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
+    if found := shutil.which(name, path=path):
+        return Path(found)
+    advice = f"{name} is not installed. On Debian or Ubuntu: sudo apt-get install {package}"
+    return pytest.fail(advice) if os.environ.get("CI") else pytest.skip(advice)
+
+
+class Database:
+    """The tests' own way into a database, which shares no code with the product's."""
+
+    def __init__(self, url):
+        self.url = url
+        parsed = sa.make_url(url)
+        self.kind = parsed.get_backend_name()
+        self.engine = sa.create_engine(
+            parsed.set(drivername=DRIVERS.get(parsed.drivername, parsed.drivername)),
+            poolclass=sa.NullPool,
+            connect_args={"timeout": 30} if self.kind == "sqlite" else {},
+        )
+
+    def execute(self, *statements):
+        with self.engine.begin() as connection:
+            for statement in statements:
+                connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
+
+    def rows(self, query):
+        with self.engine.connect() as connection:
+            result = connection.exec_driver_sql(query, execution_options={"no_parameters": True})
+            return list(map(tuple, result))
+
+    def column(self, query):
+        return [row[0] for row in self.rows(query)]
+
+    def value(self, query):
+        (only,) = self.column(query)
+        return only
+
+    def tables(self, schema=None):
+        return sorted(sa.inspect(self.engine).get_table_names(schema))
+
+    def work_tables(self):
+        """Staging tables and previous copies."""
+        return [name for name in self.tables() if name.startswith("_etl_") and name[5].isdigit()]
+
+    def is_up(self):
+        try:
+            return bool(self.rows("select 1"))
+        except sa.exc.DBAPIError:
+            return False
+
+
+class Server:
+    def __init__(self, command, url, ending, options):
+        self._command, self._ending, self._options = command, ending, options
+        self.admin = Database(url)
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, **self._options)
+        eventually(lambda: self.process.poll() is not None or self.admin.is_up())
+        assert self.process.poll() is None, f"{self._command[0]} did not start"
+
+    def stop(self):
+        self.process.send_signal(self._ending)
+        self.process.wait()
+
+    def database(self):
+        name = f"test_{uuid.uuid4().hex[:12]}"
+        charset = " character set utf8mb4" * (self.admin.kind == "mysql")
+        with self.admin.engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            connection.exec_driver_sql(f"create database {name}{charset}")
+        return Database(f"{self.admin.url.rpartition('/')[0]}/{name}")
+
+
+@contextmanager
+def _home(account):
+    """A folder, and how to run a program in it. Neither server agrees to run as root."""
+    with tempfile.TemporaryDirectory(prefix="etl-assets-") as folder:
+        user = account if os.geteuid() == 0 else None
+        if user:
+            shutil.chown(folder, user)
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        yield Path(folder), {"user": user, "cwd": folder, **quiet}
+
+
+@contextmanager
+def _running(server):
+    server.start()
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+@contextmanager
+def postgres(*settings):
+    """By default it does not sync to disk. A benchmark passes its own settings."""
+    versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    initdb, port = program("initdb", "postgresql", *versions).resolve(), free_port()
+    with _home("postgres") as (home, options):
+        flags = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale"]
+        subprocess.run([initdb, *flags, "--no-sync", home / "data"], check=True, **options)
+        command = [initdb.with_name("postgres"), "-D", home / "data", "-k", home, "-p", str(port)]
+        command += ["--listen_addresses=127.0.0.1", "--timezone=UTC"]
+        command += [f"--{setting}" for setting in settings or ["fsync=off"]]
+        url = f"postgresql://postgres@127.0.0.1:{port}/postgres"
+        with _running(Server(command, url, signal.SIGINT, options)) as server:
+            yield server
+
+
+@contextmanager
+def mariadb(*settings):
+    daemon, port = program("mariadbd", "mariadb-server", "/usr/sbin"), free_port()
+    with _home("mysql") as (home, options):
+        common = ["--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
+        install = [program("mariadb-install-db", "mariadb-server"), *common, "--skip-test-db"]
+        subprocess.run(
+            [*install, "--auth-root-authentication-method=normal"], check=True, **options
+        )
+        command = [daemon, *common, f"--socket={home / 'socket'}", f"--port={port}"]
+        command += ["--bind-address=127.0.0.1"]
+        command += [f"--{setting}" for setting in settings or ["innodb-flush-log-at-trx-commit=0"]]
+        url = f"mysql://root@127.0.0.1:{port}/mysql"
+        with _running(Server(command, url, signal.SIGTERM, options)) as server:
+            yield server
