@@ -68,7 +68,7 @@ class Rule(ABC, Generic[C]):
 class ColumnRule(Rule[C]):
     @property
     def column(self) -> str:
-        return self.check.columns()[0] if self.check else ""
+        return self.check.columns()[0] if isinstance(self.check, specs.Check) else ""
 
     @property
     def columns(self) -> list[str]:

@@ -36,7 +36,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Result:
-    rows: Sequence[sa.Row[Any]]
+    rows: Sequence[Any]
     count: int
     """The rows that the statement changed, or -1."""
     inserted_id: int = 0
@@ -179,7 +179,7 @@ class Session(ABC):
             rows = result.all() if result.returns_rows else []
             return Result(rows, result.rowcount, keys[0] if keys else 0)
 
-    def rows(self, sql: str | sa.Executable, **binds: Any) -> Sequence[sa.Row[Any]]:
+    def rows(self, sql: str | sa.Executable, **binds: Any) -> Sequence[Any]:
         return self.execute(sql, binds).rows
 
     def value(self, sql: str | sa.Executable, **binds: Any) -> Any:

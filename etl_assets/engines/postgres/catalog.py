@@ -11,7 +11,7 @@ from etl_assets.engines.postgres.types import type_of
 from etl_assets.errors import EtlError
 from etl_assets.project.types import Name
 
-Rows = Sequence[sa.Row[Any]]
+Rows = Sequence[Any]
 
 _KINDS = {"v": "view", "m": "materialized view", "f": "foreign table", "S": "sequence"}
 _ROLE = "case {0} when 0 then 'public' else quote_ident(pg_get_userbyid({0})) end"
