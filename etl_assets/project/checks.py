@@ -90,7 +90,9 @@ class Range(ColumnCheck):
     range: str
     """The column that must lie between min and max, both included."""
     min: Scalar | None = None
+    """The least value that passes."""
     max: Scalar | None = None
+    """The greatest value that passes."""
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
@@ -107,6 +109,7 @@ class Allowed(ColumnCheck):
     allowed: str
     """The column that must hold one of the values."""
     values: Annotated[list[Scalar], Field(min_length=1)]
+    """The values that pass."""
 
     def literals(self) -> list[str]:
         return self.values
@@ -216,6 +219,7 @@ class FunctionCheck(ComparingCheck):
     function: str
     """A function of the database, whose result is compared."""
     args: list[Scalar] = Field(default_factory=list)
+    """Its arguments: values, or binds such as :run_date."""
 
 
 class Procedure(Check):
@@ -223,6 +227,7 @@ class Procedure(Check):
     procedure: str
     """A procedure of the database. It passes unless it raises."""
     args: list[Scalar] = Field(default_factory=list)
+    """Its arguments: values, or binds such as :run_date."""
 
 
 class ShellCheck(ComparingCheck):

@@ -84,7 +84,7 @@ class Footprints:
                 found.writes |= inferred.writes
         if isinstance(step, ExportTask):
             if step.export.table:
-                found.reads.add(self._written(step.export.table, home))
+                found.reads.add(self.object(*self._project.find_table(step.export.table, step)))
             if step.export.sql:
                 found.reads |= self._infer(step, step.export.sql, home, (*at, "export")).reads
         return found

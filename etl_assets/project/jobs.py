@@ -33,6 +33,7 @@ def _clock(text: str) -> dt.time:
 
 class Job(Spec):
     description: str | None = None
+    """Shown in Dagster's UI."""
     select: Names = Field(default_factory=list)
     """NAME, NAME+, +NAME or group:NAME. By default, every step."""
     schedule: str | None = None

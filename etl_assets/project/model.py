@@ -18,6 +18,7 @@ from etl_assets.project.jobs import Job
 from etl_assets.project.sources import DATE_CODE, SqlSource
 from etl_assets.project.steps import Step, Table
 from etl_assets.project.tasks import AnyTask
+from etl_assets.project.types import Name
 from etl_assets.project.values import Duration, Mistake, Names, Place, Spec, Zone
 
 # The names that SQLAlchemy and people use, to sqlglot's.
@@ -67,6 +68,7 @@ class Project(Spec):
     _document: Document = PrivateAttr(default_factory=Document)
 
     name: str
+    """Names the project in alerts and in the ledger."""
     timezone: Zone = "UTC"
     """Of schedules, run dates and periods."""
     connections: dict[str, AnyConnection] = Field(min_length=1)
@@ -125,6 +127,23 @@ class Project(Spec):
 
     def connection_of(self, step: Step) -> str:
         return step.connection or self.target or next(iter(self.connections))
+
+    def find_table(self, text: str, step: Step) -> tuple[str, Name]:
+        """The connection and name of `[connection:][schema.]table`, as a step writes it.
+
+        A table of this project is found in any letter case and, unless a connection is stated,
+        wherever the project puts it.
+        """
+        connection, _, name = text.rpartition(":")
+        connection = connection or step.connection or ""
+        own = self._folded.get(name.lower())
+        if own and connection in ("", self.connection_of(own)):
+            return self.connection_of(own), Name.parse(own.name)
+        return connection or self.connection_of(step), Name.parse(name)
+
+    @cached_property
+    def _folded(self) -> dict[str, Table]:
+        return {name.lower(): table for name, table in self.tables.items()}
 
     def dialect_of(self, connection: str) -> str | None:
         """sqlglot's name for the connection's SQL, if that can be told with what is set."""

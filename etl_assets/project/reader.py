@@ -12,6 +12,7 @@ from etl_assets.errors import ProjectError, suggestion
 from etl_assets.project import document
 from etl_assets.project.model import Project, locate
 from etl_assets.project.sources import SqlSource
+from etl_assets.project.tasks import ExportTask
 from etl_assets.project.values import Mistake, Place
 
 FILE_NAME = "etl.yaml"
@@ -101,7 +102,11 @@ def _broken_references(project: Project) -> Iterator[Mistake]:
         for key in ("reads", "writes", "ignore"):
             for written in getattr(step, key, ()):
                 if ":" in written:
-                    yield from _unknown("connection", written.split(":")[0], connections, *at, key)
+                    yield from _unknown(
+                        "connection", written.rpartition(":")[0], connections, *at, key
+                    )
+        if isinstance(step, ExportTask) and ":" in (table := step.export.table or ""):
+            yield from _unknown("connection", table.rpartition(":")[0], connections, *at, "export")
     yield from _broken_lists(project)
     yield from _broken_jobs(project)
 

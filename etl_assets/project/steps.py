@@ -106,6 +106,7 @@ class PeriodSpec(Spec):
     column: str
     """A date or timestamp column."""
     every: Literal["day", "month"]
+    """The length of a period."""
 
     def bounds(self, date: dt.date) -> tuple[dt.date, dt.date]:
         """The first day of the date's period, and that of the next."""

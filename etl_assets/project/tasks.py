@@ -51,37 +51,52 @@ class PythonTask(Task):
 
 class Rename(Spec):
     from_: Scalar = Field(alias="from")
+    """Its present name."""
     to: Scalar
+    """Its new name."""
 
 
 class NewSheet(Spec):
     name: Scalar
+    """Its name."""
     at: PositiveInt | None = None
     """Its position, from 1. By default, the last."""
 
 
 class RenameColumn(Rename):
     sheet: Scalar
+    """The sheet that holds the column."""
 
 
 class NewColumn(NewSheet):
     sheet: Scalar
+    """The sheet that gets the column."""
 
 
 class Columns(Spec):
     sheet: Scalar
+    """The sheet that holds the columns."""
     names: Annotated[list[Scalar], Field(min_length=1)]
+    """Columns, by their headers."""
 
 
 class ExcelOperation(Spec):
     rename_sheet: Rename | None = None
+    """Give a sheet another name."""
     insert_sheet: NewSheet | None = None
+    """Add an empty sheet."""
     delete_sheet: Scalar | None = None
+    """Remove a sheet."""
     reorder_sheets: list[Scalar] | None = None
+    """These sheets come first, in this order."""
     rename_column: RenameColumn | None = None
+    """Give a column another header."""
     insert_column: NewColumn | None = None
+    """Add a column that has only its header."""
     delete_columns: Columns | None = None
+    """Remove columns."""
     reorder_columns: Columns | None = None
+    """These columns come first, in this order."""
 
     @property
     def kind(self) -> str:
@@ -96,7 +111,9 @@ class ExcelOperation(Spec):
 
 class Workbook(Spec):
     path: str
+    """An .xlsx or .xlsm file, with strftime codes for the run date."""
     operations: Annotated[list[ExcelOperation], Field(min_length=1)]
+    """Applied in order. Each has one key."""
 
 
 class ExcelTask(Task):
@@ -115,10 +132,15 @@ class ExcelTask(Task):
 
 class Export(Spec):
     table: str | None = None
+    """table, schema.table or connection:schema.table."""
     sql: str | None = None
     """A SELECT, or a path ending in .sql."""
     to: str
     """A .csv, .xlsx or .parquet path, with strftime codes for the run date."""
+    escape_formulas: bool = True
+    """In a CSV, put an apostrophe before text that a spreadsheet would run as a formula."""
+    bom: bool = False
+    """Start a CSV with the mark by which Excel knows UTF-8."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -1,0 +1,57 @@
+"""A JSON Schema of the project file, by which editors complete and check it."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from etl_assets.project.checks import FALSE_WORDS, TRUE_WORDS
+from etl_assets.project.model import Project
+
+# The reader keeps every scalar as text, so `name: 2024` is valid, though an editor sees a number.
+_ANY_SCALAR = ["string", "number", "boolean", "null"]
+_TRUTHS = (*TRUE_WORDS, *FALSE_WORDS, "on", "off")
+
+
+class _AsEditorsSeeIt(GenerateJsonSchema):
+    schema_dialect = "http://json-schema.org/draft-07/schema#"
+
+    def str_schema(self, schema: Any) -> dict[str, Any]:
+        return super().str_schema(schema) | {"type": _ANY_SCALAR}
+
+    def bool_schema(self, schema: Any) -> dict[str, Any]:
+        words = "|".join("".join(f"[{c}{c.upper()}]" for c in word) for word in _TRUTHS)
+        stated = {"pattern": f"^({words})$", "minimum": 0, "maximum": 1}
+        return {"type": ["boolean", "string", "integer"], **stated}
+
+    def int_schema(self, schema: Any) -> dict[str, Any]:
+        return super().int_schema(schema) | {"type": ["integer", "string"], "pattern": "^[0-9_]+$"}
+
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        return {"type": ["number", "string"], "minimum": 0}
+
+    def dict_schema(self, schema: Any) -> dict[str, Any]:
+        """A task or a job may be a name and nothing else."""
+        found = super().dict_schema(schema)
+        return found | {"additionalProperties": _or_null(found["additionalProperties"])}
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        """A key with nothing after it counts as absent."""
+        found = _or_null(self.generate_inner(schema["schema"]))
+        default = schema.get("default")
+        return found | ({"default": default} if isinstance(default, str | int) else {})
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+    options = schema.get("anyOf", [schema])
+    return {"anyOf": [*(o for o in options if o != {"type": "null"}), {"type": "null"}]}
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Project.model_json_schema(
+        ref_template="#/definitions/{model}", schema_generator=_AsEditorsSeeIt
+    )
+    schema["definitions"] = schema.pop("$defs")
+    return {"$schema": _AsEditorsSeeIt.schema_dialect, **schema, "title": "etl.yaml"}
