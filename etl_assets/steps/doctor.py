@@ -1,0 +1,144 @@
+"""Holds a project against its databases before a run. It connects, and changes nothing."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from etl_assets.engines import connect
+from etl_assets.engines.assess import assess, objections, spread
+from etl_assets.engines.base import Engine
+from etl_assets.engines.catalog import Stored
+from etl_assets.engines.changes import Owned
+from etl_assets.engines.ledger import Ledger
+from etl_assets.engines.moves import Assessment, Method, Period, Scope
+from etl_assets.errors import EtlError
+from etl_assets.project.model import Project
+from etl_assets.project.plan import Plan
+from etl_assets.project.sources import SqlSource
+from etl_assets.project.steps import Step, Table
+from etl_assets.project.tasks import SqlTask
+from etl_assets.project.types import Column, Name
+from etl_assets.steps.hidden import Views, foreign_reads, hidden_reads
+from etl_assets.steps.target import move_of
+
+__all__ = ["Finding", "examine", "hidden_reads"]
+
+
+@dataclass
+class Finding:
+    step: str
+    method: Method | None = None
+    """None for a task, and for a table that could not be examined."""
+    reason: str = ""
+    differences: list[str] = field(default_factory=list)
+    """Between the table as it is and its `columns`."""
+    missing_rights: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """What would stop the step."""
+
+
+def examine(project: Project, plan: Plan) -> list[Finding]:
+    """One finding for each step of the plan, in its order."""
+    findings = {name: Finding(name) for name in plan.order}
+    for connection in project.connections:
+        steps = [project.steps[name] for name in plan.order]
+        users = [step for step in steps if connection in _connections(plan, step)]
+        if users:
+            with (
+                _noting(*(findings[step.name] for step in users)),
+                connect(project, connection, read_only=True) as engine,
+            ):
+                _examine_tables(plan, engine, findings)
+                _examine_reads(plan, engine, users, findings)
+    return list(findings.values())
+
+
+def _connections(plan: Plan, step: Step) -> set[str]:
+    footprint = plan.footprints[step.name]
+    used = {read.connection for read in footprint.reads | footprint.check_reads}
+    if isinstance(step, Table | SqlTask):
+        used.add(plan.project.connection_of(step))
+    if isinstance(step, Table) and isinstance(step.source, SqlSource) and step.source.connection:
+        used.add(step.source.connection)
+    return used
+
+
+@contextmanager
+def _noting(*findings: Finding) -> Iterator[None]:
+    try:
+        yield
+    except EtlError as error:
+        for finding in findings:
+            finding.problems.append(str(error))
+
+
+def _examine_reads(
+    plan: Plan, engine: Engine, steps: Sequence[Step], findings: dict[str, Finding]
+) -> None:
+    views = None
+    for step in steps:
+        if engine.settings.name in foreign_reads(plan.footprints, plan.project, step):
+            views = views or Views(plan.project, plan.footprints, engine)
+            findings[step.name].warnings += views.warnings(step)
+
+
+def _examine_tables(plan: Plan, engine: Engine, findings: dict[str, Finding]) -> None:
+    project = plan.project
+    for unit in plan.units:
+        tables = [project.tables[name] for name in unit if name in project.tables]
+        assessed = {}
+        for table in tables:
+            if table.name in findings and project.connection_of(table) == engine.settings.name:
+                with _noting(finding := findings[table.name]):
+                    name = engine.resolve(Name.parse(table.name))
+                    finding.missing_rights = engine.missing_rights(name)
+                    assessed[table.name] = _assess(project, engine, table, name)
+        spread(list(assessed.values()))
+        for label, assessment in assessed.items():
+            with _noting(findings[label]):
+                _report(engine, assessment, findings[label])
+
+
+def _assess(project: Project, engine: Engine, table: Table, name: Name) -> Assessment:
+    """Without `columns` only a load would tell them, so they are taken to be the present ones."""
+    ledger = Ledger.find(engine)
+    scope = Scope(merge_key=table.key if table.mode == "merge" else ())
+    if table.period:
+        scope = Scope(period=Period(table.period.column, *table.period_of(project.today())))
+    move = move_of(
+        table,
+        name,
+        ledger.publications.owned(name) if ledger else Owned(),
+        staged=name,
+        previous=name,
+        scope=scope,
+        streamed=True,
+        alter=False,
+    )
+    columns = [
+        engine.stored(Column(label, spec.column_type, spec.not_null or label in table.key))
+        for label, spec in table.columns.items()
+    ]
+    engine.require_short(*table.columns)
+    if current := engine.describe(name):
+        # As a load does, for a table that someone else made.
+        places = {label: place for place, label in enumerate(current.columns)}
+        columns.sort(key=lambda column: places.get(column.name, len(places)))
+        columns = columns or current.loadable
+    return assess(engine, move, Stored(name, {column.name: column for column in columns}))
+
+
+def _report(engine: Engine, assessment: Assessment, finding: Finding) -> None:
+    finding.method, finding.reason = assessment.method, assessment.reason
+    finding.problems += objections(assessment)
+    if current := assessment.current:
+        changes = assessment.changes
+        finding.differences = [
+            *(f"{column.name} would be added, as {column.native}" for column in changes.added),
+            *changes.losses(current).values(),
+            *(f"{column.name} keeps its type, {column.native}" for column in changes.converted),
+        ]
+        if assessment.move.key and changes.key != tuple(assessment.move.key):
+            finding.differences.append(f"it keeps its own key, ({', '.join(changes.key)})")
+        engine.require_visible(current.name)
