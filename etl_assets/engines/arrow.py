@@ -1,10 +1,13 @@
 """How each column type travels in Arrow."""
 
+import datetime as dt
 import json
 import uuid
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from etl_assets.project.types import MAX_PRECISION, Column, ColumnType
@@ -41,6 +44,7 @@ _FAMILIES = (
     (pa.types.is_fixed_size_binary, "bytes"),
 )
 _TYPE = b"etl_assets.type"
+_FOREIGN = b"etl_assets.foreign"
 
 
 def arrow_type(type: ColumnType) -> pa.DataType:
@@ -51,6 +55,15 @@ def field_of(column: Column) -> pa.Field:
     """The field remembers the column's type, since several share Arrow's string."""
     metadata = {_TYPE: str(column.type)}
     return pa.field(column.name, arrow_type(column.type), not column.required, metadata)
+
+
+def foreign_field(name: str, native: str) -> pa.Field:
+    """For values that come as text because we have no type for them. `native` names theirs."""
+    return pa.field(name, pa.string(), metadata={_FOREIGN: native})
+
+
+def foreign_type(field: pa.Field) -> str | None:
+    return (field.metadata or {}).get(_FOREIGN, b"").decode() or None
 
 
 def schema_of(columns: Iterable[Column]) -> pa.Schema:
@@ -68,6 +81,8 @@ def type_of(field: pa.Field) -> ColumnType | None:
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     if stated := stated_type(field):
         return stated
+    if foreign_type(field):
+        return None
     if pa.types.is_decimal(kind):
         fits = 0 <= kind.scale <= kind.precision <= MAX_PRECISION
         return ColumnType("decimal", kind.precision, kind.scale) if fits else None
@@ -104,15 +119,48 @@ def columns_of(schema: pa.Schema) -> list[Column]:
 
 def array_of(values: Sequence[Any], type: ColumnType | None) -> pa.Array:
     """A driver's values as an array of this type or, with None, of the type that they have."""
-    if type and type.name == "uuid":
+    name = type.name if type else None
+    if name == "uuid":
         values = [str(value) if isinstance(value, uuid.UUID) else value for value in values]
-    if type and type.name == "json":
-        values = [v if isinstance(v, str | None) else json.dumps(v) for v in values]
+    if name == "json":
+        values = [v if isinstance(v, str | None) else json_of(v) for v in values]
     found = pa.array(values)
     if type is None:
         return found
-    if type.name == "timestamptz" and pa.types.is_string(found.type):
-        found = found.cast(pa.timestamp("us"))
-    if type.name == "decimal" and not pa.types.is_decimal(found.type):
+    if name == "time" and pa.types.is_duration(found.type):  # as MySQL's drivers give it
+        found = found.cast(pa.int64()).cast(arrow_type(type))
+        found.validate(full=True)
+    if name == "time" and pa.types.is_string(found.type):
+        found = pa.array([v if v is None else _time(v) for v in values], arrow_type(type))
+    if name == "timestamptz" and pa.types.is_string(found.type):
+        try:
+            found = found.cast(pa.timestamp("us"))
+        except pa.ArrowInvalid:
+            found = found.cast(arrow_type(type))  # Another program stored them with offsets.
+    if name == "decimal" and not pa.types.is_decimal(found.type):
         found = found.cast(pa.string())  # the shortest digits that give the same float
     return found.cast(arrow_type(type))
+
+
+def _time(text: str) -> dt.time:
+    try:
+        if (time := dt.time.fromisoformat(text)).tzinfo is None:
+            return time
+    except ValueError:
+        pass
+    raise pa.ArrowInvalid(f'"{text}" is not a time')
+
+
+def json_of(value: Any) -> str:
+    """Raises ValueError or TypeError for what JSON cannot hold, such as NaN."""
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, default=_for_json)
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, dt.date | dt.time):
+        return value.isoformat()
+    if isinstance(value, Decimal | uuid.UUID):
+        return str(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"JSON cannot hold a value of type {value.__class__.__name__}")

@@ -1,0 +1,171 @@
+"""A query's rows into Arrow, by COPY TO and Arrow's CSV parser, with no Python for each value."""
+
+import re
+import selectors
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import psycopg
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from etl_assets.engines import arrow
+from etl_assets.engines.postgres.session import PostgresSession
+from etl_assets.engines.postgres.types import type_of
+from etl_assets.engines.session import Binds
+from etl_assets.errors import EtlError
+from etl_assets.project.types import Column, ColumnType
+
+BLOCK_BYTES = 2 << 20
+
+_TYPES = """
+select format_type(t.oid, nullif(k.size, -1)), t.typcategory in ('E', 'S')
+from unnest(cast(:oids as oid[]), cast(:sizes as int[])) with ordinality k(oid, size, place)
+join pg_type t using (oid) order by k.place
+"""
+# These change how values are written, and nothing about what the author's query means.
+_SPELLINGS = (
+    "select set_config('datestyle', 'ISO', true), set_config('extra_float_digits', '3', true)"
+)
+_SENT_AS = {"timestamptz": "{} at time zone 'UTC'", "bytes": "encode({}, 'hex')"}
+_PARSED_AS = {"timestamptz": pa.timestamp("us"), "bytes": pa.string()}
+
+
+@dataclass(frozen=True)
+class _Output:
+    name: str
+    native: str
+    type: ColumnType | None
+
+    def sent(self, alias: str) -> str:
+        return _SENT_AS.get(self.type.name, "{}").format(alias) if self.type else alias
+
+    @property
+    def parsed_as(self) -> pa.DataType:
+        if not self.type:
+            return pa.string()
+        return _PARSED_AS.get(self.type.name, arrow.arrow_type(self.type))
+
+    def finished(self, values: pa.Array) -> tuple[pa.Field, pa.Array]:
+        if not self.type:
+            return arrow.foreign_field(self.name, self.native), values
+        field = arrow.field_of(Column(self.name, self.type))
+        if values.type != self.parsed_as:
+            if self.type.name == "timestamptz":
+                values = pc.replace_substring_regex(values, r"(\d)$", r"\1Z")
+            return field.with_type(values.type), values
+        return field, _unhexed(values) if self.type.name == "bytes" else values.cast(field.type)
+
+
+def extract(
+    session: PostgresSession, sql: str, binds: Binds
+) -> Generator[pa.RecordBatch, None, None]:
+    """As `Engine.extract`. The session can do nothing else until the last batch is taken."""
+    with session.transaction():
+        outputs = _outputs(session, sql, binds)
+        session.execute(_SPELLINGS)
+        aliases = [f"c{place}" for place in range(len(outputs))]
+        sent = ", ".join(map(_Output.sent, outputs, aliases))
+        query = f"select {sent} from (\n{sql}\n) q({', '.join(aliases)})"
+        # COPY takes no parameters, so psycopg quotes the values, each as its type.
+        statement, values = session.bind(f"copy ({query}) to stdout (format csv)", binds)
+        with (
+            session.translating(),
+            session.raw.cursor() as cursor,
+            cursor.copy(statement, values or None),
+            closing(_blocks(session)) as blocks,
+        ):
+            for block in blocks:
+                arrays = _parsed(block, [output.parsed_as for output in outputs])
+                fields, arrays = zip(*map(_Output.finished, outputs, arrays), strict=True)
+                yield pa.RecordBatch.from_arrays(list(arrays), schema=pa.schema(fields))
+
+
+def _outputs(session: PostgresSession, sql: str, binds: Binds) -> list[_Output]:
+    """The server reports a domain as its base type."""
+    statement, values = session.bind(f"select * from (\n{sql}\n) q limit 0", binds)
+    with session.translating(), session.raw.cursor() as cursor:
+        result = cursor.execute(statement, values or None).pgresult
+        names = [column.name for column in cursor.description]
+        oids = [result.ftype(place) for place in range(len(names))]
+        sizes = [result.fmod(place) for place in range(len(names))]
+    return [
+        _Output(name, native, type_of(native) or (ColumnType("text") if is_text else None))
+        for name, (native, is_text) in zip(
+            names, session.rows(_TYPES, oids=oids, sizes=sizes), strict=True
+        )
+    ]
+
+
+def _blocks(session: PostgresSession) -> Generator[bytearray, None, None]:
+    """Whole rows, after an empty line, or Arrow would drop a U+FEFF that starts the first value.
+
+    This asks libpq for the rows, because psycopg's own loop costs more than the server's work.
+    """
+    link = session.raw.pgconn
+    take, block = link.get_copy_data, bytearray(b"\n")
+    with selectors.DefaultSelector() as socket:
+        socket.register(link.socket, selectors.EVENT_READ)
+        while True:
+            size, row = take(1)
+            if size > 0:
+                block += row
+                continue
+            if size < 0:
+                break
+            if len(block) >= BLOCK_BYTES:
+                yield block
+                block = bytearray(b"\n")
+            session.stop.check()
+            socket.select(0.1)
+            link.consume_input()
+    for result in list(iter(link.get_result, None)):
+        if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
+            raise psycopg.errors.error_from_result(result)
+    yield block
+
+
+def _parsed(block: bytearray, types: Sequence[pa.DataType]) -> Sequence[pa.Array]:
+    """A column stays text if it has a value that its type lacks, such as infinity for a date."""
+    try:
+        return _columns(block, types)
+    except pa.ArrowInvalid as error:
+        found = re.match(r"In CSV column #(\d+)", str(error))
+        if not found or types[place := int(found[1])] == pa.string():
+            raise EtlError(f"its rows cannot be read: {error}") from None
+    return _parsed(block, [*types[:place], pa.string(), *types[place + 1 :]])
+
+
+def _columns(block: bytearray, types: Sequence[pa.DataType]) -> list[pa.Array]:
+    if len(block) == 1:
+        return [pa.array([], type) for type in types]
+    names = [str(place) for place in range(len(types))]
+    table = csv.read_csv(
+        pa.py_buffer(block),
+        csv.ReadOptions(
+            column_names=names, skip_rows=1, use_threads=False, block_size=len(block) + 1
+        ),
+        csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        # PostgreSQL quotes empty text, and writes nothing for NULL.
+        csv.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+            true_values=["t"],
+            false_values=["f"],
+        ),
+    )
+    return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+
+def _unhexed(texts: pa.Array) -> pa.Array:
+    """The array must own its buffers from their start, as a freshly parsed one does."""
+    valid, ends, digits = texts.buffers()
+    offsets = np.frombuffer(ends, np.int32, len(texts) + 1)
+    data = bytes.fromhex(digits.slice(0, offsets[-1]).to_pybytes().decode())
+    buffers = [valid, pa.py_buffer(offsets // 2), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(texts), buffers)
