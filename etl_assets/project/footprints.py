@@ -1,6 +1,8 @@
 """What each step reads and writes: what its SQL shows, plus what it declares."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from etl_assets.errors import EtlError
 from etl_assets.project import statements
@@ -34,6 +36,8 @@ class Footprint:
     """What only a table's checks read."""
     writes: set[Object] = field(default_factory=set)
     ignores: set[Object] = field(default_factory=set)
+    calls: set[str] = field(default_factory=set)
+    """Functions that a task calls for their effect, without saying what that touches."""
 
 
 class Footprints:
@@ -42,6 +46,7 @@ class Footprints:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._dialects = {name: project.dialect_of(name) for name in project.connections}
+        self._schemas = {name: self._own_schema(name).lower() for name in project.connections}
         self._known: dict[str, Footprint] = {}
 
     def __getitem__(self, name: str) -> Footprint:
@@ -50,10 +55,21 @@ class Footprints:
         return self._known[name]
 
     def object(self, connection: str, name: Name) -> Object:
-        stated = self._project.connections[connection].schema_
-        default = stated or _DEFAULT_SCHEMAS.get(self._dialects[connection], "")
         schema = (name.schema or "").lower()
-        return Object(connection, "" if schema == default.lower() else schema, name.table.lower())
+        schema = "" if schema == self._schemas[connection] else schema
+        if not schema and self._dialects[connection] == "sqlite":
+            name = Name.parse(name.table)  # It has no schemas: the table is "sales.orders".
+            schema = (name.schema or "").lower()
+        return Object(connection, schema, name.table.lower())
+
+    def _own_schema(self, connection: str) -> str:
+        spec, dialect = self._project.connections[connection], self._dialects[connection]
+        if spec.schema_ or dialect != "mysql":
+            return spec.schema_ or _DEFAULT_SCHEMAS.get(dialect, "")
+        url = spec.url
+        with suppress(EtlError):
+            url = self._project.resolve(url)
+        return unquote(url.rpartition("@")[2].partition("?")[0].rpartition("/")[2])
 
     def _written(self, text: str, connection: str) -> Object:
         stated, _, name = text.rpartition(":")
@@ -82,6 +98,7 @@ class Footprints:
                 inferred = self._infer(step, sql, home, (*at, "sql", index))
                 found.reads |= inferred.reads
                 found.writes |= inferred.writes
+                found.calls |= inferred.calls
         if isinstance(step, ExportTask):
             if step.export.table:
                 found.reads.add(self.object(*self._project.find_table(step.export.table, step)))
@@ -101,6 +118,11 @@ class Footprints:
         if lineage.hidden and not declared:
             keys = "reads or writes" if isinstance(step, Task) else "reads"
             message = f"the order is unknown, because {lineage.hidden}. Give {keys}, even if []."
+            if not self._dialects[connection] and "parsed" in lineage.hidden:
+                message += f" If it is not PostgreSQL's SQL, give {connection} a dialect."
+            raise self._project.mistake(message, *at)
+        if lineage.controls:
+            message = f"remove {lineage.controls}: the step runs in a transaction of its own."
             raise self._project.mistake(message, *at)
         if not isinstance(step, SqlTask) and (lineage.writes or lineage.destroys):
             raise self._project.mistake("this SQL may only read. Write in a task.", *at)
@@ -110,6 +132,7 @@ class Footprints:
         return Footprint(
             reads={self.object(connection, name) for name in lineage.reads},
             writes={self.object(connection, name) for name in lineage.writes},
+            calls={lineage.calls} if lineage.calls and not declared else set(),
         )
 
 

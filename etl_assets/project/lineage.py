@@ -1,7 +1,8 @@
 """Which tables a statement reads and writes. sqlglot only reads here: the author's text is run."""
 
 import logging
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import sqlglot
@@ -9,12 +10,54 @@ from sqlglot import exp
 
 from etl_assets.errors import EtlError
 from etl_assets.project import statements
+from etl_assets.project.mentions import Mention, mentions
 from etl_assets.project.types import Name
-
-_OWN_TABLE = "_etl_own"
 
 # sqlglot warns of each statement that it cannot parse; we report those ourselves.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+_PART = r'(?:"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|[\w$]+)'
+_NAME = rf"{_PART}(?:\s*\.\s*{_PART})*"
+_NAMES = rf"{_NAME}(?:\s*,\s*{_NAME})*"
+
+# Statements that sqlglot does not parse, and ones that it does which touch the same tables.
+_LIKENESSES = [
+    (rf"refresh\s+materialized\s+view\s+(?:concurrently\s+)?({_NAME}).*", r"update \1 set x = 1"),
+    (r"replace\s+(?:(?:low_priority|delayed)\s+)?(?:into\s+)?(.*)", r"insert into \1"),
+    (r"(create\s.*?)\son\s+commit\s+(?:drop|\w+\s+rows)(.*)", r"\1\2"),
+    (r"rename\s+tables?\s+(.*)", lambda m: "drop table " + re.sub(r"(?i)\sto\s", ",", m[1])),
+    (rf"(alter\s+(?:table|(?:materialized\s+)?view))\s+(?:if\s+exists\s+)?(?:only\s+)?({_NAME})"
+     r"(?!.*\b(?:attach|detach|exchange|schema|rename)\b)\s.*", r"update \2 set x = 1"),
+    (r"(?:vacuum|analyze)(?:\s*\(.*?\)|\s+(?:full|freeze|verbose|analyze)\b)*\s*", "select 1"),
+    (r"(?:vacuum|analyze|cluster|reindex|optimize|lock)"
+     rf"(?:\s*\(.*?\)|\s+(?:full|freeze|verbose|analyze|tables?|only|concurrently)\b)*\s+({_NAMES}).*",
+     r"select 1 from \1"),
+    (r"(?:set(?!\s+statement)|reset|savepoint|release|rollback\s+to|notify|grant|revoke)\s.*",
+     "select 1"),
+    (r"create\s+(?:or\s+replace\s+)?(?:function|procedure|trigger|extension|type|domain|role)\s.*",
+     "select 1"),
+]  # fmt: skip
+
+# By its words, so that this is known also of a statement that cannot be parsed.
+_DESTROYS = re.compile(
+    r"^\s*(drop|truncate|delete|replace)\b"
+    r"|\b(delete)\s+from\b|\bthen\s+(delete)\b|\b(?:insert|update)\s+or\s+(replace)\b"
+    r"|^\s*create\s+or\s+(replace)\s+table\b"
+    r"|(?:;|\b(?:begin|then|else|loop))\s*(drop|truncate)\s+[\w']"
+    r"|^\s*alter\s+table\b.*?\b(drop|truncate)\s+(?!constraint\b|default\b|not\s+null|index\b"
+    r"|key\b|primary\s|foreign\s|check\b|identity\b|expression\b)",
+    re.IGNORECASE | re.DOTALL,
+)
+_DEFINES = re.compile(r"\s*create\b[^(]*?\b(function|procedure|trigger|rule|event)\b", re.I)
+_CONTROLS = re.compile(
+    r"\s*(begin|commit|end|abort|rollback|start)(\s+(work|tran|transaction|immediate|exclusive"
+    r"|deferred|isolation)\b(?!.*\bto\b).*)?\s*",
+    re.IGNORECASE | re.DOTALL,
+)
+_STATEMENTS = (
+    exp.Query, exp.Values, exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.TruncateTable, exp.Analyze,
+    exp.Grant, exp.Revoke, exp.Comment, exp.Set, exp.Pragma,
+)  # fmt: skip
 
 
 @dataclass
@@ -25,46 +68,107 @@ class Lineage:
     """The word, such as DELETE, by which it removes data."""
     hidden: str | None = None
     """Why it may touch tables that are not listed."""
+    calls: str | None = None
+    """A function that is all that a SELECT does, and so is likely run for its effect."""
+    controls: str | None = None
+    """The word, such as COMMIT, by which it begins or ends a transaction."""
+
+
+class _Unreadable(Exception):
+    pass
 
 
 def trace(sql: str, dialect: str | None) -> Lineage:
+    """With no dialect, SQL is read as PostgreSQL's."""
     found = Lineage()
     for statement in statements.split(sql, dialect):
-        text = statements.substitute(
-            statement, dialect, lambda mark: _OWN_TABLE if mark.startswith("@") else "NULL"
-        )
-        try:
-            tree = sqlglot.parse_one(text, read=dialect or "postgres")
-        except (sqlglot.errors.SqlglotError, RecursionError):
-            found.hidden = "it cannot be parsed"
+        if control := _CONTROLS.fullmatch(statements.code(statement, dialect)):
+            found.controls = control[1].upper()
             continue
-        if isinstance(tree, exp.Command):
-            found.hidden = f"{tree.name.upper()} hides its tables"
-        if isinstance(tree, exp.Delete | exp.Drop | exp.TruncateTable):
-            found.destroys = tree.key.upper().removesuffix("TABLE")
-        written = None if isinstance(tree, exp.Query) else tree.find(exp.Table)
-        ctes = {cte.alias for cte in tree.find_all(exp.CTE)} | {_OWN_TABLE, ""}
-        for table in tree.find_all(exp.Table):
-            if table.db or table.name not in ctes:
-                (found.writes if table is written else found.reads).add(
-                    Name(table.db or None, table.name)
-                )
+        found.destroys = found.destroys or _destroys(statement, dialect)
+        text = statements.uncommented(statement, dialect).strip()
+        try:
+            tree = _understood(text, dialect)
+        except _Unreadable as why:
+            found.hidden = found.hidden or str(why)
+            continue
+        named = list(_mentions(tree, text, dialect))
+        for mention in named:
+            (found.writes if mention.written else found.reads).add(mention.name)
+        if isinstance(tree, exp.Select) and not named and (call := tree.find(exp.Anonymous)):
+            found.calls = call.name
     return found
 
 
 def redirect(sql: str, dialect: str | None, replace: Callable[[Name], str | None]) -> str:
     """The author's text, with another relation in place of each table that `replace` knows."""
+    try:
+        tree = _parsed(sql, dialect)
+    except _Unreadable as why:
+        raise EtlError(f"its SQL cannot read its partners' rows, because {why}.") from None
+    edits, moved = [], set()
+    for mention in _mentions(tree, sql, dialect):
+        if not mention.written and (relation := replace(mention.name)):
+            edits.append(_replacement(sql, mention, relation))
+            moved.add(mention.name.table.lower())
+    for column in tree.find_all(exp.Column):
+        if column.db and column.table.lower() in moved:  # An alias takes no schema.
+            edits.append((column.parts[0].meta["start"], column.parts[-2].meta["start"], ""))
+    for start, end, text in sorted(edits, reverse=True):
+        sql = f"{sql[:start]}{text}{sql[end:]}"
+    return sql
+
+
+def _replacement(sql: str, mention: Mention, relation: str) -> tuple[int, int, str]:
+    node = mention.node
+    start, end = node.parts[0].meta["start"], node.this.meta["end"] + 1
+    aliased = f"{relation} {sql[node.this.meta['start'] : end]}"
+    if keyword := re.search(r"\btable\s+\Z", sql[:start], re.IGNORECASE):
+        return keyword.start(), end, f"select * from {aliased}"
+    return start, end, relation if node.alias or isinstance(node, exp.Column) else aliased
+
+
+def _mentions(tree: exp.Expr, sql: str, dialect: str | None) -> Iterator[Mention]:
+    for mention in mentions(tree, dialect or "postgres"):
+        start = mention.node.this.meta.get("start", 0)
+        is_mark = mention.name.table in ("_staged", "_published") and sql[start] == "@"
+        if not is_mark:
+            yield mention
+
+
+def _understood(text: str, dialect: str | None) -> exp.Expr:
+    try:
+        return _parsed(text, dialect)
+    except _Unreadable:
+        for pattern, likeness in _LIKENESSES:
+            if re.fullmatch(pattern, text, re.IGNORECASE | re.DOTALL):
+                like = re.sub(pattern, likeness, text, count=1, flags=re.IGNORECASE | re.DOTALL)  # type: ignore[call-overload]
+                return _parsed(like, dialect)
+        raise
+
+
+def _parsed(sql: str, dialect: str | None) -> exp.Expr:
     # Stand-ins of the same length keep every position as it is in the author's text.
     text = statements.substitute(sql, dialect, lambda mark: f"_{mark[1:]}")
+    first = statements.code(sql, dialect).split()[0].upper()
+    if first in ("CALL", "DO", "EXEC", "EXECUTE"):
+        raise _Unreadable(f"{first} hides its tables")
     try:
         tree = sqlglot.parse_one(text, read=dialect or "postgres")
+    except sqlglot.errors.ParseError as error:
+        near = error.errors[0].get("highlight") if error.errors else None
+        raise _Unreadable("it cannot be parsed" + (f' near "{near}"' if near else "")) from None
     except (sqlglot.errors.SqlglotError, RecursionError):
-        raise EtlError("its SQL cannot be parsed, so it cannot read its partners' rows.") from None
-    ctes = {cte.alias for cte in tree.find_all(exp.CTE)} | {""}
-    tables = [table for table in tree.find_all(exp.Table) if table.db or table.name not in ctes]
-    for table in sorted(tables, key=lambda table: -table.this.meta["start"]):
-        if relation := replace(Name(table.db or None, table.name)):
-            start, end = table.parts[0].meta["start"], table.this.meta["end"] + 1
-            alias = "" if table.alias else f" {sql[table.this.meta['start'] : end]}"
-            sql = f"{sql[:start]}{relation}{alias}{sql[end:]}"
-    return sql
+        raise _Unreadable("it cannot be parsed") from None
+    if not isinstance(tree, _STATEMENTS):  # sqlglot takes any two words for a column and its alias.
+        raise _Unreadable(f"this {first} statement cannot be parsed")
+    return tree
+
+
+def _destroys(statement: str, dialect: str | None) -> str | None:
+    """A DO block runs now, so its body counts. That of a routine that is being defined does not."""
+    code = statements.code(statement, dialect)
+    if re.match(r"\s*do\b", code, re.IGNORECASE):
+        code = statements.code(re.sub(r"\$\w*\$", " ", statement), dialect)
+    found = None if _DEFINES.match(code) else _DESTROYS.search(code)
+    return found[found.lastindex or 0].upper() if found else None

@@ -70,15 +70,28 @@ class Plan:
     def units(self) -> list[list[str]]:
         """The steps in order, with each `together` list as one."""
         lists = (self.project.partners(name) for name in self.order)
-        return [list(unit) for unit in dict.fromkeys(map(tuple, lists))]
+        return [list(unit) for unit in {unit[0]: unit for unit in lists}.values()]
 
     def warnings(self) -> Iterator[str]:
-        """Tasks that write one table in no stated order."""
+        """Where the order may not be what its author has in mind."""
+        for name in self.order:
+            for function in sorted(self.footprints[name].calls):
+                yield (
+                    f"{name} calls {function}(), whose tables cannot be seen. "
+                    "Give it reads or writes, even if []."
+                )
+        rank = {name: index for index, name in enumerate(self.order)}
+        # Each step's ancestors as the bits of one number, since a search for each pair is cubic.
+        above: dict[str, int] = {}
+        for unit in self.units:
+            bits = 0
+            for before in (before for name in unit for before in self.waits[name]):
+                bits |= above.get(before, 0) | 1 << rank[before]
+            above |= dict.fromkeys(unit, bits)
         for written, names in self._writers.items():
-            tasks = [name for name in self.order if name in names] if len(names) > 1 else []
-            tasks = [name for name in tasks if name in self.project.tasks]
-            for first, second in pairwise(tasks):
-                if first not in self.reach([second], self.waits):
+            tasks = (name for name in names if name in self.project.tasks and name in rank)
+            for first, second in pairwise(sorted(tasks, key=rank.__getitem__)):
+                if not above[second] >> rank[first] & 1:
                     yield (
                         f"{first} and {second} both write {written}, in no stated order. "
                         "Give one of them `after`."
@@ -115,9 +128,9 @@ class Plan:
         for before in step.after:
             yield Edge(before, name, "control", f"{name} says after: {before}")
         for written in sorted(footprint.writes - footprint.ignores):
-            for writer in self._writers[written]:
-                if isinstance(step, Task) and writer in self.project.tables:
-                    yield Edge(writer, name, "data", f"{name} writes {written}, once it is loaded")
+            first = self._writers[written][0]  # Tables come before tasks.
+            if isinstance(step, Task) and first in self.project.tables:
+                yield Edge(first, name, "data", f"{name} writes {written}, once it is loaded")
         for objects, checks_only in ((footprint.reads, False), (footprint.check_reads, True)):
             # Among the writers of one table, reading it decides nothing: only `after` does.
             for read in sorted(objects - footprint.ignores - footprint.writes):

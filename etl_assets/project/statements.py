@@ -26,6 +26,12 @@ _QUOTED = {
 }
 _MARKS = r"(?P<mark>(?<![:\w]):[^\W\d]\w*|(?<![@\w])@(?:staged|published)\b|;)"
 _COMMENT = ("--", "/*", "#")
+_HAS_BODY = re.compile(
+    r"\s*(create\b[^(]*?\b(trigger|function|procedure|event)\b|begin\s+not\s+atomic)", re.I
+)
+_BLOCK_WORDS = re.compile(
+    r"\b(?:(begin|case)|end\s+(?:if|loop|while|repeat|for)|(end)(?:\s+case)?)\b", re.I
+)
 
 
 @cache
@@ -52,9 +58,9 @@ def split(sql: str, dialect: str | None) -> list[str]:
     """The statements of a script, without their semicolons.
 
     A routine or trigger whose body is not quoted holds semicolons of its own, so it runs to the
-    end of the script.
+    END that matches its BEGIN.
     """
-    return [piece for piece in _pieces(sql, dialect) if _code(piece, dialect).strip()]
+    return [piece for piece in _pieces(sql, dialect) if code(piece, dialect).strip()]
 
 
 def one(sql: str, dialect: str | None) -> str:
@@ -64,20 +70,25 @@ def one(sql: str, dialect: str | None) -> str:
     return pieces[0]
 
 
-def _pieces(sql: str, dialect: str | None) -> Iterator[str]:
-    start = 0
-    for match in _scanner(dialect).finditer(sql):
-        if match[0] == ";":
-            code = _code(sql[start : match.start()], dialect)
-            if re.match(r"\s*(create\b.*\bbegin\b|begin\s+not\s+atomic)", code, re.I | re.S):
-                break
-            yield sql[start : match.start()]
-            start = match.end()
-    yield sql[start:]
-
-
-def _code(sql: str, dialect: str | None) -> str:
+def code(sql: str, dialect: str | None) -> str:
     """The SQL without its comments, and with whatever is quoted emptied."""
     return _scanner(dialect).sub(
         lambda match: match["mark"] or (" " if match[0].startswith(_COMMENT) else "''"), sql
     )
+
+
+def uncommented(sql: str, dialect: str | None) -> str:
+    return _scanner(dialect).sub(lambda m: " " if m[0].startswith(_COMMENT) else m[0], sql)
+
+
+def _pieces(sql: str, dialect: str | None) -> Iterator[str]:
+    start = since = depth = 0
+    for match in _scanner(dialect).finditer(sql):
+        if match[0] == ";":
+            words, since = code(sql[since : match.start()], dialect), match.end()
+            if depth > 0 or _HAS_BODY.match(words):
+                depth += sum(bool(a) - bool(z) for a, z in _BLOCK_WORDS.findall(words))
+            if depth <= 0:
+                yield sql[start : match.start()]
+                start, depth = since, 0
+    yield sql[start:]
