@@ -13,6 +13,8 @@ from etl_assets.steps.target import targets
 class Published:
     publication: Publication | None
     columns: list[StoredColumn]
+    seconds: float
+    """From the start of its load to its publication."""
 
 
 def analyze(run: Run, table: Table) -> Published:
@@ -21,4 +23,8 @@ def analyze(run: Run, table: Table) -> Published:
         renamed = bool(latest and latest.method == "rename")
         if warning := target.engine.analyze(target.name, renamed=renamed, whole=table.is_whole):
             run.warn(warning)
-        return Published(latest, list(target.current.columns.values()) if target.current else [])
+        columns = list(target.current.columns.values()) if target.current else []
+        if not latest:
+            return Published(None, columns, 0.0)
+        began = target.ledger.loads.get(latest.load_id).started_at
+        return Published(latest, columns, (latest.published_at - began).total_seconds())

@@ -2,12 +2,14 @@
 
 import datetime as dt
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from etl_assets.checks.verdict import Verdict
 from etl_assets.engines.ledger import Ledger
+from etl_assets.engines.ledger.publications import Publication
 from etl_assets.errors import EtlError, counted
 from etl_assets.project.steps import Table
+from etl_assets.project.tasks import Task
 from etl_assets.project.types import Name
 from etl_assets.steps.judge import UNACCEPTABLE, Judgement
 from etl_assets.steps.run import Run
@@ -18,6 +20,42 @@ SHOWN_ROWS = 3
 def not_published(run: Run, table: Table, cause: str, advice: str = "") -> str:
     readers = f"{readers_see(run, table)} {advice}".strip()
     return f"{table.name}: not published. {sentence(cause)}\n{readers}"
+
+
+def not_analyzed(run: Run, table: Table, cause: str) -> str:
+    return (
+        f"{table.name}: published, but analyze failed. {sentence(cause)}\n"
+        "Readers see the new data. Their queries may be slow until the table is analyzed."
+    )
+
+
+def task_failed(run: Run, task: Task, cause: str) -> str:
+    return f"{task.name}: failed. {sentence(cause)}\nOnce it is mended: etl-assets run --failed"
+
+
+def outcome_unknown(names: Sequence[str]) -> str:
+    named = shlex.join(names)
+    skipped = shlex.join(word for name in names for word in ("--skip", name))
+    return (
+        f"{', '.join(names)}: begun by a run that died, so the outcome is unknown, and it is not "
+        "retry_safe. Look at what it did.\n"
+        f"To run it again: etl-assets run --failed {named}\n"
+        f"To count it as done: etl-assets run --failed {skipped}"
+    )
+
+
+def published(name: str, publication: Publication) -> str:
+    how = "by rename" if publication.method == "rename" else "in place"
+    return f"{name}: published {counted(publication.row_count, 'row')} {how}: {publication.reason}."
+
+
+def findings(judgement: Judgement) -> Iterator[str]:
+    """For the run's log."""
+    load = judgement.load
+    yield f"{judgement.table.name}: staged {load.written:,} of {counted(load.extracted, 'row')}."
+    for verdict in judgement.verdicts:
+        outcome = "passed" if verdict.passed else "accepted" if verdict.accepted else "failed"
+        yield f"  {verdict.name} {outcome}: {verdict.finding}"
 
 
 def refusal(run: Run, judgement: Judgement) -> str:

@@ -1,0 +1,21 @@
+"""The `etl-assets` command. Each command imports what it needs, so that none waits for Dagster."""
+
+import click
+
+from etl_assets.cli import past, projects, running, services, tables
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="etl-assets")
+@click.option("-p", "--project", metavar="PATH", help="The project's folder or file.")
+def main(project: str | None) -> None:
+    """Load into staging, check rows as they stream, and publish only what passed.
+
+    Start with: etl-assets init shop && etl-assets run -p shop
+    """
+
+
+for module in (projects, running, past, tables, services):
+    for each in vars(module).values():
+        if isinstance(each, click.Command):
+            main.add_command(each)

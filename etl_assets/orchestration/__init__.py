@@ -1,0 +1,1 @@
+"""The only importer of Dagster: assets, jobs, sensors, runs and their reports."""

@@ -1,0 +1,74 @@
+"""Tells a dead run from a slow one. Beats are kept with the run: the target may be locked."""
+
+import json
+import logging
+import os
+import socket
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import psutil
+
+from etl_assets.orchestration import internals
+
+EVERY = 5.0
+DEAD_AFTER = 30.0
+
+DRIVER = ""
+"""Stands for the process that hands out the ops, where an op's key would."""
+
+
+def beat(instance: dg.DagsterInstance, run_id: str, op: str, **extra: Any) -> None:
+    value = {"at": time.time(), "host": _host(), "pid": os.getpid(), **extra}
+    try:
+        internals.remember(instance, _key(run_id, op), json.dumps(value))
+    except Exception as error:  # The next may get through.
+        logging.getLogger(__name__).warning("A heartbeat was lost: %s", type(error).__name__)
+
+
+def beats(instance: dg.DagsterInstance, run_id: str, ops: list[str]) -> dict[str, dict[str, Any]]:
+    stored = internals.recall(instance, (_key(run_id, op) for op in ops))
+    return {op: json.loads(stored[_key(run_id, op)]) for op in ops if _key(run_id, op) in stored}
+
+
+def cause_of_death(
+    instance: dg.DagsterInstance, run_id: str, active_ops: Mapping[str, float]
+) -> str | None:
+    """None while the run lives. Under a team's own executor only the ops beat."""
+    found = beats(instance, run_id, [DRIVER, *active_ops])
+    driver = found.get(DRIVER)
+    if driver and driver["host"] == _host() and not _is_alive(driver["pid"]):
+        return "its process is gone"
+    last = {op: max(since, found.get(op, {}).get("at", 0)) for op, since in active_ops.items()}
+    if driver:
+        last = {DRIVER: driver["at"]} | ({} if driver["runs_ops"] else last)
+    for op, moment in last.items():
+        if time.time() - moment > DEAD_AFTER:
+            who = f"the worker of {op}" if op else "its process"
+            return f"{who} has given no sign of life for {DEAD_AFTER:.0f}s"
+    return None
+
+
+def _key(run_id: str, op: str) -> str:
+    return f"etl_assets/beat/{run_id}/{op}"
+
+
+@cache
+def _host() -> str:
+    """Containers may share a name and not their process ids."""
+    with suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+    return socket.gethostname()
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error as error:
+        return not isinstance(error, psutil.NoSuchProcess)

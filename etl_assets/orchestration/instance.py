@@ -1,0 +1,79 @@
+"""Where a project's run history lives."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import yaml
+from filelock import FileLock
+
+from etl_assets.errors import EtlError
+from etl_assets.orchestration import internals
+from etl_assets.project import environment
+from etl_assets.project.model import Project
+from etl_assets.secrets import protect_passwords, redact
+
+POSTGRES = "DAGSTER_PG_URL"
+
+_STORAGE_KEYS = {"storage", "run_storage", "event_log_storage", "schedule_storage"}
+_DEFAULTS = {
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+    "retention": {"sensor": {"purge_after_days": {"skipped": 1, "failure": 30, "success": 90}}},
+}
+# Dagster's capture of standard output starts four more processes for each run.
+_NO_CAPTURE = {
+    "module": "dagster._core.storage.noop_compute_log_manager",
+    "class": "NoOpComputeLogManager",
+}
+
+
+def prepare(project: Project) -> Path:
+    """Set the variables that Dagster's processes read, and return its home."""
+    variables = environment.variables(project.folder)
+    os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+    if url := variables.get(POSTGRES):
+        protect_passwords(url)
+        # dagster-postgres works with psycopg2 only, which SQLAlchemy no longer assumes.
+        os.environ[POSTGRES] = re.sub(r"^postgres(ql)?(\+\w+)?:", "postgresql+psycopg2:", url)
+    stated = variables.get("DAGSTER_HOME")
+    home = Path(stated).expanduser().absolute() if stated else project.folder / ".etl-assets"
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        if not stated and not (home / ".gitignore").exists():
+            (home / ".gitignore").write_text("*\n")
+    except OSError as error:
+        message = f"Cannot keep run history in {home}: {error.strerror}. Set DAGSTER_HOME."
+        raise EtlError(message) from None
+    return home
+
+
+@contextmanager
+def opened(project: Project, *, capture_output: bool = False) -> Iterator[dg.DagsterInstance]:
+    """What a dagster.yaml in the home says is kept. The rest takes our defaults."""
+    home = prepare(project)
+    file = home / "dagster.yaml"
+    stated = (yaml.safe_load(file.read_bytes()) or {}) if file.exists() else {}
+    settings: dict[str, Any] = _DEFAULTS | ({} if capture_output else {"compute_logs": _NO_CAPTURE})
+    if not _STORAGE_KEYS & set(stated):
+        settings["storage"] = _storage(home)
+    overrides = {key: value for key, value in settings.items() if key not in stated}
+    try:
+        with FileLock(home / "opening.lock"):  # The first use sets the files up.
+            instance = internals.instance_in(str(home), overrides)
+    except Exception as error:
+        cause = redact(" ".join(str(error.__cause__ or error).split()))
+        raise EtlError(f"Cannot open the run history: {cause}") from None
+    with instance:
+        yield instance
+
+
+def _storage(home: Path) -> dict[str, Any]:
+    if os.environ.get(POSTGRES):
+        return {"postgres": {"postgres_url": {"env": POSTGRES}}}
+    kept = {"module": "etl_assets.orchestration.storage", "class": "KeptSqliteStorage"}
+    return {"custom": kept | {"config": {"base_dir": str(home)}}}

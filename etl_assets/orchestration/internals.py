@@ -1,0 +1,136 @@
+"""Every call outside Dagster's public API, but for the storage classes in `storage`."""
+
+import datetime as dt
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+from dagster._core.definitions.job_base import IJob, InMemoryJob
+from dagster._core.events import EngineEventData
+from dagster._core.execution.api import execute_run_iterator
+from dagster._core.execution.retries import RetryMode
+from dagster._core.executor.in_process import InProcessExecutor
+from dagster._core.executor.multiprocess import MultiprocessExecutor
+from dagster._core.instance.ref import InstanceRef
+from dagster._utils.interrupts import capture_interrupts, check_captured_interrupt
+from dagster._utils.schedules import cron_string_iterator
+
+__all__ = ["capture_interrupts", "check_captured_interrupt"]
+
+_FACTS = "etl_assets"
+
+
+def instance_in(home: str, overrides: Mapping[str, Any]) -> dg.DagsterInstance:
+    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(home, overrides=dict(overrides)))
+
+
+def reference_to(instance: dg.DagsterInstance) -> str:
+    """What the webserver and the daemon take as --instance-ref."""
+    return dg.serialize_value(instance.get_ref())
+
+
+def folder_of(instance: dg.DagsterInstance) -> str:
+    return instance.root_directory
+
+
+def create_run(
+    instance: dg.DagsterInstance,
+    job: dg.JobDefinition,
+    config: Mapping[str, Any],
+    tags: Mapping[str, str],
+) -> dg.DagsterRun:
+    return instance.create_run_for_job(job, run_config=config, tags={**job.run_tags, **tags})
+
+
+def execute(instance: dg.DagsterInstance, run: dg.DagsterRun, job: dg.JobDefinition | IJob) -> None:
+    executable = InMemoryJob(job) if isinstance(job, dg.JobDefinition) else job
+    for _ in execute_run_iterator(executable, run, instance):
+        pass
+
+
+def in_process_executor() -> dg.Executor:
+    return InProcessExecutor(RetryMode.ENABLED)
+
+
+def process_executor(workers: int, preload: Sequence[str]) -> dg.Executor:
+    return MultiprocessExecutor(
+        RetryMode.ENABLED, workers, start_method="forkserver", explicit_forkserver_preload=preload
+    )
+
+
+def celery_executor(broker: str) -> dg.Executor:
+    from dagster_celery.executor import CeleryExecutor
+
+    return CeleryExecutor(RetryMode.ENABLED, broker=broker, backend=broker)
+
+
+def ops_to_run(instance: dg.DagsterInstance, run: dg.DagsterRun) -> set[str]:
+    """The keys of the ops that were selected."""
+    snapshot = instance.get_execution_plan_snapshot(run.execution_plan_snapshot_id or "")
+    return set(snapshot.step_keys_to_execute)
+
+
+def op_key(context: dg.OpExecutionContext) -> str:
+    return str(context.op_handle)
+
+
+def tell(
+    instance: dg.DagsterInstance,
+    run: dg.DagsterRun,
+    message: str,
+    facts: Mapping[str, Any] | None = None,
+    op: str | None = None,
+) -> None:
+    """Add a line to the run's log, with facts that `facts_of` reads back."""
+    data = EngineEventData({_FACTS: dg.MetadataValue.json(dict(facts))} if facts else None)
+    instance.report_engine_event(message, run, data, step_key=op)
+
+
+def facts_of(event: dg.DagsterEvent) -> dict[str, Any]:
+    stored: Any = event.engine_event_data.metadata.get(_FACTS) if event.is_engine_event else None
+    return stored.data if stored else {}
+
+
+def failure_of(event: dg.DagsterEvent) -> str:
+    error = event.step_failure_data.error
+    return (error.cause or error).message.strip() if error else "it failed."
+
+
+def events_after(
+    instance: dg.DagsterInstance, run_id: str, cursor: str | None, kinds: Iterable[Any] | None
+) -> tuple[list[dg.EventLogEntry], str]:
+    found = instance.get_records_for_run(run_id, cursor, set(kinds) if kinds else None)
+    return [record.event_log_entry for record in found.records], found.cursor
+
+
+def recall(instance: dg.DagsterInstance, keys: Iterable[str]) -> Mapping[str, str]:
+    """Small values that all of the instance's processes share."""
+    return instance.run_storage.get_cursor_values(set(keys))
+
+
+def remember(instance: dg.DagsterInstance, key: str, value: str) -> None:
+    instance.run_storage.set_cursor_values({key: value})
+
+
+def add_tags(instance: dg.DagsterInstance, run_id: str, tags: Mapping[str, str]) -> None:
+    instance.add_run_tags(run_id, tags)
+
+
+def mark_cancelling(instance: dg.DagsterInstance, run_id: str) -> None:
+    run = instance.get_run_by_id(run_id)
+    if run and not run.is_finished and run.status != dg.DagsterRunStatus.CANCELING:
+        instance.report_run_canceling(run)
+
+
+def mark_cancelled(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    instance.report_run_canceled(run)
+
+
+def mark_failed(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:
+    instance.report_run_failed(run, message)
+
+
+def ticks_after(cron: str, zone: str, start: dt.datetime) -> Iterator[dt.datetime]:
+    """The moments at which Dagster's scheduler fires."""
+    ticks = cron_string_iterator(start.timestamp(), cron, zone)
+    return (tick for tick in ticks if tick.timestamp() > start.timestamp())

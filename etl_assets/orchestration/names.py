@@ -1,0 +1,68 @@
+"""What our steps, checks and runs are called in Dagster. Run history is stored by these names."""
+
+import hashlib
+import re
+
+import dagster as dg
+
+from etl_assets.project.model import Project
+
+DATE = "etl_assets/date"
+JOB = "etl_assets/job"
+TICK = "etl_assets/tick"
+"""On a run that the daemon started: the moment that it answers."""
+RESUMES = "etl_assets/resumes"
+TRIAL = "etl_assets/no_publish"
+
+
+def identifier(name: str) -> str:
+    """A name as Dagster allows it. Different names stay different."""
+    plain = re.sub(r"[^A-Za-z0-9_]", "_", name)
+    return name if plain == name else f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+def job_name(name: str) -> str:
+    """Dagster reserves a few plain words, Python's keywords among them."""
+    try:
+        return dg.GraphDefinition(identifier(name)).name
+    except dg.DagsterInvalidDefinitionError:
+        return f"{identifier(name)}_job"
+
+
+def project_tag(project: Project) -> dict[str, str]:
+    """A key for each project, since one run may hold the steps of several."""
+    return {f"etl_assets.project/{identifier(project.name)[-60:]}": "true"}
+
+
+def asset_key(name: str) -> dg.AssetKey:
+    return dg.AssetKey([name])
+
+
+def staging_key(name: str) -> dg.AssetKey:
+    return dg.AssetKey(["staging", name])
+
+
+def assets_of(project: Project, name: str) -> list[dg.AssetKey]:
+    return [staging_key(name), asset_key(name)] if name in project.tables else [asset_key(name)]
+
+
+def graph_name(project: Project, role: str, name: str, variant: str = "") -> str:
+    return f"{role}_{identifier(project.partners(name)[0])}{variant}"
+
+
+def op_name(project: Project, role: str, name: str) -> str:
+    """Within its graph. The tables of a list share `check` and `swap`."""
+    is_own = len(project.partners(name)) > 1 and role not in ("check", "swap")
+    return f"{role}_{identifier(name)}" if is_own else role
+
+
+def op_keys(project: Project, name: str, variant: str = "") -> list[str]:
+    """The ops that a step consists of, in their order."""
+    if name in project.tasks:
+        return [graph_name(project, "task", name, variant)]
+    staging = ["truncate", "load", *["check"] * (len(project.partners(name)) > 1)]
+    return [
+        f"{graph_name(project, graph, name, variant)}.{op_name(project, role, name)}"
+        for graph, roles in (("stage", staging), ("publish", ["swap", "analyze"]))
+        for role in roles
+    ]
