@@ -8,13 +8,20 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 
 DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+_SESSIONS = {
+    "postgresql": (
+        "select pid from pg_stat_activity where datname = current_database()",
+        "select pg_terminate_backend({})",
+    ),
+    "mysql": ("select id from information_schema.processlist where db = database()", "kill {}"),
+}
 
 
 def free_port():
@@ -77,6 +84,12 @@ class Database:
     def work_tables(self):
         """Staging tables and previous copies."""
         return [name for name in self.tables() if name.startswith("_etl_") and name[5].isdigit()]
+
+    def end_other_sessions(self):
+        listing, ending = _SESSIONS[self.kind]
+        for id in self.column(listing):
+            with suppress(sa.exc.DBAPIError):  # The one that listed them has gone by itself.
+                self.execute(ending.format(id))
 
     def is_up(self):
         try:

@@ -25,8 +25,9 @@ from etl_assets.steps.run import Run
 from etl_assets.steps.swap import swap
 from etl_assets.steps.truncate import truncate
 
-ENGINES = ["sqlite", "postgres"]
+ENGINES = ["sqlite", "postgres", "mariadb"]
 everywhere = pytest.mark.on(*ENGINES)
+on_servers = pytest.mark.on(*(name for name in ENGINES if name != "sqlite"))
 
 DAY = dt.date(2026, 3, 1)
 

@@ -8,7 +8,7 @@ from importlib import import_module
 import sqlalchemy as sa
 
 from etl_assets.engines.base import Engine
-from etl_assets.engines.session import Settings
+from etl_assets.engines.session import Settings, missing_driver
 from etl_assets.errors import EtlError
 from etl_assets.project import environment
 from etl_assets.project.model import Project
@@ -21,6 +21,8 @@ ENGINES = {
     "sqlite": "sqlite.engine:Sqlite",
     "postgresql": "postgres.engine:Postgres",
     "postgres": "postgres.engine:Postgres",
+    "mariadb": "mariadb.engine:Mariadb",
+    "mysql": "mariadb.engine:Mariadb",
 }
 
 
@@ -53,11 +55,19 @@ def connect(
 ) -> Iterator[Engine]:
     """One session with a connection's database. `stop` cancels its running statement."""
     spec, url = project.connections[connection], url_of(project, connection)
-    module, _, name = ENGINES[url.get_backend_name()].partition(":")
-    kind: type[Engine] = getattr(import_module(f"{__name__}.{module}"), name)
+    kind = _engine_class(ENGINES[url.get_backend_name()], connection)
     settings = Settings(connection, url, spec.schema_, spec.work_schema, read_only, run_id)
     with kind(settings, stop or Stop()).opened() as engine:
         yield engine
+
+
+def _engine_class(reference: str, connection: str) -> type[Engine]:
+    module, _, name = reference.partition(":")
+    try:
+        kind: type[Engine] = getattr(import_module(f"{__name__}.{module}"), name)
+    except ModuleNotFoundError as error:
+        raise missing_driver(connection, error.name or "") from None
+    return kind
 
 
 def program_variables(project: Project, step: Step, date: dt.date) -> dict[str, str]:

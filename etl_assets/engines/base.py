@@ -40,6 +40,10 @@ class Engine(Session):
     def stored(self, column: Column) -> StoredColumn:
         return StoredColumn(column.name, self.native(column.type), column.type, column.required)
 
+    def staged_columns(self, columns: Iterable[Column], key: Sequence[str]) -> list[StoredColumn]:
+        """The columns that `write` makes. A type may depend on the others, or on the key."""
+        return [self.stored(column) for column in columns]
+
     def resolve(self, name: Name) -> Name:
         """A table's name with its schema."""
         self.require_short(name.schema or "", name.table)
@@ -158,6 +162,11 @@ class Engine(Session):
         with self.cursor(sql, binds or {}) as result:
             yield from self.batches(result, self.result_types(result))
 
+    def extract(self, sql: str, binds: Binds) -> Iterator[pa.RecordBatch]:
+        """Like `read`, for a source, which can reject rows: where a column's values have no type
+        of ours or do not fit it, they may come as text. The session does nothing else meanwhile."""
+        return self.read(sql, binds)
+
     def batches(
         self, result: sa.CursorResult[Any], types: Sequence[ColumnType | None]
     ) -> Iterator[pa.RecordBatch]:
@@ -189,11 +198,23 @@ class Engine(Session):
 
     @abstractmethod
     def publish(self, moves: Sequence[Move], record: Record) -> None:
-        """Make all the moves and `record` them in the ledger in one atomic step, or do neither."""
+        """Make all the moves and `record` them in the ledger in one atomic step, or do neither.
+
+        `record` adds one publication for each move and marks its load published, and no more:
+        where DDL commits, the engine has to repeat that after a crash.
+        """
 
     @abstractmethod
     def obstacles(self, current: Stored, changes: Changes) -> list[str]:
         """What a rename of this table would lose, or cannot do."""
+
+    def needed_by_views(self, assessment: Assessment) -> list[str]:
+        """One sentence for each column that would go and a view that needs it. Changes nothing."""
+        return []
+
+    def objections(self, assessment: Assessment) -> list[str]:
+        """Why this database cannot make the move, as far as its definition tells."""
+        return []
 
     @abstractmethod
     def alter(self, assessment: Assessment) -> None:
@@ -230,8 +251,11 @@ class Engine(Session):
         """A DELETE from the target, called t."""
         return f"delete from {self.table(target)} as t where {where}"
 
-    def settle(self, target: Name) -> None:
-        """Put right what a crash left half recorded, where a swap is not one transaction."""
+    def settle(self, target: Name | None = None) -> None:
+        """Put right what a crash left half recorded, where a swap is not one transaction.
+
+        Name a target only under its lock. With none, publications under way are left alone.
+        """
 
     @contextmanager
     def patience(self, wait: dt.timedelta) -> Iterator[None]:

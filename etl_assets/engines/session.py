@@ -22,6 +22,7 @@ from etl_assets.stopping import Stop
 Binds = Mapping[str, Any]
 
 _PLACEHOLDERS = {"qmark": "?", "format": "%s", "pyformat": "%({})s", "named": ":{}"}
+_EXTRAS = {"pymysql": "mariadb", "pymssql": "mssql"}
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,6 @@ class Result:
 class Session(ABC):
     driver: ClassVar[str | None] = None
     """SQLAlchemy's name for the driver that this class is written for."""
-    extra: ClassVar[str | None] = None
-    """The package extra that installs the driver."""
     connect_args: ClassVar[Mapping[str, Any]] = {}
     """Defaults, which the URL's own options override."""
 
@@ -95,9 +94,13 @@ class Session(ABC):
             url = self.url()
             defaults = tuple(item for item in self.connect_args.items() if item[0] not in url.query)
             self.connection = _pool(url, defaults).connect()
-        except (ImportError, sa.exc.NoSuchModuleError) as error:
-            how = f"Install it: pip install 'etl-assets[{self.extra}]'" if self.extra else error
-            raise EtlError(f"the driver for {self.settings.name} is missing. {how}") from None
+        except ImportError as error:
+            raise missing_driver(self.settings.name, error.name or "") from None
+        except sa.exc.NoSuchModuleError:
+            raise EtlError(
+                f"SQLAlchemy knows no database called {self.settings.url.drivername}. Correct the "
+                f"URL of connection {self.settings.name}, or install that database's dialect."
+            ) from None
         except sa.exc.DBAPIError as error:
             failure = self._translated(error.orig or error)
             failure.args = (f"cannot connect to {self.settings.name}: {failure}",)
@@ -250,6 +253,13 @@ class Session(ABC):
             if held and not self.stop.fired:
                 with suppress(DatabaseError):
                     self.unlock(name)
+
+
+def missing_driver(connection: str, module: str) -> EtlError:
+    package = f"'etl-assets[{_EXTRAS[module]}]'" if module in _EXTRAS else module
+    return EtlError(
+        f"connection {connection} needs the driver {module}. Install it: pip install {package}"
+    )
 
 
 @lru_cache(maxsize=32)

@@ -1,0 +1,1 @@
+"""MariaDB and MySQL, where DDL commits and one RENAME TABLE moves many tables."""

@@ -1,0 +1,91 @@
+"""A table's definition as SHOW CREATE TABLE prints it, in pieces that ALTER TABLE takes back."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from etl_assets.engines.mariadb import catalog
+from etl_assets.engines.mariadb.session import MariadbSession
+from etl_assets.project.types import Name
+
+_NAME = r"""(?:`(?:[^`]|``)*`|"(?:[^"]|"")*")"""
+_STRING = r"'(?:[^'\\]|\\.|'')*'"
+_LINE = re.compile(rf"(?:{_NAME}|{_STRING}|[^\n])+")
+_INDEX = re.compile(rf"(?:\w+ )?KEY ({_NAME}) ")
+_CHECK = re.compile(rf"CONSTRAINT ({_NAME}) CHECK ")
+_TOLD_ELSEWHERE = re.compile(
+    r"( CHARACTER SET \w+)?( COLLATE \w+)?( NOT NULL| NULL)?(?P<hidden> INVISIBLE)?( DEFAULT NULL)?"
+)
+_OPTION = re.compile(rf"((?:{_NAME}|[\w ])+)=({_STRING}|\S+) ?")
+
+
+@dataclass(frozen=True)
+class ColumnDefinition:
+    type: str
+    collation: str | None
+    required: bool
+    rest: str = ""
+    """Its default, comment, check, and how it is generated or numbered."""
+
+    def __str__(self) -> str:
+        collate = f" collate {self.collation}" if self.collation else ""
+        if self.rest.startswith(" GENERATED"):
+            return f"{self.type}{collate}{self.rest}"
+        return f"{self.type}{collate}{' not' * self.required} null{self.rest}"
+
+    def requiring(self, required: bool) -> Self:
+        return replace(self, required=required)
+
+
+@dataclass
+class Definition:
+    columns: dict[str, ColumnDefinition] = field(default_factory=dict)
+    key: str = ""
+    indexes: dict[str, str] = field(default_factory=dict)
+    checks: dict[str, str] = field(default_factory=dict)
+    others: list[str] = field(default_factory=list)
+    """Foreign keys, periods, and whatever else we do not carry over to another table."""
+    options: dict[str, str] = field(default_factory=dict)
+    partitions: str = ""
+    next_number: str = field(default="", compare=False)
+
+
+def definition_of(session: MariadbSession, name: Name) -> Definition:
+    """Call it in the session's plain mode; other modes leave parts out."""
+    text = session.rows(f"show create table {session.table(name)}")[0][1]
+    _, *lines = _LINE.findall(text)
+    end = next(number for number, line in enumerate(lines) if line.startswith(")"))
+    what = "column_name, column_type, collation_name, is_nullable"
+    facts = {row[0]: row[1:] for row in catalog.ask(session, name, what, "columns")}
+    found = Definition(partitions="\n".join(lines[end + 1 :]))
+    for line in (line.strip().removesuffix(",") for line in lines[:end]):
+        if column := re.match(_NAME, line):
+            type, collation, nullable = facts[_unquoted(column[0])]
+            rest = line[column.end() + 1 + len(type) :]
+            rest = _TOLD_ELSEWHERE.sub(lambda told: told["hidden"] or "", rest, count=1)
+            found.columns[_unquoted(column[0])] = ColumnDefinition(
+                type, collation, nullable == "NO", rest
+            )
+        elif line.startswith("PRIMARY KEY"):
+            found.key = line
+        elif index := _INDEX.match(line):
+            found.indexes[_unquoted(index[1])] = line
+        elif check := _CHECK.match(line):
+            found.checks[_unquoted(check[1])] = line
+        else:
+            found.others.append(line)
+    options = lines[end].removeprefix(") ")
+    found.options = dict(_OPTION.findall(options))
+    found.next_number = found.options.pop("AUTO_INCREMENT", "")
+    found.others += filter(None, [_OPTION.sub("", options).strip()])
+    return found
+
+
+def columns_in(part: str) -> set[str]:
+    """The columns that an index or a check names, after its own name."""
+    _, *words = re.findall(f"{_NAME}|{_STRING}", part)
+    return {_unquoted(word) for word in words if word[0] != "'"}
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace(name[0] * 2, name[0])

@@ -1,0 +1,129 @@
+"""Arrow batches into a table by LOAD DATA LOCAL or, where that is switched off, by INSERT."""
+
+from collections.abc import Generator, Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etl_assets.engines.catalog import StoredColumn
+from etl_assets.engines.mariadb import types, wire
+from etl_assets.engines.mariadb.session import DUPLICATE, MariadbSession
+from etl_assets.errors import DatabaseError, EtlError
+from etl_assets.project.types import Name
+from etl_assets.stopping import ahead
+
+_SWITCHED_OFF = ("1148", "3948", "4166")
+_ESCAPES = {b"\\": b"\\\\", b"\t": b"\\t", b"\n": b"\\n"}
+
+
+class Loader:
+    """Each batch is a statement and a transaction of its own. So the server never waits for a
+    slow source, a cancel has little to undo, and a batch can be sent again."""
+
+    def __init__(
+        self, session: MariadbSession, name: Name, columns: Sequence[StoredColumn]
+    ) -> None:
+        self._session, self._table, self._columns = session, session.table(name), columns
+        ((self._bulk, self._packet_limit),) = session.rows(
+            "select @@local_infile, @@max_allowed_packet"
+        )
+
+    def load(self, batches: Iterable[pa.RecordBatch]) -> None:
+        session = self._session
+        with session.plain(), ahead(self._prepared(batches), session.stop, depth=1) as prepared:
+            for batch, lines in prepared:
+                try:
+                    self._send(batch, lines)
+                except DatabaseError as error:
+                    if error.code == DUPLICATE:  # The key check is to find and show these rows.
+                        session.execute(f"alter table {self._table} drop primary key")
+                    elif error.code in _SWITCHED_OFF:
+                        self._bulk = False
+                    else:
+                        raise
+                    self._send(batch, lines)
+
+    def _prepared(
+        self, batches: Iterable[pa.RecordBatch]
+    ) -> Generator[tuple[pa.RecordBatch, memoryview | None], None, None]:
+        """Runs while the server takes in the batch before."""
+        for batch in batches:
+            if batch.num_rows:
+                arrays = list(map(_storable, batch.columns, self._columns))
+                lines = as_lines(arrays) if self._bulk else None
+                yield pa.RecordBatch.from_arrays(arrays, batch.schema.names), lines
+
+    def _send(self, batch: pa.RecordBatch, lines: memoryview | None) -> None:
+        session = self._session
+        with session.transaction(), session.translating():
+            if self._bulk and lines:
+                self._load_data(lines, batch.num_rows)
+                return
+            marks = ", ".join(["%s"] * batch.num_columns)
+            rows = list(zip(*(array.to_pylist() for array in batch.columns), strict=True))
+            with session.raw.cursor() as cursor:
+                cursor.max_stmt_length = min(cursor.max_stmt_length, self._packet_limit // 2)
+                table = self._table.replace("%", "%%")
+                cursor.executemany(f"insert into {table} values ({marks})", rows)
+
+    def _load_data(self, lines: memoryview, expected: int) -> None:
+        """LOCAL turns every error into a warning, and skips or bends the row."""
+        sql = f"load data local infile 'rows' into table {self._table} character set binary"
+        loaded, warnings = wire.load(self._session.raw, sql, lines, self._packet_limit)
+        if warnings and (found := self._session.rows("show warnings limit 1")):
+            raise DatabaseError(f"{found[0][2]}.", code=str(found[0][1]))
+        if warnings or loaded != expected:
+            raise DatabaseError(
+                f"the server took {loaded:,} of {expected:,} rows, or changed some."
+            )
+
+
+def _storable(values: pa.Array, column: StoredColumn) -> pa.Array:
+    kind = values.type
+    if pa.types.is_floating(kind) and pc.is_finite(values).false_count:
+        raise EtlError(
+            f"column {column.name} holds NaN or an infinity, which MariaDB and MySQL cannot "
+            "store. Make those values NULL in the source."
+        )
+    word, sizes = types.parts(column.native)
+    if word in ("varchar", "varbinary") and _longest(pc.binary_length(values)) > sizes[0]:
+        longest = _longest((pc.utf8_length if word == "varchar" else pc.binary_length)(values))
+        if longest > sizes[0]:
+            raise EtlError(
+                f"column {column.name} holds a value of length {longest:,}, and in this key "
+                f"MariaDB and MySQL allow it {sizes[0]:,}. Choose a shorter key."
+            )
+    if pa.types.is_boolean(kind):
+        return values.cast(pa.int8())
+    return values.cast(pa.timestamp("us")) if pa.types.is_timestamp(kind) else values
+
+
+def _longest(lengths: pa.Array) -> int:
+    return pc.max(lengths).as_py() or 0
+
+
+def as_lines(arrays: Sequence[pa.Array]) -> memoryview:
+    """Rows in LOAD DATA's default format: tabs between values, backslash escapes, \\N for NULL."""
+    *fields, last = map(_field, arrays)
+    nulls = pc.JoinOptions("replace", "\\N")
+    last = pc.binary_join_element_wise(last, b"", b"\n", options=nulls)
+    return _content(pc.binary_join_element_wise(*fields, last, b"\t", options=nulls))
+
+
+def _field(values: pa.Array) -> pa.Array:
+    if not (pa.types.is_string(values.type) or pa.types.is_binary(values.type)):
+        return values.cast(pa.string()).view(pa.binary())
+    values = values.view(pa.binary())
+    content = bytes(_content(values))
+    for special, escaped in _ESCAPES.items():
+        if special in content:
+            values = pc.replace_substring(values, special, escaped)
+    return values
+
+
+def _content(values: pa.Array) -> memoryview:
+    """The bytes of all values, end to end."""
+    _, offsets, data = values.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(values) + 1, values.offset * 4)
+    return memoryview(data or b"")[ends[0] : ends[-1]]

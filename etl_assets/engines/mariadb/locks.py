@@ -1,0 +1,92 @@
+"""DDL on tables that are being read, without making readers queue behind us."""
+
+import datetime as dt
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from etl_assets.engines.mariadb import catalog
+from etl_assets.engines.mariadb.session import (
+    DEADLOCK,
+    LOCK_TIMEOUT,
+    STATEMENT_TIMEOUT,
+    MariadbSession,
+)
+from etl_assets.engines.moves import Move, Refusal
+from etl_assets.errors import DatabaseError
+from etl_assets.project.values import spell_duration
+
+MOMENT = 0.2
+"""The longest, in seconds, that one attempt makes readers wait."""
+SECOND = dt.timedelta(seconds=1)
+_POLITE = 10.0
+_BUSY = (LOCK_TIMEOUT, DEADLOCK, STATEMENT_TIMEOUT)
+
+
+def insist(session: MariadbSession, moves: Sequence[Move], attempt: Callable[[], None]) -> None:
+    """Repeat an attempt that may time out on a lock, until `lock_wait` is over."""
+    for _ in session.attempts(min(move.lock_wait for move in moves), pause=2 * MOMENT):
+        try:
+            return attempt()
+        except DatabaseError as error:
+            if error.code not in _BUSY:
+                raise
+    raise _held(session, moves)
+
+
+@contextmanager
+def naming_holders(session: MariadbSession, moves: Sequence[Move]) -> Iterator[None]:
+    try:
+        yield
+    except DatabaseError as error:
+        if error.code != LOCK_TIMEOUT:
+            raise
+        raise _held(session, moves) from None
+
+
+def _held(session: MariadbSession, moves: Sequence[Move]) -> Refusal:
+    """The server does not say who holds a table, only whose transactions are open."""
+    wait = min(move.lock_wait for move in moves)
+    suspects = catalog.old_transactions(session, wait.total_seconds())
+    return Refusal(
+        moves[0].target,
+        f"it could not be locked within {spell_duration(wait)}, being held by "
+        f"{' or '.join(suspects) or 'another session'}. End that transaction, or raise lock_wait.",
+        transient=True,
+    )
+
+
+def rename(
+    session: MariadbSession, moves: Sequence[Move], pairs: str, verify: Callable[[], None]
+) -> None:
+    """To wait for one table while holding another could deadlock a transaction that reads both.
+
+    So several tables are taken only when all are free, unless no such moment comes.
+    """
+    wait = min(move.lock_wait for move in moves).total_seconds()
+    polite_until = time.monotonic() + (min(_POLITE, wait / 2) if len(moves) > 1 else 0)
+
+    def attempt() -> None:
+        if not catalog.kind_of(session, moves[0].staged):
+            return  # A timeout may strike a statement that goes through all the same.
+        verify()
+        if not session.is_mariadb:
+            with session.waiting(SECOND):  # MySQL knows no shorter wait.
+                session.execute(f"rename table {pairs}")
+        elif time.monotonic() < polite_until:
+            _when_free(session, pairs)
+        else:
+            session.execute(f"set statement max_statement_time = {MOMENT} for rename table {pairs}")
+
+    insist(session, moves, attempt)
+
+
+def _when_free(session: MariadbSession, pairs: str) -> None:
+    for _ in session.attempts(SECOND / 2, pause=0.005):
+        try:
+            session.execute(f"set statement lock_wait_timeout = 0 for rename table {pairs}")
+            return
+        except DatabaseError as error:
+            if error.code not in _BUSY:
+                raise
+    raise DatabaseError("the tables are in use.", code=LOCK_TIMEOUT)

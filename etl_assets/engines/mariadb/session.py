@@ -1,0 +1,173 @@
+"""A connection to MariaDB or MySQL."""
+
+import datetime as dt
+import hashlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, ClassVar
+
+import sqlalchemy as sa
+
+from etl_assets.engines.mariadb import wire
+from etl_assets.engines.session import Binds, Session
+from etl_assets.errors import DatabaseError, EtlError
+
+DUPLICATE = "1062"
+NO_SUCH_TABLE = "1146"
+LOCK_TIMEOUT = "1205"
+DEADLOCK = "1213"
+STATEMENT_TIMEOUT = "1969"
+DENIED = ("1044", "1142", "1143", "1227")
+
+_LOST = {
+    "0",
+    "1053",
+    "1158",
+    "1159",
+    "1160",
+    "1161",
+    "1927",
+    "2002",
+    "2003",
+    "2006",
+    "2013",
+    "4031",
+}
+# Also too many connections, and a snapshot that is older than a row or a table.
+_TRANSIENT = {*_LOST, LOCK_TIMEOUT, DEADLOCK, "1040", "1020", "1412"}
+_DAY = 86_400
+_SESSIONS_OF_A_RUN = 64
+
+
+class MariadbSession(Session):
+    driver = "mysql+pymysql"
+    connect_args: ClassVar = {"connect_timeout": 15, "charset": "utf8mb4", **wire.CONNECT_ARGS}
+
+    def url(self) -> sa.URL:
+        fixed = ("charset", "local_infile", *wire.CONNECT_ARGS)
+        return super().url().difference_update_query(fixed)
+
+    def configure(self) -> None:
+        wire.teach_types(self.raw)
+        if schema := self.settings.schema:
+            self.ensure_schema(schema)
+            self.execute(f"use {self.quote(schema)}")
+        version, self.default_schema, modes = self.rows("select version(), database(), @@sql_mode")[
+            0
+        ]
+        if not self.default_schema:
+            raise EtlError(
+                f"the URL of connection {self.settings.name} names no database, "
+                "as in mysql://user:password@host/database."
+            )
+        self.is_mariadb = "mariadb" in version.lower()
+        self.collation = "utf8mb4_nopad_bin" if self.is_mariadb else "utf8mb4_0900_bin"
+        """It tells apart whatever differs, be it in case or in trailing spaces."""
+        self._modes = list(filter(None, modes.split(",")))
+        self._assign(
+            sql_mode=",".join([*self._modes, "STRICT_ALL_TABLES"]),
+            collation_connection=self.collation,
+            time_zone="+00:00",
+            sql_quote_show_create=1,
+            net_write_timeout=_DAY,  # Whoever takes a query's rows may be slow.
+        )
+        self.execute("set session transaction isolation level read committed")
+        if self.settings.run_id:
+            any(self._take(badge) for badge in _badges(self.settings.run_id))
+
+    def ensure_schema(self, schema: str | None) -> None:
+        """IF NOT EXISTS alone needs the right to create one, and commits."""
+        exists = "select 1 from information_schema.schemata where schema_name = :name"
+        if schema and schema != self.settings.url.database and not self.value(exists, name=schema):
+            self.execute(f"create database if not exists {self.quote(schema)} charset utf8mb4")
+
+    def _assign(self, **values: Any) -> None:
+        self.execute(f"set session {', '.join(f'{name} = :{name}' for name in values)}", values)
+
+    @contextmanager
+    def variables(self, **values: Any) -> Iterator[None]:
+        """Session variables, for a while."""
+        before = self.rows(f"select {', '.join(f'@@session.{name}' for name in values)}")[0]
+        self._assign(**values)
+        try:
+            yield
+        finally:
+            if not self.stop.fired:
+                with suppress(DatabaseError):
+                    self._assign(**dict(zip(values, before, strict=True)))
+
+    def plain(self) -> AbstractContextManager[None]:
+        """For our own statements, which must mean the same whatever the server's SQL mode."""
+        modes = ["STRICT_ALL_TABLES", "NO_AUTO_VALUE_ON_ZERO", "NO_ENGINE_SUBSTITUTION"]
+        quoting = [mode for mode in self._modes if mode == "ANSI_QUOTES"]  # SQLAlchemy follows it.
+        return self.variables(sql_mode=",".join(modes + quoting))
+
+    def _send(self, sql: str, binds: Binds, **options: Any) -> sa.CursorResult[Any]:
+        try:
+            return super()._send(sql, binds, **options)
+        except RuntimeError as error:
+            if not wire.is_file_request(error):
+                raise
+            self.connection.invalidate()
+            raise EtlError(
+                "the server asked for a local file, and none is ever sent. "
+                "Load the file as a table with a csv source."
+            ) from None
+
+    @contextmanager
+    def cursor(self, sql: str, binds: Binds) -> Iterator[sa.CursorResult[Any]]:
+        with super().cursor(sql, binds) as result:
+            try:
+                yield result
+            finally:
+                with suppress(Exception):
+                    wire.abandon_rows(self.raw, self.cancel)
+
+    def cancel(self) -> None:
+        with self.connection.engine.connect() as other:
+            other.exec_driver_sql(f"kill query {self.raw.thread_id():d}")
+
+    def classify(self, error: BaseException) -> tuple[str, bool]:
+        code = str(error.args[0]) if error.args and isinstance(error.args[0], int) else ""
+        return code, code in _TRANSIENT
+
+    def explain(self, error: BaseException) -> str:
+        words = str(error.args[-1]) if error.args else ""
+        return f"{' '.join(words.split()).rstrip('.') or 'the connection was lost'}."
+
+    def try_lock(self, name: str) -> bool:
+        return self._take(self._lock_name(name))
+
+    def unlock(self, name: str) -> None:
+        self.value("select release_lock(:name)", name=self._lock_name(name))
+
+    def _take(self, lock: str) -> bool:
+        return bool(self.value("select get_lock(:name, 0)", name=lock))
+
+    def _lock_name(self, name: str) -> str:
+        return _digest(f"{self.settings.work_schema or self.default_schema}\0{name}")
+
+    def end_sessions(self, run_id: str) -> None:
+        """The server notices a dead client only once its statement has ended."""
+        badges = {f"b{number}": badge for number, badge in enumerate(_badges(run_id))}
+        (holders,) = self.rows(
+            f"select {', '.join(f'is_used_lock(:{b})' for b in badges)}", **badges
+        )
+        for holder in set(holders) - {None, self.raw.thread_id()}:
+            with suppress(DatabaseError):  # It has ended by itself.
+                self.execute(f"kill connection {holder:d}")
+
+    def waiting(self, wait: dt.timedelta) -> AbstractContextManager[None]:
+        """For how long a statement waits for a table or a row, to the second."""
+        seconds = max(1, round(wait.total_seconds()))
+        return self.variables(lock_wait_timeout=seconds, innodb_lock_wait_timeout=seconds)
+
+
+def _badges(run_id: str) -> Iterator[str]:
+    """A session has no name that others can read, so each of a run's holds one of these locks."""
+    return (_digest(f"run {run_id} {number}") for number in range(_SESSIONS_OF_A_RUN))
+
+
+def _digest(name: str) -> str:
+    """The names of locks are the whole server's, and at most 64 characters long."""
+    return f"etl-assets {hashlib.sha256(name.encode()).hexdigest()[:48]}"

@@ -1,0 +1,32 @@
+"""Opens an engine on a site's database, and gets rows in and out of it."""
+
+import pyarrow as pa
+
+from etl_assets.engines import arrow, connect
+from etl_assets.project.types import Column, ColumnType
+
+
+def session(site, stop=None, **options):
+    site.define()
+    return connect(site.project, "warehouse", stop, **options)
+
+
+def columns(**types):
+    return [Column(name, ColumnType.parse(type)) for name, type in types.items()]
+
+
+def batch_of(columns, rows):
+    schema = arrow.schema_of(columns)
+    return pa.RecordBatch.from_pylist(
+        [dict(zip(schema.names, r, strict=True)) for r in rows], schema
+    )
+
+
+def staged(engine, columns, rows, key=(), label="t"):
+    name = engine.work_name(label)
+    engine.write(name, columns, key, [batch_of(columns, rows)])
+    return name
+
+
+def rows_of(batches):
+    return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
