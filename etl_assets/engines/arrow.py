@@ -39,9 +39,6 @@ _FAMILIES = (
     (pa.types.is_boolean, "boolean"),
     (pa.types.is_date, "date"),
     (pa.types.is_time, "time"),
-    (pa.types.is_binary, "bytes"),
-    (pa.types.is_large_binary, "bytes"),
-    (pa.types.is_fixed_size_binary, "bytes"),
 )
 _TYPE = b"etl_assets.type"
 _FOREIGN = b"etl_assets.foreign"
@@ -49,6 +46,11 @@ _FOREIGN = b"etl_assets.foreign"
 
 def arrow_type(type: ColumnType) -> pa.DataType:
     return pa.decimal128(type.size, type.scale) if type.name == "decimal" else _ARROW[type.name]
+
+
+def is_bytes(type: pa.DataType) -> bool:
+    kinds = (pa.binary(), pa.large_binary(), pa.binary_view())
+    return type in kinds or pa.types.is_fixed_size_binary(type)
 
 
 def field_of(column: Column) -> pa.Field:
@@ -83,6 +85,10 @@ def type_of(field: pa.Field) -> ColumnType | None:
         return stated
     if foreign_type(field):
         return None
+    if is_bytes(kind):
+        return ColumnType("bytes")
+    if isinstance(kind, pa.JsonType | pa.UuidType):
+        return ColumnType(kind.extension_name.removeprefix("arrow."))
     if pa.types.is_decimal(kind):
         fits = 0 <= kind.scale <= kind.precision <= MAX_PRECISION
         return ColumnType("decimal", kind.precision, kind.scale) if fits else None

@@ -1,24 +1,83 @@
 """A function that returns or yields DataFrames, Arrow batches or dicts."""
 
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from typing import Any, cast
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from etl_assets import usercode
-from etl_assets.engines import arrow
+from etl_assets.errors import SourceError
 from etl_assets.project.sources import PythonSource
-from etl_assets.project.types import Column
+from etl_assets.sources import typed
 from etl_assets.sources.request import Chunk, Request
+from etl_assets.sources.typed import objects
+
+DICTS_IN_A_BATCH = 10_000
 
 
 def read(request: Request) -> Iterator[Chunk]:
-    reference, folder = cast(PythonSource, request.table.source).python, request.project.folder
+    reference = cast(PythonSource, request.table.source).python
+    with closing(_results(request, reference)) as results:
+        yield from typed.chunks(request, _parts(request, reference, results))
+
+
+def _results(request: Request, reference: str) -> Generator[Any, None, None]:
+    folder = request.project.folder
     function = usercode.function_named(reference, folder)
     with usercode.blaming(reference, folder):
-        for frame in function(request.context):
-            batch = pa.RecordBatch.from_pandas(frame, preserve_index=False)
-            columns = request.columns or [
-                Column(f.name, arrow.type_of(f), f.name in request.required) for f in batch.schema
-            ]
-            yield Chunk(batch.select([c.name for c in columns]).cast(arrow.schema_of(columns)))
+        if (result := function(request.context)) is not None:
+            yield from _flattened(result)
+
+
+def _flattened(result: Any) -> Iterator[Any]:
+    """Lists and generators may hold each other, as when a function yields pages of dicts."""
+    is_whole = isinstance(result, Mapping | pd.DataFrame | pa.RecordBatch | pa.Table | str | bytes)
+    if is_whole or not isinstance(result, Iterable):
+        yield result
+        return
+    for each in result:
+        if type(each) is dict:
+            yield each
+        else:
+            yield from _flattened(each)
+
+
+def _parts(request: Request, reference: str, results: Iterable[Any]) -> Iterator[typed.Part]:
+    origin, rows = typed.Origin(reference, is_inferred=True), list[dict[Any, Any]]()
+    only_json = {column.type.name for column in request.columns} == {"json"}
+    for result in results:
+        if is_row := isinstance(result, Mapping) and (only_json or not _is_columns(result)):
+            rows.append(dict(result))  # The function may fill the same one again.
+        if rows and (len(rows) == DICTS_IN_A_BATCH or not is_row):
+            yield typed.Part(origin, objects.of_rows(rows), is_sparse=True)
+            rows = []
+        if not is_row:
+            yield from (typed.Part(origin, batch) for batch in _batches(reference, result))
+    if rows:
+        yield typed.Part(origin, objects.of_rows(rows), is_sparse=True)
+
+
+def _is_columns(result: Mapping[Any, Any]) -> bool:
+    for value in result.values():
+        if not isinstance(value, (list, range, np.ndarray, pd.Series)):
+            return False
+    return len(set(map(len, result.values()))) == 1
+
+
+def _batches(reference: str, result: Any) -> list[pa.RecordBatch]:
+    match result:
+        case pd.DataFrame():
+            return [objects.of_frame(result)]
+        case pa.RecordBatch():
+            return [result]
+        case pa.Table():
+            return result.to_batches() or [pa.RecordBatch.from_pylist([], result.schema)]
+        case Mapping():
+            return [objects.of_columns(result)]
+    raise SourceError(
+        f"{reference} gave a value of type {type(result).__name__}. It must return or yield "
+        "DataFrames, Arrow tables or batches, or a dict for each row."
+    )

@@ -1,0 +1,96 @@
+"""Where in a workbook the table is: its sheet, its header and the rows below."""
+
+import re
+import sys
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
+
+from etl_assets.errors import SourceError, suggestion
+from etl_assets.project.sources import ExcelSource
+from etl_assets.sources import header
+from etl_assets.sources.excel.book import Book
+from etl_assets.sources.excel.cells import Grid, column_number
+
+
+@dataclass(frozen=True)
+class Window:
+    """Both ends are included. Rows count from 1, and columns from 0."""
+
+    top: int = 1
+    bottom: int = sys.maxsize
+    left: int = 0
+    right: int = sys.maxsize
+
+    @classmethod
+    def parse(cls, text: str | None) -> Self:
+        if not text:
+            return cls()
+        (left, top), (right, bottom) = re.findall(r"([A-Z]+)(\d*)", text)
+        rows = sorted((int(top or cls.top), int(bottom or cls.bottom)))
+        return cls(*rows, *sorted((column_number(left), column_number(right))))
+
+    def grids(self, book: Book, sheet: str) -> Generator[Grid, None, None]:
+        with closing(book.grids(sheet)) as grids:
+            for grid in grids:
+                lines, columns = grid.cell_lines, grid.cell_columns
+                inside = (lines >= self.top) & (lines <= self.bottom)
+                inside &= (columns >= self.left) & (columns <= self.right)
+                if inside.any():
+                    yield grid.only(inside).shifted(self.left)
+                if len(lines) and lines[-1] > self.bottom:
+                    return
+
+
+@dataclass(frozen=True)
+class Layout:
+    sheet: str
+    window: Window
+    """The cells below the header."""
+    positions: list[int]
+
+
+def find(book: Book, source: ExcelSource, wanted: Sequence[str], name: str) -> Layout:
+    window, found, seen = Window.parse(source.range), [], []
+    top = replace(window, bottom=min(window.bottom, window.top + header.TOP_ROWS - 1))
+    for sheet in _candidates(book, source.sheet, name):
+        grids = list(top.grids(book, sheet))
+        lines = [line for grid in grids for line in grid.lines.tolist()]
+        seen.append(rows := [row for grid in grids for row in grid.rows()])
+        if match := header.find(rows, wanted, f'{name}, sheet "{sheet}"'):
+            found.append(Layout(sheet, replace(window, top=lines[match.row] + 1), match.positions))
+    if len(found) > 1:
+        sheets = ", ".join(f'"{each.sheet}"' for each in found)
+        raise SourceError(f"{name} has the header on the sheets {sheets}. Name one with `sheet`.")
+    if not found:
+        where = [f'sheet "{source.sheet}"'] * bool(source.sheet) + [source.range]
+        place = f"{name} ({shown})" if (shown := ", ".join(filter(None, where))) else name
+        raise header.missing(chain.from_iterable(seen), wanted, place)
+    return found[0]
+
+
+def _candidates(book: Book, sheet: str | None, name: str) -> list[str]:
+    """To Excel, the letter case of a sheet's name does not matter."""
+    if sheet is None:
+        return book.sheets
+    alike = [each for each in book.sheets if each.strip().lower() == sheet.strip().lower()]
+    if not alike:
+        raise SourceError(f'{name} has no sheet "{sheet}". {suggestion(sheet, book.sheets)}')
+    return [sheet] if sheet in alike else alike
+
+
+def body(book: Book, layout: Layout, footer: int) -> Generator[Grid, None, None]:
+    """The last rows are held back until more follow, since they may be the footer."""
+    held = None
+    with closing(layout.window.grids(book, layout.sheet)) as grids:
+        for grid in grids:
+            if not footer:
+                yield grid
+                continue
+            held = held.joined(grid) if held else grid
+            if len(lines := held.lines) > footer:
+                is_body = held.cell_lines < lines[-footer]
+                yield held.only(is_body)
+                held = held.only(~is_body)

@@ -1,0 +1,110 @@
+"""The XML parts of a workbook, parsed a piece at a time."""
+
+import re
+from collections.abc import Iterator
+from typing import IO
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
+from xml.parsers import expat
+
+from etl_assets.sources.limits import MAX_ROW_BYTES
+
+PIECE_BYTES = 64 << 10
+
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+
+
+class Damaged(Exception):
+    """What is wrong with a part, as the end of a sentence about its workbook."""
+
+
+def namespace(element: Element) -> str:
+    """As a prefix for tags. Strict and transitional workbooks differ in it."""
+    return element.tag[: element.tag.find("}") + 1]
+
+
+def stream(part: IO[bytes], *path: str) -> Iterator[list[Element]]:
+    """The children of the element at `path` below the root, some at a time.
+
+    They are cut from the tree as it grows, which takes no call into Python for each element.
+    """
+    builder = TreeBuilder()
+    top = builder.start("top", {})
+    parser, prolog, waiting = XMLParser(target=builder), _Prolog(), 0
+    try:
+        while piece := part.read(PIECE_BYTES):
+            prolog.check(piece)
+            parser.feed(piece)
+            holder, is_closed = _holder(top, path)
+            if holder is not None and is_closed:
+                break
+            if holder is not None and len(holder) > 1:
+                yield holder[:-1]  # The last may be unfinished.
+                del holder[:-1]
+                waiting = 0
+            if (waiting := waiting + len(piece)) > MAX_ROW_BYTES:
+                raise Damaged(f"has a row or a text of more than {MAX_ROW_BYTES >> 20} MB")
+        else:
+            parser.close()
+    except (ParseError, expat.ExpatError) as error:
+        raise Damaged(f"is damaged: {error}") from None
+    while part.read(PIECE_BYTES):  # The archive tests its checksum at the end.
+        pass
+    holder, _ = _holder(top, path)
+    if holder is not None and len(holder):
+        yield holder[:]
+
+
+def children(part: IO[bytes], *path: str) -> Iterator[Element]:
+    for some in stream(part, *path):
+        yield from some
+
+
+def _holder(top: Element, path: tuple[str, ...]) -> tuple[Element | None, bool]:
+    """The element, if it has begun, and whether something follows it."""
+    if not len(top):
+        return None, False
+    found, is_closed = top[0], False
+    for name in path:
+        if (child := found.find(namespace(found) + name)) is None:
+            return None, False
+        found, is_closed = child, is_closed or found[-1] is not child
+    return found, is_closed
+
+
+class _Prolog:
+    """Refuses a DTD, where entities would be declared, before the real parser can expand any."""
+
+    def __init__(self) -> None:
+        self._is_over = False
+        self._parser = expat.ParserCreate()
+        self._parser.StartDoctypeDeclHandler = self._refuse
+        self._parser.StartElementHandler = self._end
+
+    def check(self, piece: bytes) -> None:
+        if not self._is_over:
+            self._parser.Parse(piece)
+
+    def _refuse(self, *_: object) -> None:
+        raise Damaged("has an XML document type, which no spreadsheet program writes")
+
+    def _end(self, *_: object) -> None:
+        self._is_over, self._parser.StartElementHandler = True, None
+
+
+def text_of(string: Element, prefix: str) -> str:
+    """A shared or inline string: plain, or in runs of different formats. Phonetic guides are not
+    part of it."""
+    text = string.findtext(prefix + "t")
+    if text is None or len(string) > 1:
+        runs = (run.findtext(prefix + "t", "") for run in string.findall(prefix + "r"))
+        text = (text or "") + "".join(runs)
+    return unescaped(text) if "_x" in text else text
+
+
+def unescaped(text: str) -> str:
+    """Characters that XML cannot hold are written _x000D_, as UTF-16 code units."""
+    units = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
+    try:
+        return units.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        return text

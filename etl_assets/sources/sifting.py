@@ -1,0 +1,48 @@
+"""Parts converted columns into the rows that fit and a reject for each of the others."""
+
+import csv
+from collections.abc import Callable, Iterable, Sequence
+from types import SimpleNamespace
+
+import numpy as np
+import pyarrow as pa
+
+from etl_assets.engines import arrow
+from etl_assets.engines.ledger.findings import Reject
+from etl_assets.project.types import Column
+from etl_assets.sources.request import Chunk
+from etl_assets.sources.text.converter import Converted
+
+
+def empty(columns: Sequence[Column]) -> Chunk:
+    schema = arrow.schema_of(columns)
+    return Chunk(pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema))
+
+
+def sifted(
+    columns: Sequence[Column],
+    converted: Sequence[Converted],
+    source: str,
+    lines: np.ndarray,
+    originals: Callable[[list[int]], Iterable[Sequence[str]]],
+) -> Chunk:
+    """`originals` gives the source's own fields for the rows at some positions."""
+    faults: dict[int, tuple[str, str]] = {}
+    for column, (values, reasons) in zip(columns, converted, strict=True):
+        for row, reason in reasons.items():
+            faults.setdefault(row, (column.name, reason))
+        if column.required and values.null_count:
+            for row in np.flatnonzero(values.is_null()).tolist():
+                faults.setdefault(row, (column.name, "is empty, but must not be null"))
+    rows = pa.record_batch([each.values for each in converted], schema=arrow.schema_of(columns))
+    if not (bad := sorted(faults)):
+        return Chunk(rows)
+    good = np.ones(len(rows), bool)
+    good[bad] = False
+    # writerow returns what `write` does, here the line itself.
+    writer = csv.writer(SimpleNamespace(write=lambda line: line.removesuffix("\r\n")))
+    rejects = [
+        Reject(source, int(lines[row]), *faults[row], writer.writerow(fields))
+        for row, fields in zip(bad, originals(bad), strict=True)
+    ]
+    return Chunk(rows.filter(good), rejects)

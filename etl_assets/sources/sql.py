@@ -1,0 +1,41 @@
+"""A SELECT, streamed from another database, or from the table's own to be held to its columns."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import cast
+
+from etl_assets.engines import connect
+from etl_assets.engines.partners import Partners
+from etl_assets.errors import DatabaseError
+from etl_assets.project import statements
+from etl_assets.project.sources import SqlSource
+from etl_assets.sources import typed
+from etl_assets.sources.request import Chunk, Request
+
+_NO_ZONED_TYPE = ("sqlite", "mysql")
+_NO_DECIMAL_TYPE = ("sqlite",)
+
+
+def read(request: Request) -> Iterator[Chunk]:
+    project, context, source = request.project, request.context, request.table.source
+    source, home = cast(SqlSource, source), project.connection_of(request.table)
+    connection = source.connection or home
+    partners = context.partners if connection == home else Partners()
+    with connect(
+        project, connection, request.stop, read_only=True, run_id=context.run_id
+    ) as engine:
+        origin = typed.Origin(
+            connection,
+            naive_zone="UTC" if engine.dialect in _NO_ZONED_TYPE else None,
+            decimals_are_floats=engine.dialect in _NO_DECIMAL_TYPE,
+        )
+        sql = partners.redirect(
+            engine, statements.one(project.sql_text(source.sql), engine.dialect)
+        )
+        batches = engine.extract(sql, {**context.binds, **partners.binds})
+        try:
+            with closing(batches):  # type: ignore[type-var]
+                yield from typed.chunks(request, (typed.Part(origin, rows) for rows in batches))
+        except DatabaseError as error:
+            error.args = (f"reading from {connection}: {error}",)
+            raise

@@ -1,0 +1,196 @@
+"""One column that has a type already, into the type that it is to have."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etl_assets.engines import arrow
+from etl_assets.errors import SourceError
+from etl_assets.project.types import Column, ColumnType
+from etl_assets.sources.text import Converter, Spelling
+from etl_assets.sources.text.calendar import DAY, FIRST_DAY, LAST_DAY
+from etl_assets.sources.text.converter import Converted
+from etl_assets.sources.text.parser import quoted
+from etl_assets.sources.typed import spelling
+
+_RANGES = {
+    "date": (FIRST_DAY, LAST_DAY),
+    "time": (0, DAY - 1),
+    "timestamp": (FIRST_DAY * DAY, (LAST_DAY + 1) * DAY - 1),
+    "timestamptz": (FIRST_DAY * DAY, (LAST_DAY + 1) * DAY - 1),
+}
+_WHOLE_BITS = {pa.float32(): 24, pa.float64(): 53}
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str
+    """For rejects and errors."""
+    is_inferred: bool = False
+    """Its types follow from each batch's values, so a column of NaN says nothing."""
+    naive_zone: str | None = None
+    """The zone of its timestamps, where it has no zoned type."""
+    decimals_are_floats: bool = False
+
+
+class Conversion:
+    """A cast where that provably changes no value. Otherwise the values go through text, so that
+    they are held to a file's rules and get the same reasons. NULL is the caller's to judge."""
+
+    def __init__(
+        self,
+        column: Column,
+        origin: Origin,
+        format: str | None = None,
+        round: bool = False,
+        keeps_nan: bool = False,
+    ) -> None:
+        self._column, self._origin, self._round = column, origin, round
+        self._type, self._keeps_nan = arrow.arrow_type(column.type), keeps_nan
+        optional = Column(column.name, column.type)
+        written = Spelling((), ".", origin.naive_zone, empty_is_null=not column.type.is_text)
+        self._machine = Converter(optional, written, None, round)
+        self._formatted = Converter(optional, written, format, round) if format else self._machine
+
+    def convert(self, field: pa.Field, values: pa.Array) -> Converted:
+        if values.null_count == len(values):
+            return Converted(pa.nulls(len(values), self._type), {})
+        values, stated = spelling.plain(values), arrow.stated_type(field)
+        if stated == self._column.type == ColumnType("json"):
+            return Converted(values, {})
+        if (cast := self._cast(values)) is not None:
+            return Converted(cast, {})
+        values, objections = self._screened(values, is_checked=bool(stated))
+        is_text = pa.types.is_string(values.type) and (not stated or stated.is_text)
+        converter = self._formatted if is_text or _is_exact(values.type) else self._machine
+        converted, faults = converter.convert(self._text(values))
+        return Converted(converted, dict(sorted((faults | objections).items())))
+
+    def _cast(self, values: pa.Array) -> pa.Array | None:
+        source = values.type
+        if source == self._type and not pa.types.is_string(source):
+            return values if self._in_range(values) else None
+        if not self._is_comparable(source) or self._beyond_whole(values).any():
+            return None
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            if pa.types.is_integer(source) and pa.types.is_decimal(self._type):
+                values = values.cast(pa.decimal128(20, 0))  # Arrow wants room for any integer.
+            cast = values.cast(self._type)
+            if (
+                self._in_range(cast)
+                and not pc.any(pc.not_equal(cast.cast(values.type), values)).as_py()
+            ):
+                return cast
+        return None
+
+    def _is_comparable(self, source: pa.DataType) -> bool:
+        type = self._column.type
+        if type.is_number:
+            is_float = pa.types.is_floating(source) and type.name != "decimal"
+            is_decimal = pa.types.is_decimal(source) and type.name != "double"
+            return is_float or is_decimal or pa.types.is_integer(source)
+        if pa.types.is_timestamp(source) and source.tz:
+            return type.name == "timestamptz"
+        if pa.types.is_timestamp(source) or pa.types.is_date(source):
+            is_utc = type.name == "timestamptz" and self._origin.naive_zone == "UTC"
+            return is_utc or type.name in ("date", "timestamp")
+        return type.name == "time" and pa.types.is_time(source)
+
+    def _in_range(self, values: pa.Array) -> bool:
+        if pa.types.is_floating(values.type):
+            return self._keeps_nan or pc.all(pc.is_finite(values)).as_py() is not False
+        if not (limits := _RANGES.get(self._column.type.name)):
+            return True
+        low, high = pc.min_max(values.view(f"int{values.type.bit_width}")).values()
+        return bool(limits[0] <= (low.as_py() or 0) and (high.as_py() or 0) <= limits[1])
+
+    def _beyond_whole(self, values: pa.Array) -> np.ndarray:
+        """pandas turns integers into floats beside a NaN, and long ones lose digits that way."""
+        if values.type not in _WHOLE_BITS or not self._column.type.is_integer or self._round:
+            return np.zeros(len(values), bool)
+        return np.abs(values.to_numpy(zero_copy_only=False)) >= 2 ** _WHOLE_BITS[values.type]
+
+    def _screened(self, values: pa.Array, is_checked: bool) -> tuple[pa.Array, dict[int, str]]:
+        """What text would not show to be wrong is taken out here, with its reason."""
+        source, type = values.type, self._column.type
+        if pa.types.is_boolean(source) and type.is_number:
+            return values.cast(pa.int8()), {}
+        if pa.types.is_binary(source) and type.name == "uuid":
+            is_odd = _flags(pc.not_equal(pc.binary_length(values), 16))
+            values, faults = _without(values, is_odd, "is not the 16 bytes of a uuid")
+            return spelling.plain(values.cast(pa.binary(16)).view(pa.uuid())), faults
+        if pa.types.is_binary(source) or (pa.types.is_string(source) and not is_checked):
+            values, faults = _decoded(values)
+            if faults:
+                values, further = self._screened(values, is_checked=True)
+                return values, faults | further
+        if pa.types.is_string(values.type) and type.is_number:
+            has_comma = _flags(pc.match_substring(values, ","))
+            return _without(values, has_comma, "has a comma, which may mark decimals or thousands")
+        if pa.types.is_nested(source):
+            return _as_json(values)
+        if pa.types.is_integer(source) and type.name == "double" and not self._round:
+            whole = values.fill_null(0).to_numpy()
+            with np.errstate(invalid="ignore"):
+                is_lost = whole.astype(float).astype(whole.dtype) != whole
+            return _without(values, is_lost, "has too many digits for a double")
+        is_naive = pa.types.is_timestamp(source) and not (source.tz or self._origin.naive_zone)
+        if is_naive and type.name == "timestamptz":
+            reason = "has no time zone. Give it one in the source, or declare a timestamp"
+            return _without(values, _flags(values.is_valid()), reason)
+        return _without(values, self._beyond_whole(values), "is a float too large to be exact")
+
+    def _text(self, values: pa.Array) -> pa.Array:
+        try:
+            texts = spelling.text_of(values)
+        except pa.ArrowNotImplementedError:
+            raise SourceError(
+                f'{self._origin.name}: column "{self._column.name}" is of type {values.type}, '
+                f"which cannot be read as {self._column.type}."
+            ) from None
+        if self._origin.decimals_are_floats and pa.types.is_floating(values.type):
+            return spelling.shortened(texts) if self._column.type.name == "decimal" else texts
+        return texts
+
+
+def _is_exact(type: pa.DataType) -> bool:
+    """Such a number may be a date under a `format`, as 20240131 is."""
+    return bool(pa.types.is_integer(type) or pa.types.is_decimal(type))
+
+
+def _flags(truths: pa.Array) -> np.ndarray:
+    return np.asarray(truths.fill_null(False))
+
+
+def _without(values: pa.Array, bad: np.ndarray, reason: str) -> tuple[pa.Array, dict[int, str]]:
+    if not bad.any():
+        return values, {}
+    reasons = (f"{quoted(text)} {reason}" for text in spelling.shown(values.filter(bad)))
+    faults = dict(zip(np.flatnonzero(bad).tolist(), reasons, strict=True))
+    return pc.if_else(bad, None, values), faults
+
+
+def _decoded(values: pa.Array) -> tuple[pa.Array, dict[int, str]]:
+    """Parquet's reader does not check that text is UTF-8."""
+    raw = values.view(pa.binary())
+    with suppress(pa.ArrowInvalid):
+        return raw.cast(pa.string()), {}
+    bad = [v is not None and v.decode(errors="ignore").encode() != v for v in raw.to_pylist()]
+    raw, faults = _without(raw, np.array(bad), "is not UTF-8 text")
+    return raw.cast(pa.string()), faults
+
+
+def _as_json(values: pa.Array) -> tuple[pa.Array, dict[int, str]]:
+    with suppress(ValueError, TypeError, KeyError):
+        return spelling.text_of(values), {}
+    texts, faults = [], {}
+    for position in range(len(values)):
+        try:
+            texts.append(spelling.text_of(values.slice(position, 1))[0])
+        except (ValueError, TypeError, KeyError) as error:
+            texts.append(None)
+            faults[position] = f"cannot be written as JSON: {error}"
+    return pa.array(texts, pa.string()), faults
