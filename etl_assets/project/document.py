@@ -56,7 +56,7 @@ class _Builder:
         self._values = 0
 
     def document(self) -> Document:
-        roots = []
+        roots: list[Any] = []
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
                 if roots:

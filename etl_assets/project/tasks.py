@@ -63,19 +63,22 @@ class NewSheet(Spec):
     """Its position, from 1. By default, the last."""
 
 
-class RenameColumn(Rename):
+class OnSheet(Spec):
     sheet: Scalar
-    """The sheet that holds the column."""
+    """The sheet of the columns."""
+    header_row: PositiveInt | None = None
+    """The row of their headers. By default it is looked for in the top 50."""
 
 
-class NewColumn(NewSheet):
-    sheet: Scalar
-    """The sheet that gets the column."""
+class RenameColumn(Rename, OnSheet):
+    pass
 
 
-class Columns(Spec):
-    sheet: Scalar
-    """The sheet that holds the columns."""
+class NewColumn(NewSheet, OnSheet):
+    pass
+
+
+class Columns(OnSheet):
     names: Annotated[list[Scalar], Field(min_length=1)]
     """Columns, by their headers."""
 

@@ -17,6 +17,7 @@ PERFORMERS = {
     "sql": "sql:perform",
     "shell": "shell:perform",
     "python": "python:perform",
+    "excel": "excel:perform",
     "export": "export:perform",
 }
 

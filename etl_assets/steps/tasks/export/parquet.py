@@ -16,7 +16,8 @@ from etl_assets.steps.tasks.work import Work
 
 def write(batches: Iterator[pa.RecordBatch], file: IO[bytes], work: Work[ExportTask]) -> int:
     first = next(batches)
-    schema, rest, rows = first.schema, chain([first], batches), 0
+    schema, rows = first.schema, 0
+    rest: Iterator[pa.RecordBatch] = chain([first], batches)
     try:
         with tempfile.TemporaryFile() as spool:
             if not all(map(arrow.stated_type, schema)):
