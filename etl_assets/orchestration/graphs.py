@@ -135,7 +135,8 @@ def _inputs(specs: Iterable[dg.AssetSpec]) -> dict[str, dg.AssetKey]:
 def _staging(blueprint: Blueprint, specs: Specs, tables: Sequence[Table]) -> dg.AssetsDefinition:
     graph = _Graph(blueprint, "stage", {table.name: specs.staging(table) for table in tables})
     checks = [check for table in tables for check in specs.checks(table)]
-    alone, loads = len(tables) == 1, {}
+    alone = len(tables) == 1
+    loads: dict[str, str] = {}
     by_name = {table.name: table for table in tables}
     for name in sorted(by_name, key=blueprint.plan.order.index) if not alone else by_name:
         partners = [loads[other] for other in specs.partners_read_by(name)]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import Any
 
 import dagster as dg
 
@@ -102,9 +103,10 @@ def allow_depth(plan: Plan) -> None:
 
 def _rebuildable(project: Project, order: Launch) -> dg.JobDefinition:
     """Another process builds the job again from these arguments."""
-    arguments = (str(project.file), list(order.steps), list(order.done), order.job, order.trial)
+    chosen = (list(order.steps), list(order.done), order.job, order.trial, list(order.accept))
+    arguments: Any = (str(project.file), *chosen)
     return dg.build_reconstructable_job(  # type: ignore[return-value]
-        __name__, rebuild.__name__, (*arguments, list(order.accept)), None, str(project.folder)
+        __name__, rebuild.__name__, arguments, None, str(project.folder)
     )
 
 

@@ -47,7 +47,12 @@ def load_op(context: Context, blueprint: Blueprint, table: Table) -> Events:
         )
         yield dg.Output(None, metadata=metadata.of_staging(loaded, [], time.monotonic() - began))
         return
-    (judged,) = op.do(lambda run: load(run, table) and judge(run, [table]))
+
+    def load_and_judge(run: Run) -> list[Judgement]:
+        load(run, table)
+        return judge(run, [table])
+
+    (judged,) = op.do(load_and_judge)
     seconds = time.monotonic() - began
     # First the asset, or its checks would attach to the materialization before this one.
     yield dg.Output(None, metadata=metadata.of_staging(judged.load, judged.columns, seconds))
