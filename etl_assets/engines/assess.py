@@ -18,6 +18,16 @@ def assess(engine: Engine, move: Move, staged: Stored) -> Assessment:
             return False
         return not move.declared or engine.holds(old, new)
 
+    named: set[str] = set()
+
+    def name_index(columns: Sequence[str]) -> str:
+        """(a_b) and (a, b) would have one name."""
+        stem = "_".join(columns)
+        while (name := engine.free_name(move.target, f"{stem}_idx")) in named:
+            stem += "_"
+        named.add(name)
+        return name
+
     changes = compare(
         current,
         staged,
@@ -25,8 +35,10 @@ def assess(engine: Engine, move: Move, staged: Stored) -> Assessment:
         key=move.key,
         indexes=move.indexes,
         keeps_type=keeps_type,
-        name_index=lambda columns: engine.free_name(move.target, f"{'_'.join(columns)}_idx"),
+        name_index=name_index,
     )
+    if move.restores:
+        changes.owned = changes.owned.within(move.restores)
     obstacles = []
     if current and not move.scope.is_whole:
         obstacles = ["only some of its rows are replaced"]
@@ -35,7 +47,16 @@ def assess(engine: Engine, move: Move, staged: Stored) -> Assessment:
     elif current:
         obstacles = engine.obstacles(current, changes)
         obstacles += [f"{c.name} keeps its type, {c.native}" for c in changes.converted]
+        if not obstacles and _reorders(current, staged, move):
+            obstacles = ["it keeps the order of its columns"]
     return Assessment(move, staged, current, changes, obstacles)
+
+
+def _reorders(current: Stored, staged: Stored, move: Move) -> bool:
+    """Whether a rename would shuffle the columns of a table that someone else made."""
+    before = [name for name in current.columns if name in staged.columns]
+    after = [name for name in staged.columns if name in current.columns]
+    return before != after and not all(map(move.owned.has, current.loadable))
 
 
 def assess_all(engine: Engine, moves: Sequence[Move]) -> list[Assessment]:

@@ -19,6 +19,12 @@ class Owned:
     def has(self, column: StoredColumn) -> bool:
         return self.columns.get(column.name) == column.native
 
+    def within(self, earlier: "Owned") -> "Owned":
+        """What was ours then too. A rollback brings back others' columns, which stay theirs."""
+        columns = dict(self.columns.items() & earlier.columns.items())
+        required = [name for name in self.required if name in earlier.required]
+        return Owned(columns, required, self.key, self.indexes)
+
     def foreign_key_of(self, table: Stored | None) -> tuple[str, ...]:
         """The table's primary key, unless we made it."""
         return table.key if table and table.key != tuple(self.key) else ()

@@ -13,13 +13,17 @@ from etl_assets.project.types import Name
 
 def publish_in_place(engine: Engine, assessments: Sequence[Assessment]) -> None:
     """The caller has locked out other writers."""
+    keep_previous(engine, assessments)
+    replace_rows(engine, assessments)
+    for assessment in assessments:
+        engine.constrain(assessment)
+
+
+def keep_previous(engine: Engine, assessments: Sequence[Assessment]) -> None:
     for assessment in assessments:
         if assessment.keeps_previous and assessment.current:
             engine.create(assessment.move.previous, assessment.current.loadable)
             copy_previous(engine, assessment)
-    replace_rows(engine, assessments)
-    for assessment in assessments:
-        engine.constrain(assessment)
 
 
 def copy_previous(engine: Engine, assessment: Assessment) -> None:
@@ -35,15 +39,14 @@ def replace_rows(engine: Engine, assessments: Sequence[Assessment]) -> None:
     """Rows that others may reference are updated, never deleted and inserted again."""
     tables = {assessment.move.target: assessment for assessment in assessments}
     referrers = {target: engine.referrers(target) for target in tables}
+    keys = {target: _matching_key(tables[target], referrers[target]) for target in tables}
     for target, assessment in tables.items():
-        refuse_orphans(engine, assessment, referrers[target], assessments)
+        refuse_orphans(engine, assessment, referrers[target], assessments, keys[target])
+        _require_unique(engine, assessment, keys[target])
     last: list[_Rows] = []
     for target in _parents_first(referrers):
-        assessment, pointing = tables[target], referrers[target]
+        assessment, pointing, key = tables[target], referrers[target], keys[target]
         scope = assessment.move.scope
-        key = scope.merge_key or (
-            pointing and (assessment.changes.key or pointing[0].parent_columns)
-        )
         rows = _Rows(engine, assessment, key)
         if not key:
             rows.delete()
@@ -62,13 +65,40 @@ def replace_rows(engine: Engine, assessments: Sequence[Assessment]) -> None:
         rows.delete()
 
 
+def _matching_key(assessment: Assessment, referrers: Sequence[Referrer]) -> Sequence[str]:
+    """The columns by which a staged row updates a published one. With none, all are replaced."""
+    if merge_key := assessment.move.scope.merge_key:
+        return merge_key
+    if not referrers:
+        return ()
+    key = () if assessment.changes_key else assessment.changes.key
+    return key or referrers[0].parent_columns
+
+
+def _require_unique(engine: Engine, assessment: Assessment, key: Sequence[str]) -> None:
+    """Of two staged rows that update one published row, one would be lost in silence."""
+    move = assessment.move
+    if key and set(key) != set(move.key):
+        names, known = engine.quote(*key), [f"{engine.quote(name)} is not null" for name in key]
+        repeated = (
+            f"select count(*) from (select 1 as one from {engine.table(move.staged)} "
+            f"where {' and '.join(known)} group by {names} having count(*) > 1) r"
+        )
+        if engine.value(repeated):
+            raise Refusal(move.target, f"({', '.join(key)}) is unique in it, and not in the load.")
+
+
 def refuse_orphans(
     engine: Engine,
     assessment: Assessment,
     referrers: Sequence[Referrer],
     together: Sequence[Assessment],
+    key: Sequence[str] = (),
 ) -> None:
-    """Stop if a row that another table points at would go, or take another value."""
+    """Stop if a row that another table points at would go, or take another value.
+
+    Where rows are matched by `key`, a value that passes to another row counts as going.
+    """
     move = assessment.move
     partners = {other.move.target: other.move for other in together}
     for referrer in referrers:
@@ -77,14 +107,17 @@ def refuse_orphans(
             raise Refusal(move.target, f"{referrer.table} references its column {gone[0]}.")
         if move.scope.merge_key and set(parents) <= set(move.scope.merge_key):
             continue
-        engine.require_visible(referrer.table)
         leaving = (
             f"select {', '.join(f't.{engine.quote(name)}' for name in parents)} "
             f"from {engine.table(move.target)} t "
             f"where {scopes.replaced(engine, move.scope, move.staged)} and not exists "
             f"(select 1 from {engine.table(move.staged)} s "
-            f"where {scopes.same(engine, 's', 't', parents)})"
+            f"where {scopes.same(engine, 's', 't', list(dict.fromkeys([*parents, *key])))})"
         )
+        # If no row goes, we need no right to read the other table.
+        if not engine.execute(f"select count(*) from ({leaving}) p", move.scope.binds).rows[0][0]:
+            continue
+        engine.require_visible(referrer.table)
         pointing = scopes.same(engine, "t", "p", referrer.columns, parents)
         where = f"exists (select 1 from ({leaving}) p where {pointing})"
         orphans, binds = 0, move.scope.binds

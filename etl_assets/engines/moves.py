@@ -69,6 +69,8 @@ class Move:
     lock_wait: dt.timedelta = dt.timedelta(minutes=5)
     label: str = ""
     """The table's name in the project."""
+    restores: Owned | None = None
+    """In a rollback: what was ours when the staged rows were last in production."""
 
 
 @dataclass
@@ -90,6 +92,24 @@ class Assessment:
     def reason(self) -> str:
         usual = "a rename loses nothing" if self.current else "the table is new"
         return "; ".join(self.obstacles) or usual
+
+    @property
+    def loosened(self) -> list[str]:
+        """The columns that stay, and are NOT NULL no longer."""
+        columns = self.current.loadable if self.current else []
+        kept = (c.name for c in columns if c.required and c.name in self.staged.columns)
+        return [name for name in kept if name not in self.changes.required]
+
+    @property
+    def tightened(self) -> list[str]:
+        """The columns that become NOT NULL. None do where old rows stay, which may hold NULLs."""
+        columns = self.current.loadable if self.current else []
+        wanted = self.changes.required - {c.name for c in columns if c.required}
+        return [name for name in self.staged.columns if name in wanted and self.move.scope.is_whole]
+
+    @property
+    def changes_key(self) -> bool:
+        return self.current is not None and self.current.key != self.changes.key
 
     @property
     def keeps_previous(self) -> bool:

@@ -132,6 +132,7 @@ def _assess(project: Project, engine: Engine, table: Table, name: Name) -> Asses
 def _report(engine: Engine, assessment: Assessment, finding: Finding) -> None:
     finding.method, finding.reason = assessment.method, assessment.reason
     finding.problems += objections(assessment)
+    finding.problems += [f"{need}." for need in engine.needed_by_views(assessment)]
     if current := assessment.current:
         changes = assessment.changes
         finding.differences = [

@@ -22,18 +22,16 @@ _DOUBT_WAIT = dt.timedelta(seconds=10)
 
 def swap(run: Run, tables: Sequence[Table]) -> list[Publication]:
     """It may be repeated: a load that this run has published is left as it is."""
-    loads: list[Load] = []
-    try:
-        with targets(run, tables) as unit, locked(unit):
-            loads = _ready(unit)
-            if any(load.state is State.READY for load in loads):
-                moves = [target.move(load) for target, load in zip(unit, loads, strict=True)]
-                publish(unit, loads, moves, "publish")
-            return conclude(unit, loads)
-    except (DatabaseError, Stopped):
-        if loads and (published := _went_through(run.unstopped(), tables, loads)):
-            return published
-        raise
+    with targets(run, tables) as unit, locked(unit):
+        loads = _ready(unit)
+        if all(load.state is State.PUBLISHED for load in loads):
+            return _conclude(unit, loads)
+        moves = [target.move(load) for target, load in zip(unit, loads, strict=True)]
+        try:
+            return publish(unit, loads, moves, "publish")
+        except (DatabaseError, Stopped) as error:
+            doubt = error
+    return resolve(run, tables, loads, doubt)
 
 
 @contextmanager
@@ -57,6 +55,8 @@ def _ready(unit: Sequence[Target]) -> list[Load]:
         except DatabaseError:
             raise
         except EtlError as error:
+            with suppress(EtlError):
+                sweep(target)
             raise TableError({target.table.name: str(error)}) from None
     if len({load.run_id for load in loads}) > 1:
         raise EtlError("the tables of its list were checked in different runs. Load them together.")
@@ -69,7 +69,7 @@ def publish(
     moves: Sequence[Move],
     action: Literal["publish", "rollback"],
     dates: Sequence[dt.date | None] = (),
-) -> None:
+) -> list[Publication]:
     """`dates` are those of the rows, where they are not the loads'."""
     ledger, run = unit[0].ledger, unit[0].run
 
@@ -87,7 +87,7 @@ def publish(
                     action=action,
                     method=assessment.method,
                     reason=assessment.reason,
-                    published_at=dt.datetime.now(dt.UTC),
+                    published_at=ledger.publications.next_moment(assessment.move.target),
                     row_count=load.written,
                     accepted=load.accepted,
                     owned=assessment.changes.owned,
@@ -100,9 +100,10 @@ def publish(
     except Refusal as refusal:
         at_fault = next((target for target in unit if target.name == refusal.table), unit[0])
         raise TableError({at_fault.table.name: str(refusal)}, transient=refusal.transient) from None
+    return _conclude(unit, loads)
 
 
-def conclude(unit: Sequence[Target], loads: Sequence[Load]) -> list[Publication]:
+def _conclude(unit: Sequence[Target], loads: Sequence[Load]) -> list[Publication]:
     publications = [unit[0].ledger.publications.of(load) for load in loads]
     for target in unit:
         with suppress(EtlError):
@@ -110,9 +111,21 @@ def conclude(unit: Sequence[Target], loads: Sequence[Load]) -> list[Publication]
     return publications
 
 
-def _went_through(run: Run, tables: Sequence[Table], loads: Sequence[Load]) -> list[Publication]:
-    """A commit may succeed though its reply is lost. The lock is free once that session is gone."""
-    with suppress(EtlError), targets(run, tables) as unit, locked(unit, _DOUBT_WAIT):
-        if all(unit[0].ledger.loads.get(load.id).state is State.PUBLISHED for load in loads):
-            return conclude(unit, loads)
-    return []
+def resolve(
+    run: Run, tables: Sequence[Table], loads: Sequence[Load], error: DatabaseError | Stopped
+) -> list[Publication]:
+    """After `publish` raised this error: its publications if it committed, or else the error.
+
+    A commit may succeed though its reply is lost. The lock is free once that session is gone.
+    """
+    try:
+        with targets(run.unstopped(), tables) as unit, locked(unit, _DOUBT_WAIT):
+            if all(unit[0].ledger.loads.get(load.id).state is State.PUBLISHED for load in loads):
+                return _conclude(unit, loads)
+    except EtlError:
+        if isinstance(error, DatabaseError) and error.transient:
+            error.args = (
+                f"{error}\nThe database cannot be asked whether the swap had committed. Either "
+                f"way the table is whole, and `etl-assets history {tables[0].name}` will tell.",
+            )
+    raise error

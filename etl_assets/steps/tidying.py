@@ -1,6 +1,7 @@
 """Drops what no run will use again: dead and stale loads, old copies, old findings."""
 
 import datetime as dt
+from collections import Counter
 from contextlib import suppress
 
 from etl_assets.checks.staged import empty_twin
@@ -11,6 +12,8 @@ from etl_assets.steps.target import Target
 
 _NOW = dt.timedelta(0)
 _ENDED = (State.PUBLISHED, State.REFUSED, State.DISCARDED)
+_KEPT_READY = 3
+"""The newest loads that passed. A swap that keeps failing would otherwise fill the disk."""
 
 
 def tidy(target: Target) -> None:
@@ -28,9 +31,12 @@ def tidy(target: Target) -> None:
 def sweep(target: Target) -> None:
     """Call it under the table's lock. What is held by someone now is left for the next time."""
     engine, ledger = target.engine, target.ledger
+    waiting: Counter[dt.date | None] = Counter()
     for load in ledger.loads.with_staging(target.name):
+        waiting[load.period] += load.state is State.READY
+        surplus = load.state is State.READY and waiting[load.period] > _KEPT_READY
         with suppress(EtlError), engine.lock(load.lock, _NOW) as unattended:
-            if unattended and _is_useless(target, load := ledger.loads.get(load.id)):
+            if unattended and (_is_useless(target, load := ledger.loads.get(load.id)) or surplus):
                 discard(target, load)
     latest = ledger.publications.latest(target.name)
     for publication in ledger.publications.with_previous(target.name):

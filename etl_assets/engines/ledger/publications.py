@@ -13,6 +13,8 @@ from etl_assets.engines.ledger.loads import Load
 from etl_assets.engines.moves import Method
 from etl_assets.project.types import Name
 
+_TICK = dt.timedelta(milliseconds=4)  # SQL Server's clock has steps of 3.3 ms.
+
 
 @dataclass(frozen=True)
 class Publication:
@@ -35,6 +37,11 @@ class Publication:
 
 
 class Publications(Book):
+    def next_moment(self, target: Name) -> dt.datetime:
+        """Now, or just after the last publication if that was stamped by a clock that is ahead."""
+        moment, latest = dt.datetime.now(dt.UTC), self.latest(target)
+        return max(moment, latest.published_at + _TICK) if latest else moment
+
     def record(self, publication: Publication) -> None:
         values, previous = asdict(publication), publication.previous
         del values["previous"]

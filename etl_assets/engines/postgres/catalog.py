@@ -20,8 +20,8 @@ _ROLE = "case {0} when 0 then 'public' else quote_ident(pg_get_userbyid({0})) en
 def _names(relation: str, numbers: str) -> str:
     """SQL for the names of these column numbers, in their order."""
     return (
-        f"array(select a.attname::text from unnest({numbers}) with ordinality k(number, place) "
-        f"join pg_attribute a on (a.attrelid, a.attnum) = ({relation}, k.number) order by k.place)"
+        f"array(select a.attname::text from unnest({numbers}) with ordinality u(number, place) "
+        f"join pg_attribute a on (a.attrelid, a.attnum) = ({relation}, u.number) order by u.place)"
     )
 
 
@@ -35,6 +35,11 @@ def find(session: PostgresSession, name: Name) -> sa.Row[Any] | None:
         table=name.table,
     )
     return rows[0] if rows else None
+
+
+def owns(session: PostgresSession, name: Name) -> bool:
+    found = find(session, name)
+    return bool(found and found.owned)
 
 
 def ask(session: PostgresSession, name: Name, sql: str, **binds: Any) -> Rows:
@@ -71,13 +76,18 @@ def describe(session: PostgresSession, name: Name) -> Stored | None:
 
 
 def referrers(session: PostgresSession, name: Name) -> list[Referrer]:
+    """A key may also reach the table's rows through a partition, or the table that it is one of."""
     rows = ask(
         session,
         name,
+        "with recursive family(oid) as (select cast(@table as oid) union "
+        "select inhrelid from pg_inherits join family on inhparent = family.oid) "
         f"select n.nspname, c.relname, {_names('k.conrelid', 'k.conkey')}, "
         f"{_names('k.confrelid', 'k.confkey')} from pg_constraint k "
         "join pg_class c on c.oid = k.conrelid join pg_namespace n on n.oid = c.relnamespace "
-        "where k.confrelid = @table and k.contype = 'f' and k.conparentid = 0",
+        "where k.contype = 'f' and k.conparentid = 0 and k.confrelid in "
+        "(select oid from family union select relid from pg_partition_ancestors(@table)) "
+        "order by k.oid",
     )
     return [Referrer(Name(s, table), tuple(own), tuple(its)) for s, table, own, its in rows]
 

@@ -15,7 +15,13 @@ MOMENT = 0.2
 """The longest, in seconds, that one attempt makes readers wait for locks that we wait for."""
 
 
-def insist(session: PostgresSession, moves: Sequence[Move], attempt: Callable[[], None]) -> None:
+def insist(
+    session: PostgresSession,
+    moves: Sequence[Move],
+    attempt: Callable[[], None],
+    *,
+    excludes_readers: bool,
+) -> None:
     """Repeat an attempt that may time out on a lock, until `lock_wait` is over.
 
     Between attempts its locks are given up, so whoever queued behind us goes first.
@@ -29,7 +35,7 @@ def insist(session: PostgresSession, moves: Sequence[Move], attempt: Callable[[]
         except DatabaseError as error:
             if error.code not in (LOCK_NOT_AVAILABLE, DEADLOCK):
                 raise
-    held = ((move, holders(session, move.target)) for move in moves)
+    held = ((move, holders(session, move.target, excludes_readers)) for move in moves)
     move, who = next((pair for pair in held if pair[1]), (moves[0], "other sessions"))
     raise Refusal(
         move.target,
@@ -56,7 +62,7 @@ def moment(session: PostgresSession) -> float:
     return float(min(MOMENT, deadlock_timeout.total_seconds() / 4))
 
 
-def holders(session: PostgresSession, name: Name) -> str:
+def holders(session: PostgresSession, name: Name, readers: bool) -> str:
     """Their queries are left out: they may hold secrets."""
     if not catalog.find(session, name):
         return ""
@@ -69,7 +75,8 @@ def holders(session: PostgresSession, name: Name) -> str:
         "where l.granted and l.pid is distinct from pg_backend_pid() "
         "and l.database = (select oid from pg_database where datname = current_database()) "
         "and (l.relation = @table or l.relation = any(cast(:views as regclass[]))) "
-        "order by a.xact_start limit 3",
+        "and (:readers or l.mode <> 'AccessShareLock') order by a.xact_start limit 3",
+        readers=readers,
         views=[view.name for view in catalog.views(session, name)],
     )
     return " and ".join(_session(*row) for row in rows)

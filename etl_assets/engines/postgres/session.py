@@ -13,6 +13,7 @@ from etl_assets.errors import DatabaseError
 LOCK_NOT_AVAILABLE = "55P03"
 DEADLOCK = "40P01"
 UNIQUE_VIOLATION = "23505"
+INSUFFICIENT_PRIVILEGE = "42501"
 
 # A lost connection, a rolled-back transaction, a lock timeout, a server that stops or starts.
 _TRANSIENT = ("08", "40001", DEADLOCK, LOCK_NOT_AVAILABLE, "57P01", "57P02", "57P03", "53300")

@@ -10,7 +10,7 @@ from etl_assets.engines.catalog import Referrer, Stored, StoredColumn
 from etl_assets.engines.changes import Changes
 from etl_assets.engines.moves import Assessment, Move
 from etl_assets.engines.session import Binds
-from etl_assets.engines.sqlite import publishing, queries
+from etl_assets.engines.sqlite import publishing, queries, redefining
 from etl_assets.engines.sqlite.session import SqliteSession
 from etl_assets.engines.sqlite.values import (
     FLOAT_DIGITS,
@@ -92,6 +92,9 @@ class Sqlite(SqliteSession, Engine):
         rows = self.rows("select name, sql from sqlite_master where type = 'view'")
         return {Name(None, name): sql for name, sql in rows}
 
+    def needed_by_views(self, assessment: Assessment) -> list[str]:
+        return publishing.needed_by_views(self, assessment)
+
     def holds(self, current: StoredColumn, staged: StoredColumn) -> bool:
         """Sizes mean nothing here, and text is how dates are kept."""
         old, new = current.type, staged.type
@@ -154,7 +157,7 @@ class Sqlite(SqliteSession, Engine):
                 self.raw.executemany(sql, zip(*[iter(values)] * (rows * width), strict=True))
 
     def recreate(self, name: Name, columns: Sequence[StoredColumn], key: Sequence[str]) -> None:
-        """Give one of our own tables another definition, which ALTER cannot."""
+        """Give a table another definition, which ALTER cannot. Its indexes and triggers go."""
         spare = self.work_name("spare")
         names = self.quote(*(column.name for column in columns))
         with self.pragmas(legacy_alter_table="on"), self.transaction():
@@ -195,20 +198,26 @@ class Sqlite(SqliteSession, Engine):
     def publish(self, moves: Sequence[Move], record: Record) -> None:
         publishing.publish(self, moves, record)
 
-    def obstacles(self, current: Stored, changes: Changes) -> list[str]:
+    def is_ours(self, table: Stored) -> bool:
+        """Whether its definition holds nothing but what `create` writes."""
         sql = "select sql from sqlite_master where type = 'table' and name = :name collate nocase"
-        ours = self.definition(current.columns.values(), current.key)
-        if self.value(sql, name=current.name.table).endswith(f" {ours}"):
+        ours = self.definition(table.columns.values(), table.key)
+        return bool(self.value(sql, name=table.name.table).endswith(f" {ours}"))
+
+    def obstacles(self, current: Stored, changes: Changes) -> list[str]:
+        if self.is_ours(current):
             return []
         return ["its definition was written or changed by someone else"]
 
     def alter(self, assessment: Assessment) -> None:
-        publishing.alter(self, assessment)
+        redefining.alter(self, assessment)
 
     def constrain(self, assessment: Assessment) -> None:
-        publishing.constrain(self, assessment)
+        redefining.tighten(self, assessment)
 
     def analyze(self, name: Name, *, renamed: bool, whole: bool) -> str | None:
-        with self.pragmas(analysis_limit=1000), self.transaction():
-            self.execute(f"analyze {self.table(name)}")
+        """The limit bounds what is read of an index. A table with none would be read whole."""
+        if whole or ((table := self.describe(name)) and table.indexes):
+            with self.pragmas(analysis_limit=1000), self.transaction():
+                self.execute(f"analyze {self.table(name)}")
         return None

@@ -1,0 +1,83 @@
+"""What the tests of the swap set up again and again."""
+
+import threading
+import uuid
+from contextlib import contextmanager
+
+import pytest
+
+from etl_assets.errors import EtlError
+from etl_assets.steps.rollback import rollback
+from etl_assets.steps.swap import swap
+from tests.site import pair_table, pairs
+
+postgres_only = pytest.mark.on("postgres")
+native = pytest.mark.on("sqlite", "postgres")
+
+STATE = "select count(*), min(n), max(n) from t"
+
+
+def define(site, **keys):
+    site.define(tables={"t": pair_table(**keys)})
+
+
+def put(site, count, n, **options):
+    """Publish t with this many rows of one value. Returns the publication."""
+    site.write("t.csv", pairs(count, n))
+    return site.publish(**options).publication
+
+
+def stage(site, count, n, **options):
+    """Load and check t. Returns the run, for `finish`."""
+    site.write("t.csv", pairs(count, n))
+    site.stage("t", run := site.run(**options))
+    return run
+
+
+def finish(run, name="t"):
+    return swap(run, [run.project.tables[each] for each in run.project.partners(name)])
+
+
+def undo(site, name="t"):
+    run = site.run()
+    return rollback(run, run.project.tables[name])
+
+
+def state(db):
+    return db.rows(STATE)[0]
+
+
+def stops(match):
+    return pytest.raises(EtlError, match=match)
+
+
+def role(db, *grants):
+    """A PostgreSQL user, and what it is granted."""
+    name = f"user_{uuid.uuid4().hex[:10]}"
+    db.execute(f"create role {name} login", *(f"grant {grant} to {name}" for grant in grants))
+    return name
+
+
+def act_as(site, user, **options):
+    site.connection = {"url": site.db.url.replace("postgres@", f"{user}@")} | options
+
+
+@contextmanager
+def watching(read):
+    """Call `read` again and again meanwhile. The set gathers its answers and its errors."""
+    seen, ended = set(), threading.Event()
+
+    def repeat():
+        while not ended.wait(0.002):
+            try:
+                seen.add(read())
+            except Exception as error:
+                seen.add(repr(error))
+
+    reader = threading.Thread(target=repeat)
+    reader.start()
+    try:
+        yield seen
+    finally:
+        ended.set()
+        reader.join()

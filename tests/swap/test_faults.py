@@ -1,0 +1,148 @@
+"""A fault between any two statements of a publication leaves the old state or the new one."""
+
+import itertools
+import os
+import signal
+import socket
+import sqlite3
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+import sqlalchemy as sa
+
+from etl_assets.engines.ledger.loads import State
+from etl_assets.errors import EtlError
+from etl_assets.steps import swap
+from etl_assets.steps.target import targets
+from tests.site import everywhere, pair_table, pairs
+from tests.swap.scenes import finish
+
+SCENES = {
+    "rename": {"t": pair_table(indexes=[["n"]])},
+    "in place": {"t": pair_table(indexes=[["n"]], publish="in_place")},
+    "together": {"t": pair_table(indexes=[["n"]]), "u": pair_table()},
+}
+
+
+@contextmanager
+def fault_at(position, fault):
+    """Within `publish`, call `fault(raw connection)` once: before a statement or a commit, or
+    after a commit whose reply has yet to come. Yields a list that is empty if it never did.
+
+    Between two reads a fault is like the one before, so only the first of them counts.
+    """
+    struck, points, thread = [], itertools.count(), threading.current_thread()
+    last = {"armed": False, "read": False, "wrote": False}
+
+    def point(connection):
+        if next(points) == position:
+            struck.append(position)
+            last["armed"] = False
+            fault(connection.connection.driver_connection)
+
+    def before_statement(connection, _cursor, statement, *_):
+        if last["armed"] and threading.current_thread() is thread:
+            reads = statement.lstrip().lower().startswith(("select", "with", "pragma", "show"))
+            if not (reads and last["read"]):
+                point(connection)
+            last.update(read=reads, wrote=last["wrote"] or not reads)
+
+    def before_commit(connection):
+        if last["armed"] and last["wrote"]:
+            last.update(read=False, wrote=False)
+            point(connection)
+            if not struck:
+                connection.connection.driver_connection.commit()
+                point(connection)
+
+    def publish(*arguments):
+        last["armed"] = True
+        return real(*arguments)
+
+    real, listeners = swap.publish, {"before_cursor_execute": before_statement}
+    listeners["commit"] = before_commit
+    for event, listener in listeners.items():
+        sa.event.listen(sa.Engine, event, listener)
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(swap, "publish", publish)
+            yield struck
+    finally:
+        for event, listener in listeners.items():
+            sa.event.remove(sa.Engine, event, listener)
+
+
+def cut(raw):
+    if isinstance(raw, sqlite3.Connection):
+        raw.close()
+        return
+    number = raw.fileno() if hasattr(raw, "fileno") else raw._sock.fileno()
+    with socket.socket(fileno=os.dup(number)) as line:
+        line.shutdown(socket.SHUT_RDWR)
+
+
+def lose_connection(run, position):
+    """Whether the fault struck, and what the swap claimed: True for published."""
+    claimed = False
+    with fault_at(position, cut) as struck, suppress(EtlError):
+        claimed = bool(finish(run))
+    return bool(struck), claimed
+
+
+def die(run, position):
+    """A process that is killed claims nothing."""
+    if not (child := os.fork()):
+        try:
+            with fault_at(position, lambda _: os.kill(os.getpid(), signal.SIGKILL)):
+                finish(run)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert code in (0, -signal.SIGKILL)
+    return code != 0, None
+
+
+def recorded(run):
+    """For each table: the rows of its last publication, and whether this run's load is that."""
+    with targets(run, list(run.project.tables.values())) as unit, swap.locked(unit):
+        return {
+            (t.ledger.publications.latest(t.name).row_count, t.own_load().state is State.PUBLISHED)
+            for t in unit
+        }
+
+
+@everywhere
+@pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.parametrize("fault", [lose_connection, die])
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_every_fault_leaves_a_whole_state_and_a_true_ledger(site, db, scene, fault):
+    tables = SCENES[scene]
+    site.define(tables=tables, together=[list(tables)] if len(tables) > 1 else [])
+    for n in (1, 2):  # State n has n rows of the value n.
+        site.write("t.csv", pairs(n, n))
+        site.publish()
+    db.execute("create view v as select n from t")
+    states = " union ".join(f"select count(*), min(n), max(n) from {t}" for t in ("v", *tables))
+    usual, run, outcomes = len(db.tables()), None, []
+
+    for position in itertools.count():
+        if not run:  # After a fault before the commit, the same load is tried again.
+            site.write("t.csv", pairs(n + 1, n + 1))
+            site.stage("t", run := site.run())
+            assert len(db.tables()) == usual + len(tables), "the next run has cleaned up"
+        struck, claimed = fault(run, position)
+        ledger = recorded(run)
+        ((count, least, greatest),) = db.rows(states)
+        assert count == least == greatest and count in (n, n + 1)
+        published = count > n
+        assert ledger == {(count, published)} and claimed in (None, published)
+        if not struck:
+            break
+        outcomes.append(published)
+        n, run = count, None if published else run
+
+    assert published and len(db.tables()) == usual
+    assert outcomes.count(False) >= 4 and outcomes.count(True) >= 2
+    assert [index["column_names"] for index in sa.inspect(db.engine).get_indexes("t")] == [["n"]]
