@@ -38,6 +38,12 @@ def mariadb():
         yield server
 
 
+@pytest.fixture(scope="session")
+def external():
+    with servers.external(os.environ["ETL_TEST_URL"]) as server:
+        yield server
+
+
 @pytest.fixture
 def db(engine, request, tmp_path):
     if engine == "sqlite":

@@ -14,13 +14,14 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql", "mssql": "mssql+pymssql"}
 _SESSIONS = {
     "postgresql": (
         "select pid from pg_stat_activity where datname = current_database()",
         "select pg_terminate_backend({})",
     ),
     "mysql": ("select id from information_schema.processlist where db = database()", "kill {}"),
+    "mssql": ("select session_id from sys.dm_exec_sessions where database_id = db_id()", "kill {}"),
 }
 
 
@@ -98,10 +99,28 @@ class Database:
             return False
 
 
-class Server:
+class Host:
+    """Somewhere to make databases."""
+
+    def __init__(self, url):
+        self.admin, self.made = Database(url), []
+
+    def administer(self, statement):
+        with self.admin.engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(statement)
+
+    def database(self):
+        self.made.append(name := f"test_{uuid.uuid4().hex[:12]}")
+        charset = " character set utf8mb4" * (self.admin.kind == "mysql")
+        self.administer(f"create database {name}{charset}")
+        url = sa.make_url(self.admin.url).set(database=name)
+        return Database(url.render_as_string(hide_password=False))
+
+
+class Server(Host):
     def __init__(self, command, url, ending, options):
+        super().__init__(url)
         self._command, self._ending, self._options = command, ending, options
-        self.admin = Database(url)
 
     def start(self):
         self.process = subprocess.Popen(self._command, **self._options)
@@ -112,13 +131,16 @@ class Server:
         self.process.send_signal(self._ending)
         self.process.wait()
 
-    def database(self):
-        name = f"test_{uuid.uuid4().hex[:12]}"
-        charset = " character set utf8mb4" * (self.admin.kind == "mysql")
-        with self.admin.engine.connect() as connection:
-            connection.execution_options(isolation_level="AUTOCOMMIT")
-            connection.exec_driver_sql(f"create database {name}{charset}")
-        return Database(f"{self.admin.url.rpartition('/')[0]}/{name}")
+
+@contextmanager
+def external(url):
+    """Someone's own server, which keeps none of the databases that the tests make."""
+    host = Host(url)
+    try:
+        yield host
+    finally:
+        for name in host.made:
+            host.administer(f"drop database if exists {name}")
 
 
 @contextmanager

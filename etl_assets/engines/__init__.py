@@ -24,6 +24,7 @@ ENGINES = {
     "mariadb": "mariadb.engine:Mariadb",
     "mysql": "mariadb.engine:Mariadb",
 }
+GENERIC = "generic.engine:Generic"
 
 
 def url_of(project: Project, connection: str) -> sa.URL:
@@ -55,7 +56,8 @@ def connect(
 ) -> Iterator[Engine]:
     """One session with a connection's database. `stop` cancels its running statement."""
     spec, url = project.connections[connection], url_of(project, connection)
-    kind = _engine_class(ENGINES[url.get_backend_name()], connection)
+    special = ENGINES.get(url.get_backend_name()) if spec.engine == "auto" else None
+    kind = _engine_class(special or GENERIC, connection)
     settings = Settings(connection, url, spec.schema_, spec.work_schema, read_only, run_id)
     with kind(settings, stop or Stop()).opened() as engine:
         yield engine

@@ -28,7 +28,7 @@ class Engine(Session):
     kind: ClassVar[str]
     types: ClassVar[Mapping[str, str]]
     """Our type names to the database's, spelled as its catalog spells them."""
-    max_name_bytes: ClassVar[int] = 63
+    max_name_bytes: int = 63
     insert_clause: ClassVar[str] = ""
     """What lets an INSERT give values to identity columns."""
 
@@ -239,6 +239,11 @@ class Engine(Session):
         """A condition for the staged rows whose value the current column would change."""
         value = self.quote(staged.name)
         return f"{self.converted(self.converted(value, current), staged)} <> {value}"
+
+    def insert_into(self, target: Name, columns: Iterable[str], select: str) -> str:
+        """An INSERT that may give values to identity columns."""
+        names = self.quote(*columns)
+        return f"insert into {self.table(target)} ({names}) {self.insert_clause} {select}"
 
     def update_from(self, target: Name, staged: Name, values: Mapping[str, str], match: str) -> str:
         """An UPDATE of the target, called t, from the staged rows, called s."""

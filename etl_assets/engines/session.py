@@ -75,6 +75,9 @@ class Session(ABC):
         url = self.settings.url
         return url.set(drivername=self.driver) if self.driver else url
 
+    def driver_options(self) -> Mapping[str, Any]:
+        return self.connect_args
+
     def configure(self) -> None:  # noqa: B027
         """Set up a new session."""
 
@@ -92,7 +95,9 @@ class Session(ABC):
     def opened(self) -> Iterator[Self]:
         try:
             url = self.url()
-            defaults = tuple(item for item in self.connect_args.items() if item[0] not in url.query)
+            defaults = tuple(
+                item for item in self.driver_options().items() if item[0] not in url.query
+            )
             self.connection = _pool(url, defaults).connect()
         except ImportError as error:
             raise missing_driver(self.settings.name, error.name or "") from None

@@ -42,14 +42,16 @@ EXTREMES = {
 
 
 @everywhere
-def test_every_type_comes_back_with_its_values_and_its_name(site):
+def test_every_type_comes_back_with_its_values_and_its_name(site, db):
     with session(site) as engine:
         for number, (type, values) in enumerate(EXTREMES.items()):
             rows = list(enumerate([*values, None]))
             name = staged(engine, columns(id="integer", v=type), rows, label=f"t{number}")
             (batch,) = engine.read(f"select * from {engine.table(name)} order by id")
+            type = "text" if type == "json" and "engine" in site.connection else type
             assert rows_of([batch]) == rows, type
-            assert str(arrow.type_of(batch.schema.field("v"))) == type
+            read, declared = arrow.type_of(batch.schema.field("v")), ColumnType.parse(type)
+            assert read == declared or (db.kind == "sqlite" and read.is_integer)  # It has one size.
             assert str(engine.describe(name).columns["v"].type) == type
 
 

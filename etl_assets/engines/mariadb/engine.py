@@ -82,7 +82,9 @@ class Mariadb(MariadbSession, Engine):
 
     def missing_rights(self, target: Name) -> list[str]:
         schemas = {self.work_name("", target).schema, self.work_name("").schema}
-        needs = {Name(schema, ""): rights.WORK for schema in sorted(filter(None, schemas))}
+        needs: dict[Name, Sequence[str]] = {
+            Name(schema, ""): rights.WORK for schema in sorted(filter(None, schemas))
+        }
         if target.schema not in schemas:
             needs[target] = rights.ROWS if self.is_taken(target) else (*rights.ROWS, "create")
         return [
