@@ -37,5 +37,5 @@ def read(request: Request) -> Iterator[Chunk]:
             with closing(batches):  # type: ignore[type-var]
                 yield from typed.chunks(request, (typed.Part(origin, rows) for rows in batches))
         except DatabaseError as error:
-            error.args = (f"reading from {connection}: {error}",)
+            error.args = (f"reading from {connection} ({engine.settings.url.database}): {error}",)
             raise

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from etl_assets.engines import arrow
 from etl_assets.errors import SourceError
-from etl_assets.project.steps import ColumnSpec
 from etl_assets.project.types import Column
 from etl_assets.sources import header, limits, sifting
 from etl_assets.sources.request import Chunk, Request
@@ -69,10 +68,9 @@ class _Conformer:
         self._matched: tuple[list[str], Sequence[int | None]] = ([], [])
         self._line = 1
         keeps_nan = project.dialect_of(project.connection_of(table)) in _KEEP_NAN
-        specs = (table.columns.get(c.name) or ColumnSpec(type=str(c.type)) for c in columns)
         self._conversions = [
-            Conversion(column, origin, spec.format, spec.round, keeps_nan)
-            for column, spec in zip(columns, specs, strict=True)
+            Conversion(column, origin, table.columns.get(column.name), keeps_nan)
+            for column in columns
         ]
 
     def conform(self, part: Part) -> Chunk:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from etl_assets.engines import arrow
 from etl_assets.errors import SourceError
+from etl_assets.project.steps import ColumnSpec
 from etl_assets.project.types import Column, ColumnType
 from etl_assets.sources.text import Converter, Spelling
 from etl_assets.sources.text.calendar import DAY, FIRST_DAY, LAST_DAY
@@ -41,13 +42,9 @@ class Conversion:
     they are held to a file's rules and get the same reasons. NULL is the caller's to judge."""
 
     def __init__(
-        self,
-        column: Column,
-        origin: Origin,
-        format: str | None = None,
-        round: bool = False,
-        keeps_nan: bool = False,
+        self, column: Column, origin: Origin, spec: ColumnSpec | None, keeps_nan: bool
     ) -> None:
+        format, round = (spec.format, spec.round) if spec else (None, False)
         self._column, self._origin, self._round = column, origin, round
         self._type, self._keeps_nan = arrow.arrow_type(column.type), keeps_nan
         optional = Column(column.name, column.type)

@@ -1,0 +1,107 @@
+"""A file's text as pieces of UTF-8, whatever it is packed in."""
+
+import codecs
+import gzip
+import zipfile
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import PurePosixPath
+from typing import IO, cast
+
+from etl_assets.errors import SourceError, counted
+from etl_assets.sources import limits
+from etl_assets.sources.files import SourceFile
+
+PIECE_BYTES = 2 * limits.MB
+
+_SIGNATURES = {
+    b"PK\x03\x04": "a workbook or a zip archive. Read it with `excel`, or end its name in .zip",
+    b"\x1f\x8b": "compressed with gzip. End its name in .gz",
+    b"\xd0\xcf\x11\xe0": "an old or protected workbook. Save it as CSV or .xlsx",
+    b"PAR1\x15": "a Parquet file. Read it with `parquet`",
+}
+
+
+def pieces(file: SourceFile, encoding: str) -> Generator[bytes, None, None]:
+    """With no byte order mark. UTF-8 is passed on unchecked: the reader of rows knows the line."""
+    opener = _OPENERS.get(file.path.suffix.lower(), _plain)
+    try:
+        with opener(file) as stream:
+            raw = _bounded(stream, file, is_packed=opener is not _plain)
+            text = raw if encoding in ("utf-8", "utf-8-sig") else _recoded(raw, encoding, file)
+            yield next(text, b"").removeprefix(codecs.BOM_UTF8)
+            yield from text
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise SourceError(
+            f"{file.name} is damaged, cut short or not a {file.path.suffix} file: {error}."
+        ) from None
+
+
+def undecodable(place: str, encoding: str, culprit: bytes) -> SourceError:
+    likely = "utf-16" if culprit[:1] in (b"\xff", b"\xfe") else "cp1252"
+    return SourceError(
+        f"{place} is not {encoding.upper()} text: it has the byte 0x{culprit[:1].hex()}. "
+        f"State the file's encoding in the source, as in `encoding: {likely}`."
+    )
+
+
+def _bounded(stream: IO[bytes], file: SourceFile, is_packed: bool) -> Iterator[bytes]:
+    packed, expanded = file.path.stat().st_size, 0
+    for piece in iter(partial(stream.read, PIECE_BYTES), b""):
+        for signature, what in _SIGNATURES.items():
+            if not expanded and piece.startswith(signature):
+                raise SourceError(f"{file.name} is not CSV text but {what}.")
+        expanded += len(piece)
+        if is_packed:
+            limits.check_expansion(packed, expanded, file.name)
+        yield piece
+
+
+def _recoded(raw: Iterator[bytes], encoding: str, file: SourceFile) -> Iterator[bytes]:
+    try:
+        yield from map(str.encode, codecs.iterdecode(raw, encoding))
+    except UnicodeDecodeError as error:
+        raise undecodable(file.name, encoding, error.object[error.start :]) from None
+    except UnicodeError as error:
+        raise SourceError(f"{file.name} does not have the encoding {encoding}: {error}.") from None
+
+
+@contextmanager
+def _plain(file: SourceFile) -> Iterator[IO[bytes]]:
+    with file.path.open("rb") as stream:
+        yield stream
+
+
+@contextmanager
+def _gzipped(file: SourceFile) -> Iterator[IO[bytes]]:
+    with gzip.open(file.path) as stream:
+        yield cast(IO[bytes], stream)
+
+
+@contextmanager
+def _zipped(file: SourceFile) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(file.path) as archive:
+        members = list(filter(_is_content, archive.infolist()))
+        if len(members) != 1:
+            names = "".join(f" {member.filename}," for member in members[:10])
+            raise SourceError(
+                f"{file.name} holds {counted(len(members), 'file')},{names} and must hold one."
+            )
+        limits.check_expansion(file.path.stat().st_size, members[0].file_size, file.name)
+        try:
+            stream = archive.open(members[0].filename)
+        except RuntimeError as error:  # a password, or an unknown compression
+            raise SourceError(f"cannot unpack {file.name}: {error}.") from None
+        with stream:
+            yield stream
+
+
+def _is_content(member: zipfile.ZipInfo) -> bool:
+    """macOS adds files of its own to an archive of one."""
+    path = PurePosixPath(member.filename)
+    return not (member.is_dir() or "__MACOSX" in path.parts or path.name == ".DS_Store")
+
+
+_OPENERS = {".gz": _gzipped, ".zip": _zipped}

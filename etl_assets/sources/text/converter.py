@@ -1,0 +1,124 @@
+"""One column of one file, from text to its declared type."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etl_assets.project.types import Column
+from etl_assets.sources.text import buffers, moments, numbers, words
+from etl_assets.sources.text.parser import Parser, Spelling, quoted
+
+if TYPE_CHECKING:
+    from etl_assets.sources.request import Request
+
+PARSERS: dict[str, type[Parser]] = {
+    "text": words.Text,
+    "varchar": words.Text,
+    "smallint": numbers.Integers,
+    "integer": numbers.Integers,
+    "bigint": numbers.Integers,
+    "decimal": numbers.Decimals,
+    "double": numbers.Doubles,
+    "boolean": words.Booleans,
+    "date": moments.Dates,
+    "time": moments.Times,
+    "timestamp": moments.Timestamps,
+    "timestamptz": moments.Instants,
+    "json": words.Json,
+    "uuid": words.Uuids,
+    "bytes": words.Bytes,
+}
+
+
+class Converted(NamedTuple):
+    values: pa.Array
+    """NULL where there is a fault."""
+    faults: dict[int, str]
+    """The reason for each position whose text does not fit, in ascending order."""
+
+
+class Converter:
+    def __init__(
+        self, column: Column, spelling: Spelling, format: str | None = None, round: bool = False
+    ) -> None:
+        self.column, self._spelling = column, spelling
+        self._parser = PARSERS[column.type.name](column, spelling, format, round)
+        self._nulls = pa.array(spelling.nulls, pa.string()) if spelling.nulls else None
+
+    def convert(self, texts: pa.Array, place: Callable[[int], str] | None = None) -> Converted:
+        """`place` tells where a position is in the source, for errors that stop the table."""
+        values, misfits, absent = self._parse(texts)
+        self._parser.review(lambda text: place(_position(texts, text)) if place else "")
+        faults = self._reasons(texts, misfits) if misfits.any() else {}
+        if self.column.required and absent.any():
+            empty = dict.fromkeys(np.flatnonzero(absent).tolist(), "is empty, but must not be null")
+            faults = dict(sorted((faults | empty).items()))
+        return Converted(values, faults)
+
+    def read(self, texts: pa.Array) -> pa.Array | None:
+        """The values if all texts fit. This spares the reasons for those that do not."""
+        values, misfits, _ = self._parse(texts)
+        self._parser.review(lambda text: "")
+        return None if misfits.any() else values
+
+    def finish(self) -> None:
+        """Raises if the column, taken whole, can be read in two ways."""
+        self._parser.finish()
+
+    def _parse(self, texts: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+        """The values, which texts do not fit, and which mean NULL."""
+        if texts.null_count == len(texts):
+            nothing = np.zeros(len(texts), bool)
+            return pa.nulls(len(texts), self._parser.type), nothing, ~nothing
+        texts = self._without_nulls(texts)
+        values, absent = self._parser.quick(texts), ~buffers.valid_of(texts)
+        left = ~(buffers.valid_of(values) | absent)
+        if left.any() and not self.column.type.is_text:
+            rest = self._without_nulls(pc.utf8_trim_whitespace(texts.filter(buffers.mask_of(left))))
+            absent[left] = ~buffers.valid_of(rest)
+            if (left := left & ~absent).any():
+                distinct = rest.drop_null().dictionary_encode()
+                found = self._parser.careful(distinct.dictionary).take(distinct.indices)
+                values = pc.replace_with_mask(values, buffers.mask_of(left), found)
+                left &= ~buffers.valid_of(values)
+        return values, left, absent
+
+    def _without_nulls(self, texts: pa.Array) -> pa.Array:
+        if self._spelling.empty_is_null:
+            offsets = buffers.offsets_of(texts)
+            texts = buffers.only(texts, offsets[1:] != offsets[:-1])
+        if self._nulls is not None:
+            texts = buffers.only(texts, ~buffers.flags_of(pc.is_in(texts, self._nulls)))
+        return texts
+
+    def _reasons(self, texts: pa.Array, misfits: np.ndarray) -> dict[int, str]:
+        type, bad = self.column.type, texts.filter(buffers.mask_of(misfits))
+        hints = self._parser.hints(bad if type.is_text else pc.utf8_trim_whitespace(bad))
+        verdict = f"is not {'an' if type.name == 'integer' else 'a'} {type}"
+        verdict = "is not bytes" if type.name == "bytes" else verdict
+        reasons = (
+            f"{quoted(text)} holds a NUL character"
+            if "\0" in text
+            else f"{quoted(text)} {verdict}{hint and ': '}{hint}"
+            for text, hint in zip(bad.to_pylist(), hints, strict=True)
+        )
+        return dict(zip(np.flatnonzero(misfits).tolist(), reasons, strict=True))
+
+
+def _position(texts: pa.Array, text: str) -> int:
+    holds = pc.match_substring(texts, text)
+    same_length = pc.binary_length(pc.utf8_trim_whitespace(texts))
+    fits = buffers.numbers_of(same_length, np.int32) == len(text.encode())
+    return int(np.argmax(buffers.flags_of(holds) & fits))
+
+
+def converters(request: "Request", spelling: Spelling) -> list[Converter]:
+    """For the declared columns. Each file needs its own."""
+    specs = request.table.columns.values()
+    return [
+        Converter(column, spelling, spec.format, spec.round)
+        for column, spec in zip(request.columns, specs, strict=True)
+    ]

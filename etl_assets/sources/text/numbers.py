@@ -1,0 +1,190 @@
+"""Integers, decimals and doubles.
+
+Arrow's casts read more than we may (0x10, nan) and fail a whole array for one value. So they get
+only texts of digits, minus and point, and the rest is sifted out first.
+"""
+
+import decimal
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etl_assets.sources.text import buffers
+from etl_assets.sources.text.marks import EITHER, Marks
+from etl_assets.sources.text.parser import Parser, matching
+
+_COMMA, _POINT, _NINE = b",.9"
+_EXACT_IN_DOUBLE = 15
+_MOST_DIGITS = 80
+
+
+class Numbers(Parser):
+    _SAFE = r"-?\d+(?:\.\d+)?"
+    """Texts on which `_cast` cannot fail."""
+
+    @cached_property
+    def _marks(self) -> Marks:
+        return Marks(self.column.name, self.spelling)
+
+    def _cast(self, texts: pa.Array) -> pa.Array:
+        """NULL where it is not sure."""
+        raise NotImplementedError
+
+    def _exact(self, plain: pa.Array) -> pa.Array:
+        """From what `Marks.plain` gives. NULL where it does not fit."""
+        raise NotImplementedError
+
+    def quick(self, texts: pa.Array) -> pa.Array:
+        content = buffers.bytes_of(texts)
+        counts = {".": np.count_nonzero(content == _POINT), ",": np.count_nonzero(content == _COMMA)}
+        mark = self.spelling.decimal or max(counts, key=counts.__getitem__)
+        plain = texts
+        if mark == ",":
+            content = content ^ ((content | 2) == _POINT).view(np.uint8) * np.uint8(2)  # swapped
+            plain = buffers.with_bytes(texts, content)
+        if len(content) and (content.min() <= _COMMA or content.max() > _NINE):
+            odd = np.flatnonzero((content <= _COMMA) | (content > _NINE))
+            plain = buffers.only(plain, ~buffers.texts_at(plain, odd))
+        try:
+            values = self._cast(plain)
+        except pa.ArrowInvalid:
+            values = self._cast(buffers.only(plain, matching(plain, self._SAFE)))
+        if counts[mark]:
+            self._marks.see(mark, buffers.only(texts, buffers.valid_of(values)))
+        return values
+
+    def careful(self, texts: pa.Array) -> pa.Array:
+        return self._exact(self._marks.plain(texts))
+
+    def hints(self, texts: pa.Array) -> list[str]:
+        plain = Marks("", self.spelling).plain(texts).to_pylist()
+        unstated = Marks("", type(self.spelling)()).plain(texts).to_pylist()
+        either = matching(texts, EITHER) & (self.spelling.decimal is None)
+        other_mark = f'its decimal mark is not "{self.spelling.decimal}"'
+        return [
+            self._hint(number) + "; if its mark groups thousands, set `decimal`" * bool(doubtful)
+            if number
+            else other_mark * bool(otherwise)
+            for number, otherwise, doubtful in zip(plain, unstated, either, strict=True)
+        ]
+
+    def _hint(self, plain: str) -> str:
+        return "it is out of range"
+
+    def review(self, place: Callable[[str], str]) -> None:
+        self._marks.review(place)
+
+    def finish(self) -> None:
+        self._marks.finish()
+
+
+class Doubles(Numbers):
+    def _cast(self, texts: pa.Array) -> pa.Array:
+        values = texts.cast(self.type)
+        return buffers.only(values, np.diff(buffers.offsets_of(texts)) <= _MOST_DIGITS)
+
+    def _exact(self, plain: pa.Array) -> pa.Array:
+        values = plain.cast(self.type)
+        numbers = buffers.numbers_of(values, np.float64)
+        vanished = (numbers == 0) & ~matching(plain, r"[-0.]*(?:[eE].*)?")
+        return buffers.only(values, np.isfinite(numbers) & ~vanished)
+
+
+class Decimals(Numbers):
+    @cached_property
+    def _scale(self) -> int:
+        return self.column.type.scale
+
+    @cached_property
+    def _whole_digits(self) -> int:
+        return self.column.type.size - self._scale
+
+    def _cast(self, texts: pa.Array) -> pa.Array:
+        units, sure = self._units(texts)
+        halves = np.empty((len(units), 2), np.int64)
+        halves[:, 0], halves[:, 1] = units, units >> 63
+        return buffers.array_of(halves, self.type, sure)
+
+    def _units(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """The values in units of the last place, and which of them are sure.
+
+        Reading doubles is several times faster than reading decimals. Two different numbers of up
+        to 15 digits never share a double, so a value that survives the way back is exact.
+        """
+        doubles, factor = texts.cast(pa.float64()), 10.0 ** min(self._scale, 22)
+        numbers = buffers.numbers_of(doubles, np.float64)
+        bound = 10.0 ** min(self._whole_digits + self._scale, _EXACT_IN_DOUBLE)
+        with np.errstate(all="ignore"):
+            units = np.rint(numbers * factor)
+            sure = (units / factor == numbers) & (np.abs(units) < bound) & (self._scale <= 22)
+            sure &= np.diff(buffers.offsets_of(texts)) <= _EXACT_IN_DOUBLE
+            return units.astype(np.int64), sure & buffers.valid_of(doubles)
+
+    def _exact(self, plain: pa.Array) -> pa.Array:
+        wide = self._wide(plain)
+        return buffers.only(wide, self._in_range(wide)).cast(self.type)
+
+    def _wide(self, plain: pa.Array) -> pa.Array:
+        """Decimals of the column's scale, with room for a carry."""
+        whole, scale = self._whole_digits, self._scale
+        if (scientific := matching(plain, ".*[eE].*")).any():
+            mask = buffers.mask_of(scientific)
+            spelled = pa.array(map(_spelled_out, plain.filter(mask).to_pylist()), pa.string())
+            plain = pc.replace_with_mask(plain, mask, spelled)
+        kept, dropped = (scale + 1, r"\d*") if self.round else (scale, "0*")
+        parts = pc.extract_regex(
+            plain,
+            rf"^(?P<sign>-?)0*(?P<whole>\d{{0,{whole}}})(?:\.(?P<part>\d{{0,{kept}}}){dropped})?$",
+        )
+        sign, integer, fraction = parts.flatten()
+        digits = pc.binary_join_element_wise(sign, "0", integer, ".", fraction, "")
+        wide = digits.cast(pa.decimal256(whole + kept + 2, kept))
+        if self.round:
+            wide = pc.round(wide, scale, "half_towards_infinity")
+        return wide.cast(pa.decimal256(whole + scale + 2, scale))
+
+    def _in_range(self, wide: pa.Array) -> np.ndarray:
+        bound = pa.scalar(decimal.Decimal(10**self._whole_digits), wide.type)
+        return buffers.flags_of(pc.less(pc.abs(wide), bound))
+
+    def _hint(self, plain: str) -> str:
+        fraction = (_spelled_out(plain) or "").partition(".")[2].rstrip("0")
+        if len(fraction) > self._scale and not self.round:
+            return f"it has {'too many ' * bool(self._scale)}decimals, and `round` is not set"
+        return super()._hint(plain)
+
+
+class Integers(Decimals):
+    @cached_property
+    def _whole_digits(self) -> int:
+        return 19
+
+    @cached_property
+    def _limits(self) -> np.iinfo:
+        return np.iinfo(f"int{self.type.bit_width}")
+
+    def _cast(self, texts: pa.Array) -> pa.Array:
+        # A cast that fails for every value, as it would for 8.0, is slow.
+        if np.count_nonzero(buffers.bytes_of(texts) == _POINT) * 50 < len(texts):
+            try:
+                return texts.cast(self.type)
+            except pa.ArrowInvalid:
+                pass
+        units, sure = self._units(texts)
+        sure &= (units >= self._limits.min) & (units <= self._limits.max)
+        return buffers.array_of(units.astype(self._limits.dtype), self.type, sure)
+
+    def _in_range(self, wide: pa.Array) -> np.ndarray:
+        low, high = (pa.scalar(n, wide.type) for n in (self._limits.min, self._limits.max))
+        return buffers.flags_of(pc.and_(pc.greater_equal(wide, low), pc.less_equal(wide, high)))
+
+
+def _spelled_out(number: str) -> str | None:
+    """Without its exponent. None if that would take more digits than any column has."""
+    if len(re.split("[eE]", number + "e")[1].lstrip("-0")) > 3:
+        return None
+    return format(decimal.Decimal(number), "f")

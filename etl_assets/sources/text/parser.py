@@ -1,0 +1,67 @@
+"""What the parsers of all types have in common."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etl_assets.engines.arrow import arrow_type
+from etl_assets.project.sources import TextSource
+from etl_assets.project.types import Column
+from etl_assets.sources.text.buffers import flags_of
+
+_SHOWN = 60
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How one file writes its values."""
+
+    nulls: Sequence[str] = ()
+    decimal: str | None = None
+    timezone: str | None = None
+    comma_delimited: bool = False
+    empty_is_null: bool = True
+
+    @classmethod
+    def of(cls, source: TextSource, comma_delimited: bool = False) -> Self:
+        return cls(source.nulls, source.decimal, source.timezone, comma_delimited)
+
+
+class Parser:
+    """Reads one column in two passes. `careful` defines the type's spellings; `quick` is a
+    short cut for the commonest, and must give the same value or none."""
+
+    def __init__(self, column: Column, spelling: Spelling, format: str | None, round: bool) -> None:
+        self.column, self.spelling, self.format, self.round = column, spelling, format, round
+        self.type = arrow_type(column.type)
+
+    def quick(self, texts: pa.Array) -> pa.Array:
+        """NULL for each text that it leaves to `careful`."""
+        return pa.nulls(len(texts), self.type)
+
+    def careful(self, texts: pa.Array) -> pa.Array:
+        """NULL for each text that does not fit. The texts are trimmed, and none is NULL."""
+        raise NotImplementedError
+
+    def hints(self, texts: pa.Array) -> list[str]:
+        """For each text that does not fit, what may be added to the reason."""
+        return [""] * len(texts)
+
+    def review(self, place: Callable[[str], str]) -> None:
+        """Judge the column so far. `place` tells where a text of the last batch stands."""
+
+    def finish(self) -> None:
+        """Judge the whole column."""
+
+
+def matching(texts: pa.Array, pattern: str) -> np.ndarray:
+    return flags_of(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+
+
+def quoted(text: str) -> str:
+    shown = text if len(text) <= _SHOWN else f"{text[:_SHOWN]}…"
+    return '"' + shown.replace("\0", r"\0").replace("\r", r"\r").replace("\n", r"\n") + '"'
