@@ -40,7 +40,7 @@ def max_shrink(name: str, check: specs.MaxShrink, staged: Staged) -> Verdict:
 
 
 def unique(name: str, check: specs.Unique, staged: Staged) -> Verdict:
-    failing, rows = staged.failing(_sharing(staged, check.unique))
+    failing, rows = staged.failing_where(_sharing(staged, check.unique))
     fault = f"share their {', '.join(check.unique)} with another row"
     return tallied(name, check, fault, failing, staged.rows, rows)
 
@@ -52,7 +52,7 @@ def key(staged: Staged, columns: Sequence[str]) -> Verdict:
     proven = staged.engine.index_key(staged.name, columns)
     # Rows of other periods stay, and may hold one of these keys.
     in_doubt = not proven or (staged.scope.period and staged.published)
-    failing, rows = staged.failing(_sharing(staged, columns)) if in_doubt else (0, [])
+    failing, rows = staged.failing_where(_sharing(staged, columns)) if in_doubt else (0, [])
     fault = f"share their {', '.join(columns)} with another row"
     verdict = tallied("key", None, fault, failing, staged.rows, rows)
     return verdict if proven else replace(verdict, passed=False)
@@ -72,13 +72,11 @@ def _sharing(staged: Staged, columns: Sequence[str]) -> str:
             f"on {scopes.same(engine, 't', 'n', columns)} "
             f"where {scopes.staying(engine, staged.scope, staged.name)}"
         )
-    return (
-        f"select s.* from {table} s join ({shared}) d on {scopes.same(engine, 's', 'd', columns)}"
-    )
+    return f"{table} s join ({shared}) d on {scopes.same(engine, 's', 'd', columns)}"
 
 
 def expect(name: str, check: specs.Expect, staged: Staged) -> Verdict:
-    failing, rows = staged.failing(staged.expand(check.queries()[0]))
+    failing, rows = staged.failing_where(f"({staged.expand(check.queries()[0])}) s")
     return tallied(name, check, f"break {check.expect.strip()}", failing, staged.rows, rows)
 
 
@@ -87,16 +85,28 @@ def references(name: str, check: specs.References, staged: Staged) -> Verdict:
     # A table may reference itself, and then its new rows count.
     own = {staged.target: (staged.name, staged.scope)}
     known = Partners(staged.partners.staged | own)
-    parent = known.relation(engine, engine.resolve(Name.parse(check.parent)))
+    target = engine.resolve(staged.project.find_table(check.parent, staged.table)[1])
+    parent = known.relation(engine, target)
     column, parent_column = engine.quote(check.column), engine.quote(check.parent_column)
-    failing, rows = replace(staged, partners=known).failing(
-        f"select s.* from {engine.table(staged.name)} s "
-        f"left join (select distinct k.{parent_column} from {parent} k) p "
-        f"on p.{parent_column} = s.{column} "
+    if target in known.staged or not _is_key(staged, target, check.parent_column):
+        parent = f"(select distinct k.{parent_column} from {parent} k)"
+    failing, rows = replace(staged, partners=known).failing_where(
+        f"{engine.table(staged.name)} s left join {parent} p on p.{parent_column} = s.{column} "
         f"where s.{column} is not null and p.{parent_column} is null"
     )
     fault = f"have a value of {check.column} that is not in {check.references}"
     return tallied(name, check, fault, failing, staged.rows, rows)
+
+
+def _is_key(staged: Staged, table: Name, column: str) -> bool:
+    """A key is looked up row by row. Any other column is gathered once."""
+    try:
+        described = staged.engine.describe(table)
+    except DatabaseError:
+        raise
+    except EtlError:  # a view
+        return False
+    return bool(described and described.key == (column,))
 
 
 def bad_rows(name: str, check: specs.BadRows, staged: Staged) -> Verdict:

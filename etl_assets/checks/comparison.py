@@ -1,6 +1,7 @@
 """Holds one value against `equals`, `min`, `max` and `tolerance`."""
 
 import datetime as dt
+import math
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -8,6 +9,9 @@ from typing import Any
 from etl_assets.checks.verdict import Verdict, judged, plain
 from etl_assets.errors import EtlError
 from etl_assets.project.checks import ComparingCheck
+
+FLOAT_NOISE = 1e-13
+"""The share by which a float may miss. SQLite adds decimals as floats, so 0.1 + 0.2 is not 0.3."""
 
 
 def compared(name: str, check: ComparingCheck, value: Any, expected: Any) -> Verdict:
@@ -21,21 +25,25 @@ def compared(name: str, check: ComparingCheck, value: Any, expected: Any) -> Ver
         (check.max, check.max, "at most ", (-1, 0)),
     )
     for stated, bound, words, passing in bounds:
-        if stated is not None and _side(have, _comparable(bound), check, words) not in passing:
+        floats = (
+            each for each in (value, bound) if isinstance(each, float) and math.isfinite(each)
+        )
+        slack = check.tolerance + Decimal(max(map(abs, floats), default=0) * FLOAT_NOISE)
+        if stated is not None and _side(have, _comparable(bound), slack, words) not in passing:
             wanted = "NULL" if bound is None else plain(bound)
             within = f", give or take {check.tolerance}" if check.tolerance else ""
             return judged(name, check, False, f"{said}; expected {words}{wanted}{within}.", shown)
     return judged(name, check, True, f"{said}.", shown)
 
 
-def _side(have: Any, bound: Any, check: ComparingCheck, ordered: str) -> int | None:
+def _side(have: Any, bound: Any, slack: Decimal, ordered: str) -> int | None:
     """-1 below the bound, 0 on it, 1 above it; None if they cannot be equal."""
     if have is None or bound is None:
         return None
     if isinstance(have, Decimal) and isinstance(bound, Decimal):
         if have.is_nan() or bound.is_nan():
             return None
-        if have == bound or abs(have - bound) <= check.tolerance:
+        if have == bound or abs(have - bound) <= slack:
             return 0
     elif type(have) is not type(bound):
         if ordered:

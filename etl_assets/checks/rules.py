@@ -1,10 +1,11 @@
 """Rules on each row, evaluated on Arrow as the rows pass. Each has this one implementation."""
 
 import datetime as dt
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -52,7 +53,7 @@ class Rule(ABC, Generic[C]):
             return
         try:
             failing, first = self.find(batch)
-        except (EtlError, ValueError, pa.ArrowException) as error:
+        except (EtlError, ValueError, TypeError, pa.ArrowException) as error:
             self._broken = error
             return
         self.failing += failing
@@ -82,13 +83,20 @@ class ColumnRule(Rule[C]):
         if self.column not in (names := batch.schema.names):
             raise EtlError(f'there is no column "{self.column}". {suggestion(self.column, names)}')
         values = batch.column(self.column)
-        type = arrow.type_of(batch.schema.field(self.column)) or ColumnType("text")
-        mask = self.failures(values, type)
+        mask = self.failures(values, _type_of(batch.schema.field(self.column)))
         failing = 0 if mask is None else mask.true_count
         return failing, lambda count: batch.take(pc.indices_nonzero(mask)[:count]).to_pylist()
 
     def literal(self, text: str, type: ColumnType) -> Any:
+        if type.is_integer and text.lower() in ("true", "false"):  # as some databases keep them
+            return Decimal(text.lower() == "true")
         return specs.literal(text, type, self.project.zone)
+
+
+def _type_of(field: pa.Field) -> ColumnType:
+    """A query may give a quotient of more digits than a table of ours could declare."""
+    fallback = "decimal" if pa.types.is_decimal(field.type) else "text"
+    return arrow.type_of(field) or ColumnType(fallback)
 
 
 class NotNull(ColumnRule[specs.NotNull]):
@@ -153,18 +161,19 @@ class Allowed(ColumnRule[specs.Allowed]):
         # Python compares a Decimal with any number exactly; Arrow would have to cast first.
         if len(distinct) <= len(allowed) and allowed.issuperset(distinct.to_pylist()):
             return None
-        fitting = pa.array([v for v in allowed if _fits(v, values.type)])
-        known = pc.is_in(values, fitting.cast(values.type))
+        known = pc.is_in(values, pa.array(_held(allowed, values.type), values.type))
         return pc.and_(values.is_valid(), pc.invert(known))
 
 
-def _fits(value: Any, type: pa.DataType) -> bool:
-    if not isinstance(value, Decimal):
-        return True
-    try:
-        return math.isfinite(value) and pa.scalar(value).cast(type).as_py() == value
-    except pa.ArrowException:
-        return False
+def _held(values: Iterable[Any], type: pa.DataType) -> list[Any]:
+    """Those of the values that a column of this type can hold."""
+    held = []
+    for value in values:
+        with suppress(ArithmeticError, pa.ArrowException):
+            stored = _on_grid(value, type, ROUND_FLOOR) if isinstance(value, Decimal) else value
+            if pa.scalar(stored, type).as_py() == value:
+                held.append(stored)
+    return held
 
 
 class Pattern(ColumnRule[specs.Pattern]):
@@ -206,11 +215,15 @@ class Python(Rule[specs.PythonCheck]):
     def fault(self) -> str:
         return f"were returned by {self.check.python}"
 
+    @cached_property
+    def _function(self) -> Callable[..., Any]:
+        return usercode.function_named(self.check.python, self.project.folder)
+
     def find(self, batch: pa.RecordBatch) -> tuple[int, Callable[[int], Rows]]:
         import pandas as pd
 
         reference, folder = self.check.python, self.project.folder
-        function = usercode.function_named(reference, folder)
+        function = self._function
         if not batch.num_rows:
             return 0, lambda count: []
         with usercode.blaming(reference, folder):

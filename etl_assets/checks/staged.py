@@ -74,6 +74,17 @@ class Staged:
                 count += len(more)
         return count, sample
 
+    def failing_where(self, source: str) -> tuple[int, list[dict[str, Any]]]:
+        """Like `failing`, for a FROM clause of ours that calls the staged rows s.
+
+        The database counts them, and only the sample travels.
+        """
+        count = int(self.value(f"select count(*) from {source}"))
+        if not count:
+            return 0, []
+        with self.engine.cursor(f"select s.* from {source}", self.binds) as result:
+            return count, [row._asdict() for row in result.fetchmany(SAMPLE_ROWS)]
+
     def value(self, sql: str, **binds: Any) -> Any:
         with self.engine.cursor(sql, self.binds | binds) as result:
             rows = result.fetchmany(2) if result.returns_rows else []

@@ -13,7 +13,12 @@ def variables(folder: Path) -> dict[str, str]:
     """The environment, over the `.env` file of this folder."""
     from dotenv import dotenv_values
 
-    stored = dotenv_values(folder / ".env", encoding="utf-8-sig")
+    try:
+        stored = dotenv_values(folder / ".env", encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise EtlError(f"{folder / '.env'} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise EtlError(f"cannot read {folder / '.env'}: {error.strerror}.") from None
     return {name: value for name, value in stored.items() if value is not None} | dict(os.environ)
 
 

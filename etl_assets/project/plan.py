@@ -46,6 +46,9 @@ class Plan:
         self._writers: dict[Object, list[str]] = defaultdict(list)
         for name in members:
             for written in self.footprints[name].writes:
+                if self._writers[written] and name in project.tables:
+                    message = f"this is the same table as {self._writers[written][0]}."
+                    raise project.mistake(message, "tables", name)
                 self._writers[written].append(name)
         self.waits: dict[str, dict[str, Edge]] = {name: {} for name in members}
         for name in members:

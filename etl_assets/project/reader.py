@@ -3,6 +3,7 @@
 import graphlib
 import re
 from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from etl_assets.errors import ProjectError, suggestion
 from etl_assets.project import document
+from etl_assets.project.checks import References
 from etl_assets.project.model import Project, locate
 from etl_assets.project.sources import SqlSource
 from etl_assets.project.tasks import ExportTask
@@ -42,13 +44,13 @@ def read_project(path: str | Path) -> Project:
         raise ProjectError(locate(file, where, (), str(error))) from None
     try:
         project = Project.model_validate(parsed.data, context={"file": file, "document": parsed})
-        mistakes = [(mistake.at, str(mistake)) for mistake in _broken_references(project)]
+        broken = islice(_broken_references(project), MAX_MISTAKES + 1)
+        mistakes = [(mistake.at, str(mistake)) for mistake in broken]
     except ValidationError as invalid:
         mistakes = [_explain(error) for error in invalid.errors()]
     if mistakes:
         lines = [locate(file, parsed, *mistake) for mistake in mistakes[:MAX_MISTAKES]]
-        more = len(mistakes) - len(lines)
-        raise ProjectError("\n".join(lines + ([f"… and {more} more."] if more else [])))
+        raise ProjectError("\n".join(lines + ["… and more."] * (len(mistakes) > len(lines))))
     return project
 
 
@@ -97,8 +99,12 @@ def _broken_references(project: Project) -> Iterator[Mistake]:
         for connection, key in ((step.connection, "connection"), (reads_from, "source")):
             if connection:
                 yield from _unknown("connection", connection, connections, *at, key)
-        for before in step.after:
-            yield from _unknown("step", before, project.steps, *at, "after")
+        for index, before in enumerate(step.after):
+            yield from _unknown("step", before, project.steps, *at, "after", index)
+        for label, check in getattr(step, "checks", {}).items():
+            stated = check.parent.rpartition(":")[0] if isinstance(check, References) else ""
+            if stated not in ("", project.connection_of(step)):
+                yield Mistake("a check reads its own table's database only.", *at, "checks", label)
         for key in ("reads", "writes", "ignore"):
             for written in getattr(step, key, ()):
                 if ":" in written:

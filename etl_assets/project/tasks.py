@@ -1,8 +1,8 @@
 """Tasks, as the project file states them."""
 
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from etl_assets.project.steps import Step
 from etl_assets.project.values import Function, Mistake, Names, RateLimit, Scalar, Spec, by_kind
@@ -163,4 +163,12 @@ class ExportTask(Task):
 TASKS: dict[str, type[Task]] = {
     task.kind: task for task in (SqlTask, ShellTask, PythonTask, ExcelTask, ExportTask)
 }
-AnyTask = Annotated[Task, by_kind(TASKS, default=Task)]
+
+
+def _not_optional(data: Any) -> Any:
+    if isinstance(data, dict) and "optional" in data:
+        raise Mistake("only a table can be optional.", "optional")
+    return data
+
+
+AnyTask = Annotated[Task, by_kind(TASKS, default=Task), BeforeValidator(_not_optional)]

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, Any, Self, TypeVar
@@ -33,6 +33,13 @@ class Mistake(ValueError):
         self.at: Place = at
 
 
+def _unknown_key(key: str, data: Mapping[str, Any], valid: Iterable[str]) -> Mistake:
+    if data[key] is None and not key.isidentifier():
+        hint = "Inside {…} YAML splits at each comma. Quote the value that it is part of."
+        return Mistake(f"unknown key. {hint}", key)
+    return Mistake(f'unknown key "{key}". {suggestion(key, valid)}', key)
+
+
 class Spec(BaseModel):
     """A mapping of the project file. Attribute docstrings become the JSON Schema's descriptions."""
 
@@ -52,7 +59,7 @@ class Spec(BaseModel):
         keys = cls.yaml_keys()
         for key in data:
             if key not in keys:
-                raise Mistake(f'unknown key "{key}". {suggestion(key, keys)}', key)
+                raise _unknown_key(key, data, keys)
         # A key with nothing after it counts as absent.
         return {key: value for key, value in data.items() if value is not None}
 
@@ -75,7 +82,7 @@ def by_kind(kinds: Mapping[str, type[Spec]], default: type[Spec] | None = None) 
         valid = dict.fromkeys([*kinds, *(key for k in kinds.values() for key in k.yaml_keys())])
         for key in data:
             if key not in valid:
-                raise Mistake(f'unknown key "{key}". {suggestion(key, valid)}', key)
+                raise _unknown_key(key, data, valid)
         if default:
             return default.model_validate(data)
         raise ValueError(f"needs one of: {', '.join(kinds)}.")
@@ -160,7 +167,12 @@ def _callable(text: str) -> str:
 
 
 def parsed(parse: Callable[[str], Any], json_type: Any = str) -> PlainValidator:
-    return PlainValidator(lambda value: parse(str(value)), json_schema_input_type=json_type)
+    def validate(value: Any) -> Any:
+        if isinstance(value, list | dict):
+            raise ValueError("expected one value.")
+        return parse(str(value))
+
+    return PlainValidator(validate, json_schema_input_type=json_type)
 
 
 def _listed(value: Any) -> Any:

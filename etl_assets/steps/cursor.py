@@ -1,6 +1,7 @@
 """Where a merge goes on from."""
 
 import datetime as dt
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -25,6 +26,11 @@ def cursor_of(target: Target) -> Any:
 
 
 def _less(value: Any, lookback: str) -> Any:
+    if lookback[-1].isalpha() and isinstance(value, str):  # SQLite's computed dates are text.
+        with suppress(ValueError):
+            if len(value) <= len("2000-01-01"):
+                return _less(dt.date.fromisoformat(value), lookback).isoformat()
+            return _less(dt.datetime.fromisoformat(value), lookback).isoformat(value[10])
     if lookback[-1].isdigit() and isinstance(value, int | float | Decimal):
         earlier = Decimal(str(value)) - Decimal(lookback)
         return type(value)(earlier) if isinstance(value, float) or earlier % 1 == 0 else earlier

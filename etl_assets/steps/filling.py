@@ -1,5 +1,6 @@
 """Fills a staging table: from a stream of rows, or by a SELECT inside the database."""
 
+import functools
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import chain
@@ -19,7 +20,7 @@ from etl_assets.sources.context import Context
 from etl_assets.sources.request import Request
 from etl_assets.steps.rejects import Rejected
 from etl_assets.steps.target import Target
-from etl_assets.stopping import ahead
+from etl_assets.stopping import ahead, call
 
 
 class Filling:
@@ -64,12 +65,15 @@ class Filling:
                 order = order or self._ordered(chunk.rows.schema.names)
                 self.rejected.add(chunk.rejects)
                 self.written += chunk.rows.num_rows
-                for rule in self.rules:
-                    rule.see(chunk.rows)
+                self._show(chunk.rows)
                 run.progress(self.extracted)
                 yield chunk.rows.select(order)
                 if self.rejected.hopeless:
                     return
+
+    def _show(self, batch: pa.RecordBatch) -> None:
+        for rule in self.rules:
+            rule.see(batch)
 
     def _ordered(self, names: Sequence[str]) -> list[str]:
         """A table that someone else made keeps the order of its columns."""
@@ -113,8 +117,7 @@ class Filling:
         needed = {name for rule in self.rules for name in rule.columns or names}
         partial = needed < set(names)
         for batch in self._read([n for n in names if n in needed] if partial else names):
-            for rule in self.rules:
-                rule.see(batch)
+            call(functools.partial(self._show, batch), run.stop)  # A user's rule may block.
         fresh = rules_of(self._target.table, run.project, run.date)
         pairs = [pair for pair in zip(self.rules, fresh, strict=True) if pair[0].failing]
         if partial and pairs:

@@ -12,7 +12,7 @@ from etl_assets.engines.ledger.loads import Load, State
 from etl_assets.errors import EtlError, counted
 from etl_assets.project.steps import Table
 from etl_assets.steps.gate import staleness
-from etl_assets.steps.rejects import KEPT_WHEN_STOPPED
+from etl_assets.steps.rejects import is_hopeless
 from etl_assets.steps.run import Run
 from etl_assets.steps.target import Target, staging_of, targets
 from etl_assets.steps.tidying import discard
@@ -53,7 +53,8 @@ def _examine(target: Target) -> Judgement:
         why = load and staleness(target, load)
         raise EtlError(f"{why or f'this run has not loaded {table.name}'}.")
     found = {verdict["name"]: Verdict(**verdict) for verdict in load.verdicts}
-    cut_short = load.rejected > KEPT_WHEN_STOPPED and _accepted(run, table, found["rejects"]).blocks
+    refused = _accepted(run, table, found["rejects"]).blocks
+    cut_short = refused and is_hopeless(table.max_rejects, load.rejected)
     with target.engine.lock(load.lock):
         described = target.engine.describe(staging_of(load))
         if not cut_short:

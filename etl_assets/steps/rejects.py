@@ -16,6 +16,12 @@ KEPT_WHEN_STOPPED = 50_000
 """A table that its rejects stop stores this many. Past it, reading on would tell nothing new."""
 
 
+def is_hopeless(limit: Limit, count: int) -> bool:
+    """Whether a load ends early at this many rejects. A share cannot be judged before the end."""
+    is_final = not (limit.is_share and limit)
+    return is_final and count > KEPT_WHEN_STOPPED and not limit.allows(count, 0)
+
+
 class Rejected:
     def __init__(self, file: IO[bytes], limit: Limit, accepted: bool) -> None:
         self._file, self._limit, self._accepted = file, limit, accepted
@@ -30,9 +36,7 @@ class Rejected:
 
     @property
     def hopeless(self) -> bool:
-        """A share cannot be judged before the end."""
-        is_final = not (self._limit.is_share and self._limit)
-        return is_final and self.count > KEPT_WHEN_STOPPED and self._stop_the_table(0)
+        return is_hopeless(self._limit, self.count) and not self._accepted
 
     def _stop_the_table(self, extracted: int) -> bool:
         return not (self._accepted or self._limit.allows(self.count, extracted))

@@ -42,7 +42,14 @@ def perform(run: Run, task: Task) -> int | None:
             _keep_rate(run, task, recent)
             attempt = book.start(label, run.id, run.date)
             work = Work(run, task, engine, book, attempt)
-            rows = performer(work)
+            try:
+                rows = performer(work)
+            except (EtlError, Stopped):
+                # While we hold the lock, or the next in line would take this for a crash.
+                if not isinstance(task, SqlTask):
+                    _fail(run.unstopped(), task, attempt)
+                    attempt = None
+                raise
             _finish(work, rows)
             return rows
     except (EtlError, Stopped):

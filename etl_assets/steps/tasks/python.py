@@ -1,6 +1,9 @@
 """A function, given the context. A whole number that it returns is its rows_affected."""
 
+import inspect
+
 from etl_assets import stopping, usercode
+from etl_assets.errors import EtlError
 from etl_assets.project.tasks import PythonTask
 from etl_assets.sources.context import Context
 from etl_assets.steps.tasks.work import Work
@@ -16,4 +19,9 @@ def perform(work: Work[PythonTask]) -> int | None:
             return function(context)
 
     result = stopping.call(call, run.stop)
+    if inspect.isgenerator(result) or inspect.iscoroutine(result):
+        result.close()
+        raise EtlError(
+            f"{task.python} did not run: a task is a plain function, without yield or async."
+        )
     return result if type(result) is int else None

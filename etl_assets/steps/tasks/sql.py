@@ -1,9 +1,15 @@
 """Statements in one transaction, which also records that they were run."""
 
+import re
+
+from etl_assets.engines.base import Engine
+from etl_assets.engines.session import Result
 from etl_assets.errors import DatabaseError
 from etl_assets.project import statements
 from etl_assets.project.tasks import SqlTask
 from etl_assets.steps.tasks.work import Work
+
+_WRITES = re.compile(r"\s*\b(insert|update|delete|merge|replace)\b(?!\s*\()")
 
 
 def perform(work: Work[SqlTask]) -> int:
@@ -18,6 +24,16 @@ def perform(work: Work[SqlTask]) -> int:
             except DatabaseError as error:
                 error.args = (f"statement {number} of {len(pieces)} failed: {error}",)
                 raise
-            affected += 0 if result.rows else max(0, result.count)
+            affected += _affected(engine, piece, result)
         work.finish(affected)
     return affected
+
+
+def _affected(engine: Engine, sql: str, result: Result) -> int:
+    """Drivers count the rows of a SELECT too, and SQLite's none of a statement that begins WITH."""
+    words = statements.code(sql, engine.dialect).lower()
+    if _WRITES.match(words):
+        return max(result.count, len(result.rows))
+    if engine.dialect == "sqlite" and re.match(r"\s*with\b", words) and _WRITES.search(words):
+        return int(engine.value("select changes()"))
+    return 0 if result.rows else max(0, result.count)
