@@ -1,5 +1,7 @@
 """Opens an engine on a site's database, and gets rows in and out of it."""
 
+from contextlib import contextmanager
+
 import pyarrow as pa
 
 from etl_assets.engines import arrow, connect
@@ -30,3 +32,13 @@ def staged(engine, columns, rows, key=(), label="t"):
 
 def rows_of(batches):
     return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
+
+
+@contextmanager
+def server_variable(db, name, value):
+    """For the MariaDB sessions that begin meanwhile."""
+    db.execute(f"set global {name} = {value}")
+    try:
+        yield
+    finally:
+        db.execute(f"set global {name} = default")

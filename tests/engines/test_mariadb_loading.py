@@ -1,0 +1,203 @@
+"""How rows get into MariaDB and out of it."""
+
+import datetime as dt
+import math
+from decimal import Decimal
+
+import pytest
+
+from etl_assets.engines import arrow
+from etl_assets.engines.mariadb import wire
+from etl_assets.errors import DatabaseError, EtlError
+from etl_assets.project.types import Name
+from tests.engines.sessions import columns, rows_of, server_variable, session, staged
+from tests.engines.test_interface import EXTREMES
+from tests.servers import eventually
+from tests.site import pair_table, pairs
+
+pytestmark = pytest.mark.on("mariadb")
+
+
+def loads(engine):
+    return int(engine.rows("show session status like 'Com_load'")[0][1])
+
+
+@pytest.mark.parametrize("allowed", [1, 0])
+def test_rows_go_by_load_data_unless_it_is_switched_off(site, db, allowed):
+    with server_variable(db, "local_infile", allowed), session(site) as engine:
+        for number, (type, values) in enumerate(EXTREMES.items()):
+            rows = [*enumerate([*values, None]), (99, None), (99, None)]
+            name = staged(engine, columns(id="integer", v=type), rows, ["id"], f"100%_{number}")
+            assert rows_of(engine.read(f"select * from {engine.table(name)} order by id")) == rows
+        assert bool(loads(engine)) == allowed
+
+
+def test_load_data_may_be_switched_off_in_the_middle(site, db):
+    with session(site) as engine, pytest.MonkeyPatch.context() as patch:
+        real = wire.load
+
+        def late(*arguments):
+            with server_variable(db, "local_infile", 0):
+                return real(*arguments)
+
+        patch.setattr(wire, "load", late)
+        assert engine.count(staged(engine, columns(id="integer"), [(1,), (2,)])) == 2
+
+
+def test_no_local_file_is_sent_whatever_the_url_allows(site, db):
+    private = site.write("private.txt", "1\n")
+    db.execute("create table t (id integer)")
+    site.connection["url"] += "?local_infile=1"
+    with session(site) as engine, pytest.raises(EtlError, match="none is ever sent"):
+        engine.execute(f"load data local infile '{private}' into table t")
+    assert db.value("select count(*) from t") == 0
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf])
+def test_a_number_that_cannot_be_stored_is_refused_by_its_column(site, value):
+    with session(site) as engine, pytest.raises(EtlError, match="column ratio holds NaN or an inf"):
+        staged(engine, columns(ratio="double"), [(1.0,), (value,)])
+
+
+def test_a_value_that_the_server_would_bend_stops_the_load(site):
+    with session(site) as engine:
+        with pytest.raises(DatabaseError, match="column 'id'"):
+            staged(engine, columns(id="integer", n="integer"), [(1, 1), (None, 2)], ["id"])
+        assert engine.count(engine.work_name("t")) == 0
+
+
+def test_a_text_key_is_never_cut(site):
+    wanted = columns(id="text", part="varchar(8)")
+    with session(site) as engine:
+        assert engine.count(staged(engine, wanted, [("😀" * 760, "a")], ["id", "part"])) == 1
+        with pytest.raises(EtlError, match=r"column id .* 761, .* allow it 760"):
+            staged(engine, wanted, [("x" * 760 + " ", "a")], ["id", "part"], "longer")
+
+
+def test_varchars_that_outgrow_a_row_are_kept_as_text(site):
+    row = ("a" * 30_000, "b" * 10_000, "c" * 9000)
+    wanted = columns(a="varchar(30000)", b="varchar(10000)", c="varchar(9000)")
+    with session(site) as engine:
+        assert rows_of(
+            engine.read(f"select * from {engine.table(staged(engine, wanted, [row]))}")
+        ) == [row]
+
+
+def test_the_servers_charset_zone_and_mode_change_no_value(site, db):
+    db.execute("alter database character set latin1")
+    site.write("t.csv", "id,n,at\n0,😀\\n,2026-03-01T12:00:00+02:00\n")
+    site.define(
+        tables={"t": pair_table(columns={"id": "integer", "n": "text", "at": "timestamptz"})}
+    )
+    site.publish()
+    db.execute("alter table t modify id integer auto_increment comment 'a\\\\b'")
+    with (
+        server_variable(db, "sql_mode", "'ANSI,NO_BACKSLASH_ESCAPES,EMPTY_STRING_IS_NULL'"),
+        server_variable(db, "time_zone", "'+05:00'"),
+    ):
+        site.connection["url"] += "?read_timeout=60"  # A new URL, for which the mode is looked up.
+        site.define(
+            tables={"t": pair_table(columns={"id": "integer", "n": "text", "at": "timestamptz"})}
+        )
+        assert site.publish().publication.method == "rename"
+    assert db.rows("select * from t") == [(0, "😀\\n", dt.datetime(2026, 3, 1, 10))]
+    assert "COMMENT 'a\\\\b'" in db.rows("show create table t")[0][1]
+
+
+def test_the_types_of_a_table_made_by_hand_are_read_exactly(site, db):
+    db.execute(
+        "create table t (a int unsigned, b bigint unsigned, c enum('x'), d json, e timestamp null,"
+        " f tinyint, g decimal(5,2), h uuid, i varchar(4) charset latin1, j varbinary(2))",
+        "set time_zone = '+02:00'",
+        "insert into t values (4294967295, 18446744073709551615, 'x', '[1.0]', '2026-03-01 12:00',"
+        f" -5, 1.5, '{'0' * 31}1', 'é', x'ff')",
+    )
+    with session(site) as engine:
+        (batch,) = engine.read("select t.*, sum(b) as k from t")
+    assert " ".join(str(arrow.type_of(field)) for field in batch.schema) == (
+        "bigint decimal(20,0) text json timestamptz smallint decimal(5,2) uuid varchar(4) bytes "
+        "decimal(38,0)"
+    )
+    moment, one = dt.datetime(2026, 3, 1, 10, tzinfo=dt.UTC), "00000000-0000-0000-0000-000000000001"
+    assert rows_of([batch]) == [
+        (
+            2**32 - 1,
+            2**64 - 1,
+            "x",
+            "[1.0]",
+            moment,
+            -5,
+            Decimal("1.5"),
+            one,
+            "é",
+            b"\xff",
+            2**64 - 1,
+        )
+    ]
+
+
+@pytest.mark.parametrize(
+    "type, value", [("tinyint(1)", "2"), ("time", "'25:00'"), ("time", "'-01:00'"), ("date", "0")]
+)
+def test_a_value_that_our_type_cannot_hold_stops_the_read(site, db, type, value):
+    db.execute(f"create table t (odd {type})", f"insert into t values ({value}), (null)")
+    with session(site) as engine, pytest.raises(EtlError, match="column odd"):
+        list(engine.read("select * from t"))
+
+
+def test_a_built_table_inherits_no_constraint_or_collation(site, db):
+    db.execute(
+        "create table s (id text charset latin1, n integer not null default 3)",
+        "insert into s values ('a', 1), ('A', 2)",
+    )
+    site.define(
+        tables={"t": {"source": {"sql": "select s.*, :run_date as day from s"}, "key": "id"}}
+    )
+    for _ in range(2):
+        assert site.publish().publication.method == "rename"
+    db.execute("insert into t (id) values ('b')")
+    day = dt.date(2026, 3, 1)
+    assert db.rows("select * from t order by id") == [
+        ("A", 2, day),
+        ("a", 1, day),
+        ("b", None, None),
+    ]
+
+
+def test_a_procedure_that_raises_after_returning_rows_has_failed(site, db):
+    db.execute(
+        "create procedure audit() begin select 1; "
+        "signal sqlstate '45000' set message_text = 'too late'; end"
+    )
+    with session(site) as engine, pytest.raises(DatabaseError, match="too late"):
+        engine.execute("call audit()")
+
+
+def test_locks_of_one_name_in_two_databases_stay_apart(site, mariadb):
+    with session(site) as here:
+        site.connection["url"] = mariadb.database().url
+        with session(site) as there:
+            assert here.try_lock("ledger") and there.try_lock("ledger")
+
+
+def test_only_the_sessions_of_a_dead_run_are_ended(site):
+    with (
+        session(site, run_id="dead") as first,
+        session(site, run_id="dead") as second,
+        session(site, run_id="alive") as alive,
+    ):
+        assert first.try_lock("a") and second.try_lock("b")
+        alive.end_sessions("dead")
+        assert eventually(lambda: alive.try_lock("a") and alive.try_lock("b"), 10)
+
+
+def test_either_scheme_works_and_a_database_must_be_named(site, db):
+    site.connection["url"] = db.url.replace("mysql:", "mariadb:")
+    site.write("t.csv", pairs(2))
+    site.define(tables={"t": pair_table()})
+    site.publish()
+    with session(site) as engine:
+        assert engine.count(engine.resolve(Name(None, "t"))) == 2
+    site.connection["url"] = db.url.rpartition("/")[0]
+    with pytest.raises(EtlError, match="names no database"), session(site):
+        pass

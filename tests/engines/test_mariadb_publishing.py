@@ -1,0 +1,309 @@
+"""What is particular to publishing on MariaDB."""
+
+import re
+import uuid
+
+import pytest
+import sqlalchemy as sa
+
+from etl_assets.engines.mariadb import journal, locks, publishing
+from etl_assets.project.types import Name
+from tests.engines.sessions import session
+from tests.site import pair_table, pairs
+from tests.swap.scenes import define, finish, put, stage, state, stops, undo, watching
+
+pytestmark = pytest.mark.on("mariadb")
+
+HANDMADE = {
+    "columns": "(id int(5) not null auto_increment comment 'it''s,\\n`x`', twice int as (n * 2) virtual,"
+    " n int not null default 7 check (n > 0), primary key (id desc)) auto_increment 50",
+    "indexes and checks": "(id int primary key, n int, unique key `a b` (n desc, id) comment 'c',"
+    " key by_hand (n), constraint small check (n < 10)) comment 'a=b c' charset latin1",
+    "options": "(id int primary key, n int invisible) row_format compact stats_persistent 0",
+    "another storage engine": "(id int primary key, n int) engine MyISAM",
+    "partitions": "(id int primary key, n int) partition by range (id) "
+    "(partition low values less than (3), partition high values less than maxvalue)",
+}
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill(*_):
+    raise Killed
+
+
+def definition(db):
+    return re.sub(r" AUTO_INCREMENT=\d+", "", db.rows("show create table t")[0][1])
+
+
+def user(db, site, *grants, **options):
+    name = f"user_{uuid.uuid4().hex[:10]}"
+    account = f"{name}@'127.0.0.1'"
+    db.execute(f"create user {account}", *(f"grant {grant} to {account}" for grant in grants))
+    site.connection = {"url": db.url.replace("root@", f"{name}@")} | options
+
+
+@pytest.mark.parametrize("kind", HANDMADE)
+def test_a_rename_and_its_rollback_keep_the_definition_to_the_letter(site, db, kind):
+    db.execute(f"create table t {HANDMADE[kind]}")
+    before = definition(db)
+    define(site)
+    for n in (1, 2):
+        assert put(site, 4, n).method == "rename"
+        assert (definition(db), state(db)) == (before, (4, n, n))
+    undo(site)
+    assert (definition(db), state(db)) == (before, (4, 1, 1))
+
+
+def test_text_keeps_its_own_collation_default_and_indexes(site, db):
+    db.execute(
+        "create table t (id varchar(9) charset latin1 primary key, "
+        "n varchar(20) default 'NOT NULL', key head (n(3)), fulltext key words (n))"
+    )
+    before = definition(db)
+    define(site, columns={"id": "varchar(9)", "n": "varchar(20)"})
+    assert put(site, 2, "é").method == "rename"
+    assert definition(db) == before
+    site.write("t.csv", "id,n\na,1\nA,2\n")
+    with stops("do not fit the table: Duplicate entry"):
+        site.publish()
+    assert state(db) == (2, "é", "é")
+
+
+def test_numbering_goes_on_past_the_old_counter_and_the_loaded_rows(site, db):
+    db.execute("create table t (id int auto_increment primary key, n int) auto_increment 50")
+    define(site)
+    for rows, following in ((3, 50), (70, 71)):
+        put(site, rows, 1)
+        db.execute("insert into t (n) values (2)")
+        assert db.value("select id from t where n = 2") == following
+
+
+def test_rows_that_break_a_handmade_check_are_not_published(site, db):
+    define(site)
+    put(site, 2, 1)
+    db.execute("alter table t add constraint small check (n < 5)")
+    with stops("small"):
+        put(site, 2, 9)
+    assert state(db) == (2, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "statement, reason",
+    [
+        ("create trigger noted before insert on t for each row set @n = 1", "trigger noted"),
+        ("create table child (id int references t (id))", "child references it"),
+        ("alter table t add foreign key (n) references p (id)", "it references"),
+        ("alter table t add system versioning", "SYSTEM VERSIONING"),
+    ],
+)
+def test_what_would_follow_the_old_table_means_in_place(site, db, statement, reason):
+    db.execute("create table p (id int primary key)", "insert into p values (1), (2)")
+    define(site)
+    put(site, 2, 1)
+    db.execute(statement)
+    before, publication = definition(db), put(site, 3, 2)
+    assert publication.method == "in_place" and reason in publication.reason
+    assert (definition(db), state(db)) == (before, (3, 2, 2))
+    undo(site)
+    assert (definition(db), state(db)) == (before, (2, 1, 1))
+
+
+def test_a_foreign_key_is_found_whatever_the_tables_name(site, db):
+    db.execute(
+        "create table `é-t` (id int primary key)", "create table c (id int references `é-t` (id))"
+    )
+    with session(site) as engine:
+        name = engine.resolve(Name(None, "é-t"))
+        assert [referrer.table.table for referrer in engine.referrers(name)] == ["c"]
+
+
+def test_a_trigger_made_during_the_swap_is_not_lost(site, db, monkeypatch):
+    define(site)
+    put(site, 2, 1)
+    run, real = stage(site, 2, 2), locks.rename
+
+    def late(*arguments):
+        db.execute("create trigger noted before insert on t for each row set @n = 1")
+        real(*arguments)
+
+    monkeypatch.setattr(locks, "rename", late)
+    with stops("changed just now"):
+        finish(run)
+    assert finish(run)[0].method == "in_place"
+
+
+def test_a_column_change_in_place_is_refused_with_the_statement_that_makes_it(site, db):
+    define(site, publish="in_place")
+    put(site, 2, 1)
+    define(site, publish="in_place", columns={"id": "integer", "n": "text"})
+    with stops("cannot change columns or a key atomically") as refusal:
+        put(site, 2, "x", alter=["t"])
+    assert state(db) == (2, 1, 1)
+    db.execute(str(refusal.value).partition("first: ")[2])
+    put(site, 2, "x")
+    assert state(db) == (2, "x", "x")
+
+
+def test_a_table_without_transactions_is_not_published_in_place(site, db):
+    db.execute("create table t (id int primary key, n int) engine MyISAM")
+    define(site, mode="merge")
+    with stops("MyISAM has no transactions"):
+        put(site, 2, 1)
+
+
+def test_a_merge_matches_keys_as_the_tables_collation_does(site, db):
+    db.execute(
+        "create table t (id varchar(5) primary key, n int) collate utf8mb4_bin",
+        "insert into t values ('1', 1), ('9', 1)",
+    )
+    define(site, mode="merge", columns={"id": "varchar(5)", "n": "integer"})
+    put(site, 2, 2)
+    assert db.rows("select * from t order by id") == [("1", 2), ("2", 2), ("9", 1)]
+
+
+def test_rows_may_reference_later_rows_of_their_table_but_not_missing_ones(site, db):
+    db.execute("create table t (id int primary key, n int, foreign key (n) references t (id))")
+    define(site)
+    put(site, 3, 3)
+    with stops("not in|would lose"):
+        put(site, 3, 4)
+    assert state(db) == (3, 3, 3)
+
+
+@pytest.mark.parametrize(
+    "theirs, ours, fitting, changed",
+    [
+        ("datetime", "timestamp", "2026-03-01 12:00:00", "2026-03-01 12:00:00.5"),
+        ("time", "time", "12:00:00", "12:00:00.5"),
+        ("float", "double", "0.1", "0.123456789"),
+        ("char(3)", "varchar(3)", "ab", "ab "),
+        ("tinyint", "smallint", "127", "128"),
+    ],
+)
+def test_a_narrower_type_is_kept_and_changes_no_value(site, db, theirs, ours, fitting, changed):
+    db.execute(f"create table t (id int primary key, n {theirs})")
+    define(site, columns={"id": "integer", "n": ours})
+    put(site, 1, fitting)
+    with stops("would change|Out of range"):
+        put(site, 1, changed)
+    assert db.value("select cast(n as char) from t") == fitting
+
+
+def test_an_older_snapshot_is_told_to_retry_and_never_sees_a_part(site, db):
+    define(site)
+    put(site, 2, 1)
+    run = stage(site, 2, 2)
+    staging = next(name for name in db.work_tables() if "_new_" in name)
+    with db.engine.connect() as reader:
+        reader.exec_driver_sql("start transaction with consistent snapshot")
+        db.execute(f"insert into {staging} values (3, 2)")  # as the load's last batch would
+        finish(run)
+        with pytest.raises(sa.exc.OperationalError, match="1412"):
+            reader.exec_driver_sql("select * from t")
+    assert state(db) == (3, 2, 2)
+
+
+def test_with_no_older_snapshot_the_staged_table_is_not_copied(site, db):
+    ids = "select table_id from information_schema.innodb_sys_tables where name like concat(database(), '/{}')"
+    define(site, indexes=[["n"]])
+    put(site, 2, 1)
+    run = stage(site, 2, 2)
+    staged = db.value(ids.format("%_new_t"))
+    finish(run)
+    assert db.value(ids.format("t")) == staged
+
+
+@pytest.mark.parametrize("publish", ["rename", "in_place"])
+def test_the_holder_of_a_lock_is_named(site, db, publish):
+    define(site, lock_wait="1s", publish=publish)
+    put(site, 2, 1)
+    with db.engine.connect() as holder:
+        holder.exec_driver_sql("select * from t for update")
+        id = holder.exec_driver_sql("select connection_id()").scalar()
+        with watching(lambda: state(db)) as seen, stops(f"held by connection {id} .user root"):
+            put(site, 2, 2)
+    assert seen == {(2, 1, 1)}
+
+
+def test_a_transaction_that_reads_a_list_backwards_is_not_deadlocked(site, db):
+    site.define(tables={"t": pair_table(), "u": pair_table()}, together=[["t", "u"]])
+    put(site, 2, 1)
+
+    def backwards():
+        with db.engine.connect() as reader:
+            queries = ("select max(n) + sleep(0.01) from u", "select max(n) from t")
+            return len({reader.exec_driver_sql(query).scalar() for query in queries})
+
+    with watching(backwards) as seen:
+        for n in (2, 3, 4):
+            put(site, 2, n)
+    assert seen == {1}
+
+
+@pytest.mark.parametrize("renamed", [True, False])
+def test_history_is_true_straight_after_a_crash(site, db, monkeypatch, renamed):
+    define(site)
+    put(site, 1, 1)
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(*((journal.Entry, "finish") if renamed else (publishing, "_rename")), kill)
+        put(site, 2, 2)
+    assert [each.row_count for each in site.history()] == ([2, 1] if renamed else [1])
+    assert state(db)[0] == 1 + renamed
+
+
+def test_a_new_table_follows_its_partner_that_was_published_in_place(site, db, monkeypatch):
+    define(site, publish="in_place")
+    put(site, 1, 1)
+    site.define(
+        tables={"t": pair_table(publish="in_place"), "u": pair_table()}, together=[["t", "u"]]
+    )
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(journal.Entry, "finish", kill)
+        put(site, 2, 2)
+    assert "u" not in db.tables()
+    assert [each.row_count for each in site.history("u")] == [2]
+    assert db.rows("select count(*) from t union all select count(*) from u") == [(2,), (2,)]
+
+
+def test_a_user_with_a_work_schema_and_rights_to_rows_publishes_in_place(site, db, mariadb):
+    work = sa.make_url(mariadb.database().url).database
+    db.execute("create table t (id int primary key, n int)")
+    user(db, site, f"all on {work}.*", "select, insert, update, delete on t", work_schema=work)
+    define(site, indexes=[["n"]])
+    for n in (1, 2):
+        assert "lacks create, drop, alter, trigger" in put(site, 2, n).reason
+    assert (state(db), db.tables()) == ((2, 2, 2), ["t"])
+
+
+def test_a_user_with_one_database_renames_and_its_readers_keep_their_grants(site, db):
+    home = sa.make_url(db.url).database
+    user(db, site, f"all on `{home[:-3].replace('_', chr(92) + '_')}%`.*")
+    define(site)
+    put(site, 2, 1)
+    loader = site.connection
+    user(db, site, "select on t")
+    reader, site.connection = type(db)(site.connection["url"]), loader
+    assert put(site, 2, 2).method == "rename"
+    assert (state(reader), reader.tables()) == ((2, 2, 2), ["t"])
+
+
+def test_missing_rights_are_listed(site, db):
+    user(db, site, "select, insert, update, delete, create on *")
+    with session(site) as engine:
+        name = engine.work_name("t")
+        assert engine.missing_rights(name) == [f"drop, alter, index on {name.schema}.*"]
+
+
+def test_a_view_in_another_database_that_needs_a_column_stops_the_table(site, db, mariadb):
+    site.write("t.csv", pairs(2))
+    define(site)
+    site.publish()
+    home = sa.make_url(db.url).database
+    mariadb.database().execute(f"create view far as select x.n from {home}.t x")
+    db.execute("create view harmless as select id, 1 as n from t")
+    define(site, columns={"id": "integer"})
+    with stops("far needs n"):
+        site.publish()
