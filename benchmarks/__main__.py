@@ -1,0 +1,35 @@
+"""Runs each contender as a whole process, in turns, and prints ratios and peak memory."""
+
+import argparse
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from benchmarks import loads, overhead, sources
+from benchmarks.racing import Track
+
+TRIALS = {
+    trial.__name__: trial
+    for trial in (
+        *(loads.postgres, loads.peers, loads.mariadb, loads.sqlite),
+        *(sources.copy, sources.dirty, sources.excel, sources.memory),
+        *(overhead.small, overhead.planning, overhead.workers),
+    )
+}
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("trials", nargs="*", help=f"of {', '.join(TRIALS)}; by default all")
+    parser.add_argument("--scale", type=float, default=1, help="1 is 6 million rows")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    if unknown := set(options.trials) - TRIALS.keys():
+        parser.error(f"there is no trial {min(unknown)}")
+    for name in options.trials or TRIALS:
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+            TRIALS[name](Track(Path(folder), stack, options.scale, options.rounds))
+
+
+if __name__ == "__main__":
+    main()

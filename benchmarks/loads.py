@@ -1,0 +1,95 @@
+"""A checked, atomic load of a CSV against each database's own loader, and against peers.
+
+Every contender replaces the table that its turn before left, and ends with the key and statistics.
+"""
+
+import sqlalchemy as sa
+
+from benchmarks import lineitem
+from benchmarks.lineitem import DEFINITIONS, KEY
+from tests import servers
+
+OURS = "etl-assets"
+
+
+def psql(url, *commands):
+    return ["psql", "-X1", "-vON_ERROR_STOP=1", url, *(f"-c{command}" for command in commands)]
+
+
+def _against_psql(track):
+    file, db = lineitem.generated("csv", track.scale), track.postgres.database()
+    track.define({"db": db.url}, {"ours": lineitem.table({"csv": file})})
+    bare = psql(
+        db.url,
+        "drop table if exists bare",
+        f"create table bare ({DEFINITIONS})",
+        f"\\copy bare from '{file}' with (format csv, header, freeze)",
+        f"alter table bare add {KEY}",
+        "analyze bare",
+    )
+    return file, db, {"psql": lambda: track.time(*bare), OURS: lambda: track.etl("run")}
+
+
+def _checkpointed(db, contenders):
+    def after_checkpoint(run):
+        return lambda: (db.execute("checkpoint"), run())[1]
+
+    return {name: after_checkpoint(run) for name, run in contenders.items()}
+
+
+def _require_alike(db, *tables):
+    found = {tuple(db.rows(f"select count(*), sum(l_partkey) from {name}")) for name in tables}
+    assert len(found) == 1, f"the tables differ: {found}"
+
+
+def postgres(track):
+    _, db, contenders = _against_psql(track)
+    track.race("CSV to PostgreSQL", _checkpointed(db, contenders))
+    _require_alike(db, "bare", "ours")
+
+
+def peers(track):
+    """One round, since the slowest takes minutes."""
+    file, db, contenders = _against_psql(track)
+    python, scripts = lineitem.tool("python"), lineitem.HERE / "peers"
+    (track.folder / "lineitem.load").write_text(
+        f"""load csv from '{file}' into {db.url}?sslmode=disable target table by_pgloader
+        with skip header = 1, fields terminated by ',', fields optionally enclosed by '"',
+             keep unquoted blanks, workers = 4, concurrency = 2
+        before load do $$ create table by_pgloader ({DEFINITIONS}); $$
+        after load do $$ alter table by_pgloader add {KEY}; $$, $$ analyze by_pgloader; $$;"""
+    )
+    pgloader = [servers.program("pgloader", "pgloader"), "-D", track.folder, "lineitem.load"]
+    contenders |= {
+        "dlt, Arrow through ADBC": lambda: track.time(python, scripts / "by_dlt.py", file, db.url),
+        "pgloader": lambda: track.time(*pgloader),
+        "pandas to_sql": lambda: track.time(python, scripts / "by_pandas.py", file, db.url),
+    }
+    track.race("CSV to PostgreSQL, by peers", _checkpointed(db, contenders), rounds=1)
+    _require_alike(db, "bare", "ours", "peers.by_dlt", "by_pgloader", "by_pandas")
+
+
+def mariadb(track):
+    server = track.stack.enter_context(servers.mariadb("innodb-buffer-pool-size=1G"))
+    file, db = lineitem.generated("csv", track.scale), server.database()
+    track.define({"db": db.url}, {"ours": lineitem.table({"csv": file})})
+    url = sa.make_url(db.url)
+    script = f"""drop table if exists bare; create table bare ({DEFINITIONS}, {KEY});
+        load data local infile '{file}' into table bare
+        fields terminated by ',' optionally enclosed by '"' ignore 1 lines; analyze table bare"""
+    bare = ["mariadb", "--no-defaults", f"-h{url.host}", f"-P{url.port}", "-uroot", url.database]
+    contenders = {"LOAD DATA": lambda: track.time(*bare, "--local-infile", "-e", script)}
+    track.race("CSV to MariaDB", contenders | {OURS: lambda: track.etl("run")})
+    _require_alike(db, "bare", "ours")
+
+
+def sqlite(track):
+    file = lineitem.generated("csv", track.scale)
+    db = servers.Database(f"sqlite:///{track.folder / 'bench.db'}")
+    track.define({"db": db.url}, {"ours": lineitem.table({"csv": file})})
+    bare = [servers.program("sqlite3", "sqlite3"), "-bail", "bench.db", "pragma journal_mode = wal"]
+    bare += ["drop table if exists bare", f"create table bare ({DEFINITIONS}, {KEY})"]
+    bare += [f".import --csv --skip 1 '{file}' bare"]
+    contenders = {".import": lambda: track.time(*bare), OURS: lambda: track.etl("run")}
+    track.race("CSV to SQLite", contenders)
+    _require_alike(db, "bare", "ours")
