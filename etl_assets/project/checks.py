@@ -70,10 +70,6 @@ class ComparingCheck(Check):
     tolerance: Annotated[Decimal, Field(ge=0)] = Decimal(0)
     """How far a number may miss and still pass."""
 
-    @property
-    def compares(self) -> bool:
-        return (self.equals, self.min, self.max) != (None, None, None)
-
     def queries(self) -> list[str]:
         is_query = self.equals and re.match(r"[\s(]*(select|with)\b", self.equals, re.IGNORECASE)
         return [self.equals] if self.equals and is_query else []

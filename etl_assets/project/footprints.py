@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from urllib.parse import unquote
 
 from etl_assets.errors import EtlError
@@ -14,6 +15,7 @@ from etl_assets.project.tasks import ExportTask, SqlTask, Task
 from etl_assets.project.types import Name
 from etl_assets.project.values import Place
 
+_DATES = (":run_date", ":period_start", ":period_end")
 _DEFAULT_SCHEMAS = {None: "public", "postgres": "public", "sqlite": "main", "tsql": "dbo"}
 
 
@@ -72,7 +74,7 @@ class Footprints:
         return unquote(url.rpartition("@")[2].partition("?")[0].rpartition("/")[2])
 
     def _written(self, text: str, connection: str) -> Object:
-        stated, _, name = text.rpartition(":")
+        stated, name = self._project.split(text)
         return self.object(stated or connection, Name.parse(name))
 
     def _trace(self, step: Step) -> Footprint:
@@ -110,7 +112,9 @@ class Footprints:
         from etl_assets.project.lineage import trace  # sqlglot is slow to import
 
         try:
-            lineage = trace(self._project.sql_text(sql), self._dialects[connection])
+            text = self._project.sql_text(sql)
+            _require_bound(step, statements.marks(text, self._dialects[connection]), at)
+            lineage = trace(text, self._dialects[connection])
         except EtlError as error:
             raise self._project.mistake(str(error), *at) from None
         # A check that is not SQL at all fails when it runs, in the database's own words.
@@ -136,11 +140,21 @@ class Footprints:
         )
 
 
+def _require_bound(step: Step, marks: set[str], at: Place) -> None:
+    """Only a near miss is refused: a colon has other uses, as in the slice `a[:n]`."""
+    if ":cursor" in marks and not (isinstance(step, Table) and step.cursor and at[2] == "source"):
+        raise EtlError(":cursor is bound only in the source of a table that names a `cursor`.")
+    known = [*_DATES, ":cursor"]
+    for mark in sorted(marks.difference(known)):
+        if mark[0] == ":" and (near := get_close_matches(mark.lower(), known, n=1, cutoff=0.8)):
+            raise EtlError(f'nothing is bound to {mark}. Did you mean "{near[0]}"?')
+
+
 def uses_run_date(project: Project, table: Table) -> bool:
     """Whether the table's file path or SQL names the run date."""
     source = table.source
     if isinstance(source, SqlSource):
         dialect = project.dialect_of(source.connection or project.connection_of(table))
         found = statements.marks(project.sql_text(source.sql), dialect)
-        return bool(found & {":run_date", ":period_start", ":period_end"})
+        return not found.isdisjoint(_DATES)
     return isinstance(source, FileSource) and source.is_dated

@@ -128,13 +128,19 @@ class Project(Spec):
     def connection_of(self, step: Step) -> str:
         return step.connection or self.target or next(iter(self.connections))
 
+    def split(self, text: str) -> tuple[str, str]:
+        """An object's connection as the project spells it, or "" if it states none; and the rest."""
+        stated, _, rest = text.rpartition(":")
+        alike = (name for name in self.connections if name.lower() == stated.lower())
+        return stated if stated in self.connections else next(alike, stated), rest
+
     def find_table(self, text: str, step: Step) -> tuple[str, Name]:
         """The connection and name of `[connection:][schema.]table`, as a step writes it.
 
         A table of this project is found in any letter case and, unless a connection is stated,
         wherever the project puts it.
         """
-        connection, _, name = text.rpartition(":")
+        connection, name = self.split(text)
         connection = connection or step.connection or ""
         own = self._folded.get(name.lower())
         if own and connection in ("", self.connection_of(own)):

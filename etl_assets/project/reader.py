@@ -102,17 +102,15 @@ def _broken_references(project: Project) -> Iterator[Mistake]:
         for index, before in enumerate(step.after):
             yield from _unknown("step", before, project.steps, *at, "after", index)
         for label, check in getattr(step, "checks", {}).items():
-            stated = check.parent.rpartition(":")[0] if isinstance(check, References) else ""
+            stated = project.split(check.parent)[0] if isinstance(check, References) else ""
             if stated not in ("", project.connection_of(step)):
                 yield Mistake("a check reads its own table's database only.", *at, "checks", label)
         for key in ("reads", "writes", "ignore"):
             for written in getattr(step, key, ()):
-                if ":" in written:
-                    yield from _unknown(
-                        "connection", written.rpartition(":")[0], connections, *at, key
-                    )
-        if isinstance(step, ExportTask) and ":" in (table := step.export.table or ""):
-            yield from _unknown("connection", table.rpartition(":")[0], connections, *at, "export")
+                if stated := project.split(written)[0]:
+                    yield from _unknown("connection", stated, connections, *at, key)
+        if isinstance(step, ExportTask) and (stated := project.split(step.export.table or "")[0]):
+            yield from _unknown("connection", stated, connections, *at, "export")
     yield from _broken_lists(project)
     yield from _broken_jobs(project)
 

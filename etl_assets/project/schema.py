@@ -1,11 +1,15 @@
 """A JSON Schema of the project file, by which editors complete and check it."""
 
+import ast
+import inspect
+from itertools import pairwise
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
 from etl_assets.project.checks import FALSE_WORDS, TRUE_WORDS
 from etl_assets.project.model import Project
+from etl_assets.project.values import Spec
 
 # The reader keeps every scalar as text, so `name: 2024` is valid, though an editor sees a number.
 _ANY_SCALAR = ["string", "number", "boolean", "null"]
@@ -14,6 +18,12 @@ _TRUTHS = (*TRUE_WORDS, *FALSE_WORDS, "on", "off")
 
 class _AsEditorsSeeIt(GenerateJsonSchema):
     schema_dialect = "http://json-schema.org/draft-07/schema#"
+
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        found, model = super().model_schema(schema), schema["cls"]
+        for name, text in _descriptions(model).items():
+            found["properties"][model.model_fields[name].alias or name]["description"] = text
+        return found
 
     def str_schema(self, schema: Any) -> dict[str, Any]:
         return super().str_schema(schema) | {"type": _ANY_SCALAR}
@@ -42,6 +52,18 @@ class _AsEditorsSeeIt(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+
+def _descriptions(model: type[Spec]) -> dict[str, str]:
+    """The docstring under each key. pydantic would parse them at every start, for no one."""
+    found = {}
+    for base in reversed([each for each in model.__mro__ if issubclass(each, Spec)]):
+        definition: Any = ast.parse(inspect.getsource(base)).body[0]
+        for pair in pairwise(definition.body):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[name] = text
+    return found
 
 
 def _or_null(schema: dict[str, Any]) -> dict[str, Any]:

@@ -43,9 +43,7 @@ def _unknown_key(key: str, data: Mapping[str, Any], valid: Iterable[str]) -> Mis
 class Spec(BaseModel):
     """A mapping of the project file. Attribute docstrings become the JSON Schema's descriptions."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @classmethod
     def yaml_keys(cls) -> list[str]:

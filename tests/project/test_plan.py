@@ -44,7 +44,7 @@ def test_an_object_belongs_to_its_connection():
     far = {"source": {"sql": "select * from a", "connection": "erp"}}
     whole = plan(
         tables={"a": query(), "copy": far, "b": query(connection="erp"), "c": query("b")},
-        tasks={"fill": {"writes": "erp:a"}, "use": {"reads": "erp:public.b"}},
+        tasks={"fill": {"writes": "erp:a"}, "use": {"reads": "ERP:Public.B"}},
     )
     assert edges(whole) == {"fill>copy", "b>use"}
 
@@ -111,7 +111,7 @@ def test_a_loop_is_printed_step_by_step():
 
 
 def test_a_path_that_leaves_a_together_list_and_returns_is_a_loop():
-    tables = {"a": query(), "between": query("a"), "b": query("between")}
+    tables = {"a": query(), "middle": query("a"), "b": query("middle")}
     with pytest.raises(ProjectError, match=r"[ab] is published together with [ab]"):
         plan(tables=tables, together=[["a", "b"]])
 

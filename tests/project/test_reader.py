@@ -116,6 +116,8 @@ def task(keys):
     (task("retry: {attempts: 2}"), 5, "retry_safe"),
     (task("rate_limit: 2/min"), 5, "retry_safe"),
     (task("sql:\n      - select 1\n      - truncate a"), 7, "destructive: true"),
+    (task("sql: ['select :RunDate']"), 5, 'Did you mean ":run_date"?'),
+    ("tables:\n  t:\n    source: {sql: 'select :cursor'}", 5, "names a `cursor`"),
     (task("sql: [call p()]"), 5, "Give reads or writes"),
     (task("sql: ['select 1; commit']"), 5, "remove COMMIT"),
     (task("excel: {path: a, operations: [delete_sheet: x]}"), 5, "destructive: true"),
