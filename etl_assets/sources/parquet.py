@@ -25,7 +25,7 @@ def read(request: Request) -> Iterator[Chunk]:
 
 
 @contextmanager
-def _opened(file: SourceFile) -> Iterator[pq.ParquetFile]:
+def opened(file: SourceFile) -> Iterator[pq.ParquetFile]:
     with files.reading(file), file.path.open("rb"):  # Python's errors name the cause plainly.
         try:
             # Unbuffered, a row group is read whole. In nanoseconds, far dates would wrap around.
@@ -42,10 +42,22 @@ def _opened(file: SourceFile) -> Iterator[pq.ParquetFile]:
             raise SourceError(f"{file.name} is not a whole Parquet file: {error}") from None
 
 
+def column_names(parquet: pq.ParquetFile) -> list[str]:
+    return [name for name in parquet.schema_arrow.names if not _ROW_NUMBERS.fullmatch(name)]
+
+
+def batches(parquet: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
+    for number in range(parquet.metadata.num_row_groups):
+        group = parquet.metadata.row_group(number)
+        fitting = typed.CHUNK_BYTES * group.num_rows // max(1, group.total_byte_size)
+        size = max(1, min(typed.CHUNK_ROWS // 4, fitting))
+        yield from parquet.iter_batches(size, [number], names, use_threads=False)
+
+
 def _wanted(request: Request, file: SourceFile, parquet: pq.ParquetFile) -> list[str]:
-    names = parquet.schema_arrow.names
     if not request.columns:
-        return [name for name in names if not _ROW_NUMBERS.fullmatch(name)]
+        return column_names(parquet)
+    names = parquet.schema_arrow.names
     positions = header.match(names, header.wanted(request.table), file.name)
     return [names[position] for position in sorted(set(positions))]
 
@@ -56,17 +68,12 @@ def _empty(parquet: pq.ParquetFile, names: list[str]) -> pa.RecordBatch:
 
 
 def _sample(request: Request, file: SourceFile) -> typed.Part:
-    with _opened(file) as parquet:
+    with opened(file) as parquet:
         return typed.Part(typed.Origin(file.name), _empty(parquet, _wanted(request, file, parquet)))
 
 
 def _parts(request: Request, file: SourceFile) -> Iterator[typed.Part]:
     origin = typed.Origin(file.name)
-    with _opened(file) as parquet:
-        names, facts = _wanted(request, file, parquet), parquet.metadata
-        for number in range(facts.num_row_groups):
-            group = facts.row_group(number)
-            fitting = typed.CHUNK_BYTES * group.num_rows // max(1, group.total_byte_size)
-            size = max(1, min(typed.CHUNK_ROWS // 4, fitting))
-            for batch in parquet.iter_batches(size, [number], names, use_threads=False):
-                yield typed.Part(origin, batch)
+    with opened(file) as parquet:
+        for batch in batches(parquet, _wanted(request, file, parquet)):
+            yield typed.Part(origin, batch)

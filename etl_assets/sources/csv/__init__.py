@@ -72,7 +72,10 @@ def _typed(
         rows = rows.filter(buffers.mask_of(good))
     declared: dict[int | None, str] = dict(zip(positions, schema.names, strict=True))
     rejects = [
-        *(Reject(name, int(block.lines[row]), *why, block.text(row)) for row, why in faults.items()),
+        *(
+            Reject(name, int(block.lines[row]), *why, block.text(row))
+            for row, why in faults.items()
+        ),
         *(Reject(name, r.line, declared.get(r.field), r.reason, r.text) for r in split.misshapen),
     ]
     return Chunk(rows, sorted(rejects, key=lambda reject: reject.line))

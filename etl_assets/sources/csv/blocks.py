@@ -72,7 +72,9 @@ class Block:
     def rows(self) -> pa.Array:
         """Each row's bytes, with its line break."""
         is_whole = (self.starts[1:] == self.ends[:-1]).all()
-        bounds = np.append(self.starts, self.ends[-1]) if is_whole else np.c_[self.starts, self.ends]
+        bounds = (
+            np.append(self.starts, self.ends[-1]) if is_whole else np.c_[self.starts, self.ends]
+        )
         offsets = bounds.ravel().astype(np.int32)
         parts = [None, pa.py_buffer(offsets), pa.py_buffer(self.data)]
         spans = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, parts)

@@ -29,6 +29,11 @@ class Top:
         """The whole text still."""
         self.delimiters = delimiter or DELIMITERS
         self._data, self._is_all = taken[0], len(taken) == 1
+        if b"\0" in self._data[:2] and self._data[:64].count(0) > 3:
+            raise SourceError(
+                f"{name} is not UTF-8 text: it has NUL bytes. State the file's encoding in "
+                "the source, as in `encoding: utf-16-le`."
+            )
         self._blocks = {each: self._first_rows(each) for each in self.delimiters}
 
     def _first_rows(self, delimiter: str) -> blocks.Block:
@@ -48,13 +53,8 @@ class Top:
     def line_of(self, delimiter: str, row: int) -> int:
         return int(self._blocks[delimiter].lines[row])
 
-    def require_text(self) -> None:
+    def require_sound(self) -> None:
         """Raises for a fault that would hide the header."""
-        if b"\0" in self._data[:2]:
-            raise SourceError(
-                f"{self.name} is not UTF-8 text: it has NUL bytes. State the file's encoding in "
-                "the source, as in `encoding: utf-16-le`."
-            )
         likeliest = max(self.delimiters, key=lambda each: self._data.count(each.encode(), 0, 4096))
         next(blocks.cut(self.pieces, likeliest, self.name), None)
 
@@ -68,7 +68,7 @@ def by_header(top: Top, wanted: Sequence[str]) -> Layout:
         if match := header.find(islice(rows, depth), wanted, top.name):
             found[delimiter] = match
     if not found:
-        top.require_text()
+        top.require_sound()
         raise header.missing(chain(*map(top.rows, top.delimiters)), wanted, top.name)
     delimiter = min(found, key=lambda each: (found[each].row, -len(found[each].names)))
     best = found[delimiter]

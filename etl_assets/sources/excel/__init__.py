@@ -20,7 +20,7 @@ from etl_assets.sources.text import Converter, Spelling
 from etl_assets.sources.text.converter import Converted
 from etl_assets.sources.text.parser import quoted
 
-_REASONS = {
+REASONS = {
     Kind.BROKEN: "is an error cell",
     Kind.NO_SUCH_DAY: "is formatted as a date, but is no day of the calendar",
     Kind.UNCALCULATED: "is a formula with no stored result. Recalculate the workbook and save it",
@@ -84,14 +84,14 @@ class _ColumnReader:
         self._typed_kinds = [Kind.MOMENT, Kind.BOOLEAN, *[Kind.NUMBER] * column.type.is_number]
 
     def convert(self, texts: pa.Array, kinds: np.ndarray, lines: np.ndarray) -> Converted:
-        is_bad, is_typed = np.isin(kinds, list(_REASONS)), np.isin(kinds, self._typed_kinds)
+        is_bad, is_typed = np.isin(kinds, list(REASONS)), np.isin(kinds, self._typed_kinds)
         written = self._written.convert(
             pc.if_else(is_typed | is_bad, None, texts), lambda row: f"{self._name}:{lines[row]}"
         )
         typed = self._typed.convert(pc.if_else(is_typed, texts, None))
         faults = written.faults | typed.faults
         for row in np.flatnonzero(is_bad & ~np.asarray(pc.is_in(texts, self._nulls))).tolist():
-            faults[row] = f"{quoted(texts[row].as_py())} {_REASONS[Kind(kinds[row])]}"
+            faults[row] = f"{quoted(texts[row].as_py())} {REASONS[Kind(kinds[row])]}"
         return Converted(pc.coalesce(written.values, typed.values), faults)
 
     def finish(self) -> None:

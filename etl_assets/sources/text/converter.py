@@ -58,11 +58,9 @@ class Converter:
             faults = dict(sorted((faults | empty).items()))
         return Converted(values, faults)
 
-    def read(self, texts: pa.Array) -> pa.Array | None:
-        """The values if all texts fit. This spares the reasons for those that do not."""
-        values, misfits, _ = self._parse(texts)
-        self._parser.review(lambda text: "")
-        return None if misfits.any() else values
+    def misfits(self, texts: pa.Array) -> np.ndarray:
+        """Which texts do not fit. This spares the reasons."""
+        return self._parse(texts)[1]
 
     def finish(self) -> None:
         """Raises if the column, taken whole, can be read in two ways."""

@@ -169,6 +169,8 @@ def _in_utc(local: np.ndarray, zone: str) -> tuple[np.ndarray, np.ndarray]:
         moments = [_EPOCH + dt.timedelta(microseconds=each) for each in distinct.tolist()]
         for fold, instants in enumerate((first, last)):
             zoned = (each.replace(tzinfo=ZoneInfo(zone), fold=fold) for each in moments)
-            ahead = np.array([(each.utcoffset() or dt.timedelta()).total_seconds() for each in zoned])
+            ahead = np.array(
+                [(each.utcoffset() or dt.timedelta()).total_seconds() for each in zoned]
+            )
             instants[late] = local[late] - ahead.astype(np.int64)[inverse] * SECOND
     return first, first == last

@@ -40,7 +40,10 @@ class Numbers(Parser):
 
     def quick(self, texts: pa.Array) -> pa.Array:
         content = buffers.bytes_of(texts)
-        counts = {".": np.count_nonzero(content == _POINT), ",": np.count_nonzero(content == _COMMA)}
+        counts = {
+            ".": np.count_nonzero(content == _POINT),
+            ",": np.count_nonzero(content == _COMMA),
+        }
         mark = self.spelling.decimal or max(counts, key=counts.__getitem__)
         plain = texts
         if mark == ",":

@@ -1,0 +1,22 @@
+"""Proposes the table that loads a file, having read all of it."""
+
+from importlib import import_module
+from pathlib import Path
+
+from etl_assets.sources import files
+from etl_assets.sources.inspect.proposal import Proposal
+
+# Named, not imported, as the readers are. Any other file is taken for CSV.
+_SURVEYS = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+}
+
+
+def propose(file: Path, folder: Path, encoding: str = "utf-8") -> Proposal:
+    """`folder` is the project's, to which the proposed path is relative. `encoding` is a CSV's."""
+    source, kind = files.SourceFile.at(file, folder), _SURVEYS.get(file.suffix.lower(), "csv")
+    proposal = Proposal.of(kind, source)
+    with files.reading(source):
+        import_module(f"{__name__}.{kind}").survey(source, proposal, encoding)
+    return proposal

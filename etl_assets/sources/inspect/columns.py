@@ -1,0 +1,47 @@
+"""From the profiles of a file's columns to the entries and options that load them."""
+
+from collections.abc import Collection, Sequence
+
+from etl_assets.errors import counted
+from etl_assets.sources.inspect.profile import MARKS, Profile
+from etl_assets.sources.inspect.proposal import Proposal
+from etl_assets.sources.inspect.shape import Field
+from etl_assets.sources.text.parser import quoted
+
+
+def settle(
+    proposal: Proposal,
+    fields: Sequence[Field],
+    profiles: Sequence[Profile],
+    nulls: Collection[str] = (),
+) -> None:
+    """`nulls` are needed whatever the types are."""
+    mark = _decimal_mark(profiles)
+    if mark:
+        doubt = "Some columns need this mark. It is taken to hold for those that leave it open."
+        proposal.set("source", "decimal", to=mark, doubt=doubt)
+    conclusions = [profile.conclusion(mark) for profile in profiles]
+    needed = set(nulls).union(
+        *(
+            p.nulls
+            for p, (spec, _) in zip(profiles, conclusions, strict=True)
+            if spec["type"] != "text"
+        )
+    )
+    if needed:
+        doubt = "These stand among numbers or dates, and become NULL in every column."
+        proposal.set("source", "nulls", to=sorted(needed), doubt=doubt)
+    for field, profile, (spec, doubts) in zip(fields, profiles, conclusions, strict=True):
+        for text in sorted(needed & profile.nulls.keys()) if spec["type"] == "text" else ():
+            doubts.append(f"{quoted(text)} becomes NULL in {counted(profile.nulls[text], 'row')}.")
+        origin = {"from": field.heading} if field.heading else {}
+        proposal.add_column(field.name, spec | origin, doubts)
+
+
+def _decimal_mark(profiles: Sequence[Profile]) -> str | None:
+    """A mark is stated only if a column proves it, none proves the other, and it is of use."""
+    reads = {mark: {id(p) for p in profiles if p.number_type(mark)} for mark in MARKS}
+    for mark, other in ((".", ","), (",", ".")):
+        if reads[mark] > reads[other] and reads[mark] > reads[None]:
+            return mark
+    return None

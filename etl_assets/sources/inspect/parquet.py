@@ -1,0 +1,53 @@
+"""Surveys a Parquet file, which states its types but may hold values that they do not allow."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from etl_assets.engines import arrow
+from etl_assets.project.steps import ColumnSpec
+from etl_assets.project.types import Column
+from etl_assets.sources import parquet
+from etl_assets.sources.files import SourceFile
+from etl_assets.sources.inspect import shape
+from etl_assets.sources.inspect.proposal import Proposal
+from etl_assets.sources.typed.conversion import Conversion, Origin
+
+
+def survey(file: SourceFile, proposal: Proposal, encoding: str) -> None:
+    with parquet.opened(file) as content:
+        names, schema = parquet.column_names(content), content.schema_arrow
+        fields = shape.named_fields(names, proposal, file.name)
+        columns = [_Column(schema.field(names[field.position]), file) for field in fields]
+        rows, rejects, first = 0, 0, ""
+        for batch in parquet.batches(content, [column.field.name for column in columns]):
+            faults: dict[int, str] = {}
+            for column in columns:
+                faults |= column.faults(batch[column.field.name])
+            if faults and not first:
+                first = f"row {rows + min(faults) + 1}: {faults[min(faults)]}"
+            rows, rejects = rows + len(batch), rejects + len(faults)
+    for field, column in zip(fields, columns, strict=True):
+        origin = {"from": field.heading} if field.heading else {}
+        proposal.add_column(field.name, column.spec | origin, column.doubts)
+    proposal.conclude(rows - rejects, rejects, first)
+
+
+class _Column:
+    def __init__(self, field: pa.Field, file: SourceFile) -> None:
+        type = arrow.type_of(field)
+        self.field, self._origin = field, Origin(file.name)
+        nearest = "json" if pa.types.is_nested(field.type) else "text"
+        self.spec: dict[str, Any] = {"type": str(type or nearest)}
+        self.doubts = [] if type else [f"It holds {field.type}, for which there is no exact type."]
+
+    def faults(self, values: pa.Array) -> dict[int, str]:
+        """Those of the strictest engine, since the target is not known."""
+        spec = ColumnSpec(**self.spec)
+        conversion = Conversion(Column("", spec.column_type), self._origin, spec, keeps_nan=False)
+        faults = conversion.convert(self.field, values).faults
+        if faults and not spec.round and getattr(values.type, "unit", None) == "ns":
+            self.spec["round"] = True
+            self.doubts.append("It has nanoseconds, and a table keeps microseconds.")
+            return self.faults(values)
+        return faults
