@@ -28,7 +28,7 @@ def _ask(call: Call, name: str, question: Callable[["Ledger", "Name"], list[Any]
     from etl_assets.project.types import Name
 
     with connect(project, connection, read_only=True) as engine:
-        ledger = Ledger.find(engine)
+        ledger = Ledger.settled(engine)
         return question(ledger, engine.resolve(Name.parse(name))) if ledger else []
 
 

@@ -1,8 +1,10 @@
 """One connection to a database: statements, binds, transactions, errors and named locks."""
 
 import datetime as dt
+import os
 import random
 import time
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -17,7 +19,7 @@ from etl_assets.project import statements
 from etl_assets.project.model import DIALECTS
 from etl_assets.project.types import Name
 from etl_assets.secrets import redact
-from etl_assets.stopping import Stop
+from etl_assets.stopping import Stop, Stopped
 
 Binds = Mapping[str, Any]
 
@@ -48,6 +50,8 @@ class Session(ABC):
     """SQLAlchemy's name for the driver that this class is written for."""
     connect_args: ClassVar[Mapping[str, Any]] = {}
     """Defaults, which the URL's own options override."""
+    reset: ClassVar[str | None] = None
+    """A statement that makes a connection as good as new. With one, connections are used again."""
 
     connection: sa.Connection
 
@@ -98,7 +102,7 @@ class Session(ABC):
             defaults = tuple(
                 item for item in self.driver_options().items() if item[0] not in url.query
             )
-            self.connection = _pool(url, defaults).connect()
+            self.connection = _pool(url, defaults, self.reset).connect()
         except ImportError as error:
             raise missing_driver(self.settings.name, error.name or "") from None
         except sa.exc.NoSuchModuleError:
@@ -115,9 +119,22 @@ class Session(ABC):
             with self.stop.interrupting(self.cancel):
                 self.configure()
                 yield self
+            self._release()
+        except BaseException:
+            with suppress(Exception):
+                self.connection.invalidate()
+            raise
         finally:
             with suppress(Exception):
                 self.connection.close()
+
+    def _release(self) -> None:
+        """Leave no lock, setting or temporary table to the connection's next user."""
+        if self.reset:
+            try:
+                self.execute(self.reset)
+            except (DatabaseError, Stopped):
+                self.connection.invalidate()
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -183,7 +200,8 @@ class Session(ABC):
                 result = self._send(sql, binds if isinstance(binds, Mapping) else {})
             else:
                 result = self.connection.execute(sql, binds or None)
-            keys = result.inserted_primary_key if result.is_insert and not binds else None
+            one_row = result.is_insert and (isinstance(binds, Mapping) or not binds)
+            keys = result.inserted_primary_key if one_row else None
             rows = result.all() if result.returns_rows else []
             return Result(rows, result.rowcount, keys[0] if keys else 0)
 
@@ -223,6 +241,8 @@ class Session(ABC):
             used.append(mark[1:])
             return _PLACEHOLDERS[style].format(mark[1:]).replace("%", "\0")
 
+        if binds and self.dialect == "postgres":
+            sql = statements.typed_for_postgres(sql, binds)
         text = statements.substitute(sql, self.dialect, placeholder) if binds else sql
         if used and "format" in style:
             text = text.replace("%", "%%").replace("\0", "%")
@@ -267,7 +287,23 @@ def missing_driver(connection: str, module: str) -> EtlError:
     )
 
 
-@lru_cache(maxsize=32)
-def _pool(url: sa.URL, connect_args: tuple[tuple[str, Any], ...]) -> sa.Engine:
-    """It keeps no connection; sharing it spares each step the dialect's set-up and compiling."""
-    return sa.create_engine(url, poolclass=sa.NullPool, connect_args=dict(connect_args))
+@lru_cache(maxsize=8)
+def _pool(url: sa.URL, connect_args: tuple[tuple[str, Any], ...], reset: str | None) -> sa.Engine:
+    """Sharing it spares each op the dialect's set-up and compiling, and perhaps connecting."""
+    arguments = dict(connect_args)
+    if not reset:
+        return sa.create_engine(url, connect_args=arguments, poolclass=sa.NullPool)
+    pool = sa.create_engine(
+        url, connect_args=arguments, pool_size=1, max_overflow=-1, pool_pre_ping=True
+    )
+    weakref.finalize(pool, _close_idle, pool.pool, os.getpid())
+    return pool
+
+
+def _close_idle(pool: sa.Pool, owner: int) -> None:
+    if os.getpid() == owner:
+        pool.dispose()
+
+
+if hasattr(os, "register_at_fork"):  # A child must not speak on its parent's connections.
+    os.register_at_fork(after_in_child=_pool.cache_clear)

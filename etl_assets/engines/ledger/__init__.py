@@ -1,8 +1,7 @@
 """What must outlive an op, kept in a few tables of the target database."""
 
+from contextlib import suppress
 from typing import Self
-
-import sqlalchemy as sa
 
 from etl_assets.engines.base import Engine
 from etl_assets.engines.ledger.findings import Rejects, Verdicts
@@ -10,7 +9,7 @@ from etl_assets.engines.ledger.loads import Loads
 from etl_assets.engines.ledger.publications import Publications
 from etl_assets.engines.ledger.tables import FORMAT, tables_in
 from etl_assets.engines.ledger.tasks import Tasks
-from etl_assets.errors import EtlError
+from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.project.types import Name
 
 
@@ -31,6 +30,14 @@ class Ledger:
         return ledger if ledger._is_complete() else None
 
     @classmethod
+    def settled(cls, engine: Engine) -> Self | None:
+        """Like `find`, after recording what a crash left unrecorded, if our user may."""
+        if ledger := cls.find(engine):
+            with suppress(DatabaseError):
+                engine.settle()
+        return ledger
+
+    @classmethod
     def open(cls, engine: Engine) -> Self:
         """The database's ledger, made if need be."""
         ledger = cls(engine)
@@ -43,7 +50,7 @@ class Ledger:
     def _is_complete(self) -> bool:
         if not self.engine.is_taken(self.engine.work_name("format")):
             return False
-        version = self.engine.value(sa.select(sa.func.max(self.tables.format.c.version)))
+        version = self.engine.value(self.tables.version)
         if version and version > FORMAT:
             raise EtlError(
                 f"the ledger in {self.engine.settings.name} has format {version}, and this "

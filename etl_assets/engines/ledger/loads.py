@@ -64,66 +64,51 @@ class Loads(Book):
         trial: bool = False,
         state: State = State.OPEN,
     ) -> Load:
-        insert = self.tables.loads.insert().values(
-            table_name=str(target),
-            period=period,
-            run_id=run_id,
-            run_date=run_date,
-            fingerprint=fingerprint,
-            trial=trial,
-            state=state.value,
-            started_at=now(),
-        )
+        row = {
+            "table_name": str(target),
+            "period": period,
+            "run_id": run_id,
+            "run_date": run_date,
+            "fingerprint": fingerprint,
+            "trial": trial,
+            "state": state.value,
+            "started_at": now(),
+        }
         with self.engine.transaction():
-            return self.get(self.engine.execute(insert).inserted_id)
+            return self.get(self.engine.execute(self.tables.loads.insert(), row).inserted_id)
 
     def get(self, id: int) -> Load:
-        return self._find(self.tables.loads.c.id == id)[0]
+        return self._find(id=id)[0]
 
     def latest(self, target: Name, **equal: Any) -> Load | None:
         """The table's newest load among those with these values."""
-        columns = self.tables.loads.c
-        conditions = [columns[name] == value for name, value in equal.items()]
-        found = self._find(columns.table_name == str(target), *conditions, limit=1)
-        return found[0] if found else None
+        return next(iter(self._find(table_name=str(target), limit=1, **equal)), None)
 
     def last_read(self, target: Name) -> Load | None:
         """The newest load that got as far as reading rows."""
-        columns = self.tables.loads.c
-        found = self._find(columns.table_name == str(target), columns.rejected >= 0, limit=1)
-        return found[0] if found else None
+        return self.latest(target, having="rejected")
 
     def with_staging(self, target: Name) -> list[Load]:
-        columns = self.tables.loads.c
-        return self._find(columns.table_name == str(target), columns.staging_table.is_not(None))
+        return self._find(table_name=str(target), having="staging_table")
 
     def advance(self, load: Load, state: State, **values: Any) -> Load:
         """Move a load on from the state that it was read in. This fences off a stale writer."""
-        loads = self.tables.loads
         if staging := values.pop("staging", None):
             values |= {"staging_schema": staging.schema, "staging_table": staging.table}
         values |= {
             key: json.dumps(values[key]) for key in ("verdicts", "accepted") if key in values
         }
-        update = loads.update().where(loads.c.id == load.id, loads.c.state == load.state.value)
+        values["state"] = state.value
         with self.engine.transaction():
-            if self.engine.execute(update.values(state=state.value, **values)).count != 1:
+            if self.change(self.tables.loads, values, id=load.id, state=load.state.value) != 1:
                 raise EtlError("another run has overtaken this load, or found it dead.")
             return self.get(load.id)
 
     def forget_staging(self, load: Load) -> None:
-        loads = self.tables.loads
-        with self.engine.transaction():
-            self.engine.execute(
-                loads.update()
-                .where(loads.c.id == load.id)
-                .values(staging_table=None, verdicts=None)
-            )
+        self.change(self.tables.loads, {"staging_table": None, "verdicts": None}, id=load.id)
 
-    def _find(self, *conditions: Any, limit: int | None = None) -> list[Load]:
-        loads = self.tables.loads
-        query = loads.select().where(*conditions).order_by(loads.c.id.desc()).limit(limit)
-        return [_load(row) for row in self.engine.rows(query)]
+    def _find(self, **terms: Any) -> list[Load]:
+        return [_load(row) for row in self.newest(self.tables.loads, ("id",), **terms)]
 
 
 def _load(row: sa.Row[Any]) -> Load:

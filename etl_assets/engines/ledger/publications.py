@@ -52,11 +52,11 @@ class Publications(Book):
             "previous_schema": previous and previous.schema,
             "previous_table": previous and previous.table,
         }
-        self.engine.execute(self.tables.publications.insert().values(**values))
+        self.engine.execute(self.tables.publications.insert(), values)
 
     def history(self, target: Name, limit: int | None = None) -> list[Publication]:
         """Newest first."""
-        return self._find(self.tables.publications.c.table_name == str(target), limit=limit)
+        return self._find(table_name=str(target), limit=limit)
 
     def latest(self, target: Name) -> Publication | None:
         return next(iter(self.history(target, 1)), None)
@@ -66,34 +66,29 @@ class Publications(Book):
         return latest.owned if latest else Owned()
 
     def of(self, load: Load) -> Publication:
-        return self._find(self.tables.publications.c.load_id == load.id)[0]
+        return self._find(load_id=load.id)[0]
 
     def together_with(self, publication: Publication) -> list[Publication]:
-        return self._find(self.tables.publications.c.together_id == publication.together_id)
+        return self._find(together_id=publication.together_id)
 
     def overtaking(self, load: Load) -> Publication | None:
         """A publication of the same table and period whose load began after this one."""
-        columns = self.tables.publications.c
-        later = [columns.table_name == load.table_name, columns.load_id > load.id]
+        table = self.tables.publications
+        later = [table.c.table_name == load.table_name, table.c.load_id > load.id]
         if load.period:
-            later.append(sa.or_(columns.period == load.period, columns.period.is_(None)))
-        return next(iter(self._find(*later, limit=1)), None)
+            later.append(sa.or_(table.c.period == load.period, table.c.period.is_(None)))
+        query = table.select().where(*later).order_by(table.c.load_id.desc()).limit(1)
+        return next((_publication(row._asdict()) for row in self.engine.rows(query)), None)
 
     def with_previous(self, target: Name) -> list[Publication]:
-        columns = self.tables.publications.c
-        return self._find(columns.table_name == str(target), columns.previous_table.is_not(None))
+        return self._find(table_name=str(target), having="previous_table")
 
     def forget_previous(self, publication: Publication) -> None:
-        table = self.tables.publications
-        update = table.update().where(table.c.load_id == publication.load_id)
-        with self.engine.transaction():
-            self.engine.execute(update.values(previous_table=None))
+        self.change(self.tables.publications, {"previous_table": None}, load_id=publication.load_id)
 
-    def _find(self, *conditions: Any, limit: int | None = None) -> list[Publication]:
-        table = self.tables.publications
-        newest = (table.c.published_at.desc(), table.c.load_id.desc())
-        query = table.select().where(*conditions).order_by(*newest).limit(limit)
-        return [_publication(row._asdict()) for row in self.engine.rows(query)]
+    def _find(self, **terms: Any) -> list[Publication]:
+        rows = self.newest(self.tables.publications, ("published_at", "load_id"), **terms)
+        return [_publication(row._asdict()) for row in rows]
 
 
 def _publication(values: dict[str, Any]) -> Publication:

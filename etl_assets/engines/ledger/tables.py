@@ -102,6 +102,7 @@ class Tables:
         self.format = self._table(
             "format", sa.Column("version", sa.Integer, primary_key=True, autoincrement=False)
         )
+        self.version = sa.select(sa.func.max(self.format.c.version))
 
     def _table(self, name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
         return sa.Table(

@@ -31,10 +31,8 @@ class Tasks(Book):
 
     def finish(self, id: int, state: TaskState, rows_affected: int | None = None) -> None:
         """Only the first ending counts: a commit may go through though its reply is lost."""
-        tasks = self.tables.tasks
-        update = tasks.update().where(tasks.c.id == id, tasks.c.state == "started")
-        with self.engine.transaction():
-            self.engine.execute(update.values(state=state, rows_affected=rows_affected))
+        ending = {"state": state, "rows_affected": rows_affected}
+        self.change(self.tables.tasks, ending, id=id, state="started")
 
     def recent(self, name: str, limit: int, run_id: str | None = None) -> list[Attempt]:
         """Newest first."""
