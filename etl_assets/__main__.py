@@ -1,4 +1,19 @@
-from etl_assets.cli import main
+"""The process of the `etl-assets` command."""
+
+import gc
+
+
+def run() -> None:
+    # Imports make a million objects that live to the end. Searching them for garbage, on the way
+    # and again at exit, would be a third of a small run's time.
+    gc.set_threshold(100_000)
+    from etl_assets.cli import main
+
+    try:
+        main(prog_name="etl-assets")
+    finally:
+        gc.freeze()
+
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -106,7 +106,8 @@ def live(tracker: "Tracker") -> Iterator[None]:
             with suppress(Exception):  # A glitch here must not cost the run.
                 display.update(_frame(tracker), refresh=True)
 
-    with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as display:
+    console = Console(stderr=True, highlight=False)
+    with Live(console=console, auto_refresh=False, transient=True) as display:
         thread = threading.Thread(target=follow, args=(display,), daemon=True)
         thread.start()
         try:

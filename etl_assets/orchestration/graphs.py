@@ -70,6 +70,7 @@ class _Graph:
         self._ins: list[dg.InputMapping] = []
         self._outs: list[dg.OutputMapping] = []
         self._keys: dict[str, dg.AssetKey] = {}
+        self._checks: dict[str, dg.AssetCheckSpec] = {}
 
     def add(
         self,
@@ -89,20 +90,22 @@ class _Graph:
         outside = list(self.inputs) if first else []
         outs = {} if role == "check" else {"result": dg.Out(dg.Nothing)}
         # With Nothing as its type, a check that gave no result would not hold the swap back.
-        outs |= {check.get_python_identifier(): dg.Out() for check in checks}
+        own = {f"check_{number}": check for number, check in enumerate(checks)}
+        outs |= {output: dg.Out() for output in own}
+        self._checks |= own
         op = _op(self._blueprint, role, name, body, subject, [*waits, *outside], outs)
         self._ops.append(op)
         self._wiring[dg.NodeInvocation(op.name, alias)] = waits
         self._ins += [
             each.mapping_to(alias, each.name) for each in op.input_defs if each.name in outside
         ]
-        self._outs += [_output(out, alias, out) for out in outs if out != "result"]
+        self._outs += [_output(output, alias, output) for output in own]
         if materializes:
             self._keys[output := f"table_{len(self._keys)}"] = self._specs[name].key
             self._outs.append(_output(output, alias, "result"))
         return alias
 
-    def asset(self, checks: Sequence[dg.AssetCheckSpec] = ()) -> dg.AssetsDefinition:
+    def asset(self) -> dg.AssetsDefinition:
         graph = dg.GraphDefinition(
             self._name,
             node_defs=self._ops,
@@ -115,7 +118,7 @@ class _Graph:
             keys_by_input_name=self.inputs,
             keys_by_output_name=self._keys,
             specs=list(self._specs.values()),
-            check_specs_by_output_name={check.get_python_identifier(): check for check in checks},
+            check_specs_by_output_name=self._checks,
         )
 
 
@@ -149,7 +152,7 @@ def _staging(blueprint: Blueprint, specs: Specs, tables: Sequence[Table]) -> dg.
     if not alone:
         after = list(loads.values())
         graph.add("check", tables[0].name, ops.check_op, tables, after=after, checks=checks)
-    return graph.asset(checks)
+    return graph.asset()
 
 
 def _production(blueprint: Blueprint, specs: Specs, tables: Sequence[Table]) -> dg.AssetsDefinition:

@@ -21,7 +21,8 @@ def counts(load: Load) -> dict[str, Any]:
 
 
 def facts(judgement: Judgement) -> dict[str, Any]:
-    checks = {v.name: {key: getattr(v, key) for key in _REPORTED} for v in judgement.verdicts}
+    """The checks are pairs, since Dagster stores a mapping in the order of its keys."""
+    checks = [[v.name, {key: getattr(v, key) for key in _REPORTED}] for v in judgement.verdicts]
     return counts(judgement.load) | {"checks": checks}
 
 

@@ -153,7 +153,7 @@ class Tracker:
             **{count: facts.get(count) for count in _COUNTS},
             "retries": sum(op.retries for op in ops),
             "published": facts.get("published", False),
-            "checks": facts.get("checks", {}),
+            "checks": dict(facts.get("checks", ())),
             "warnings": list(dict.fromkeys(facts.get("warnings", ()))),
             "optional": planned["optional"],
             "withheld": facts.get("withheld", False),

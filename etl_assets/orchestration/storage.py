@@ -5,14 +5,17 @@ syncs the file. That is most of the time of a small run.
 """
 
 import os
+import shutil
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
+import dagster
 import sqlalchemy as sa
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
 from dagster._core.storage.runs.sqlite.sqlite_run_storage import SqliteRunStorage
@@ -35,12 +38,14 @@ class _Events(SqliteEventLogStorage):
     def __init__(self, base_dir: str) -> None:
         self._engines: OrderedDict[str, sa.Engine] = OrderedDict()
         self._opening = threading.Lock()
+        self._tables: set[str] = set()
         super().__init__(base_dir)
 
     @contextmanager
     def _connect(self, shard: str) -> Iterator[sa.Connection]:
         with self._opening:
             if shard not in self._engines:
+                self._begin_file(shard)
                 engine = _engine(self.conn_string_for_shard(shard))
                 if not _is_stamped(engine):
                     self._initdb(engine)
@@ -51,6 +56,27 @@ class _Events(SqliteEventLogStorage):
             engine = self._engines[shard]
         with engine.begin() as connection:
             yield connection
+
+    def _begin_file(self, shard: str) -> None:
+        """As a copy of an empty one, which Dagster sets up once for each of its versions."""
+        file = Path(self.path_for_shard(shard))
+        empty = file.with_name(f"empty-{dagster.__version__}.template")
+        if file.exists():
+            return
+        with TemporaryDirectory(dir=file.parent) as folder:
+            draft = Path(folder, "draft")
+            if not empty.exists():
+                self._initdb(sa.create_engine(f"sqlite:///{draft}", poolclass=sa.NullPool))
+                draft.replace(empty)
+            shutil.copyfile(empty, draft)
+            with suppress(OSError):  # Another process was first, or there are no links here.
+                file.hardlink_to(draft)
+
+    def has_table(self, table_name: str) -> bool:
+        """Dagster asks at each check result."""
+        if table_name not in self._tables and super().has_table(table_name):
+            self._tables.add(table_name)
+        return table_name in self._tables
 
     def store_event(self, event: Any) -> None:
         super().store_event(event)

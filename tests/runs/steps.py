@@ -1,0 +1,16 @@
+"""Small steps for tests of whole runs."""
+
+
+def sh(script, **keys):
+    return {"shell": ["sh", "-c", script], **keys}
+
+
+def select(sql, **keys):
+    return {"source": {"sql": sql}, **keys}
+
+
+def states(report):
+    return {name: step["status"] for name, step in report["steps"].items()}
+
+
+SMALL = {"small": {"range": "n", "max": 5}}

@@ -1,0 +1,68 @@
+"""Workers that share nothing but Redis, PostgreSQL and the project's folder."""
+
+import subprocess
+
+import psutil
+import pytest
+
+from tests.runs.steps import states
+from tests.servers import eventually, free_port, program
+
+STALLING = """
+import os, time
+
+def rows(context):
+    yield from ({"id": id} for id in range(int((context.folder / "count").read_text())))
+    if (context.folder / "hold").exists():
+        (context.folder / "pid.part").write_text(str(os.getpid()))
+        (context.folder / "pid.part").rename(context.folder / "pid")
+        time.sleep(300)
+"""
+
+
+@pytest.fixture
+def broker(tmp_path):
+    port = free_port()
+    command = [program("redis-server", "redis-server"), "--bind", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen([*command, "--save", ""], stdout=subprocess.DEVNULL) as redis:
+        yield f"redis://127.0.0.1:{port}/0"
+        redis.terminate()
+
+
+@pytest.mark.on("postgres")
+def test_two_workers_run_the_example_and_one_may_die_in_a_load(
+    broker, cli, site, db, postgres, tmp_path_factory
+):
+    cli("init", site.folder)
+    table = "tables:\n  slow:\n    source: {python: 'stalling:rows'}\n"
+    site.write("etl.yaml", (site.folder / "etl.yaml").read_text().replace("tables:\n", table, 1))
+    site.write("stalling.py", STALLING)
+    site.write("count", "3")
+    site.variables |= {
+        "WAREHOUSE_URL": db.url,
+        "DAGSTER_PG_URL": postgres.database().url,
+        "ETL_ASSETS_BROKER_URL": broker,
+    }
+
+    def on_its_own_machine(*arguments):
+        site.variables["DAGSTER_HOME"] = str(tmp_path_factory.mktemp("home"))
+        return site.start(*arguments)
+
+    workers = [on_its_own_machine("worker") for _ in range(2)]
+    report = on_its_own_machine("run", "--json").wait(seconds=400).json
+    assert set(states(report).values()) == {"success"}
+    assert db.value("select count(*) from orders") == 120
+
+    site.write("count", "5"), site.write("hold", "")
+    run = on_its_own_machine("run", "slow", "--json")
+    eventually((site.folder / "pid").exists, 120)
+    loader = psutil.Process(int((site.folder / "pid").read_text()))
+    (victim,) = (worker for worker in workers if worker.process.pid == loader.ppid())
+    victim.kill()
+    report = run.wait(1).json
+    assert (states(report), "worker" in report["died"]) == ({"slow": "failed"}, True)
+    assert db.value("select count(*) from slow") == 3
+
+    (site.folder / "hold").unlink()
+    assert on_its_own_machine("run", "slow", "--json").wait().json["status"] == "success"
+    assert db.value("select count(*) from slow") == 5

@@ -1,0 +1,213 @@
+"""What the daemon would do, by evaluating its schedules and its sensor at chosen times."""
+
+import datetime as dt
+import os
+import time
+from zoneinfo import ZoneInfo
+
+import dagster as dg
+import pytest
+
+import etl_assets
+from etl_assets.orchestration import calendar, heartbeats, names
+from etl_assets.orchestration.report import report_of
+from etl_assets.orchestration.starting import Starter
+from etl_assets.orchestration.watching import Round
+from etl_assets.project.plan import Plan
+from etl_assets.project.selection import job_plan
+from tests.runs.steps import sh, states
+from tests.servers import eventually
+from tests.site import pair_table, pairs
+
+BERLIN = ZoneInfo("Europe/Berlin")
+MINUTE, DAY = dt.timedelta(minutes=1), dt.timedelta(days=1)
+
+
+def now():
+    return dt.datetime.now(dt.UTC)
+
+
+class Daemon:
+    def __init__(self, site, history):
+        self.site, self.history = site, history
+
+    @property
+    def defs(self):
+        return etl_assets.load_definitions(self.site.folder)
+
+    def tick(self, job, moment):
+        schedule = self.defs.resolve_schedule_def(f"{job}_schedule")
+        assert schedule.default_status == dg.DefaultScheduleStatus.RUNNING
+        context = dg.build_schedule_context(self.history(), moment)
+        return schedule.evaluate_tick(context).run_requests
+
+    def round(self, last=None, at=None):
+        project = self.site.project
+        starters = {job: Starter(job, job_plan(Plan(project), job)) for job in project.jobs}
+        return Round(self.history(), project, starters, last, at or now() + MINUTE, print).go()
+
+    def start(self, request):
+        job = self.defs.resolve_job_def(request.job_name)
+        result = job.execute_in_process(
+            request.run_config,
+            self.history(),
+            raise_on_error=False,
+            asset_selection=request.asset_selection,
+            tags={**job.run_tags, **request.tags},
+        )
+        return report_of(self.history(), self.site.project, result.run_id)
+
+
+@pytest.fixture
+def daemon(site, history):
+    return Daemon(site, history)
+
+
+@pytest.mark.parametrize("change", [dt.date(2026, 3, 29), dt.date(2026, 10, 25)])
+@pytest.mark.parametrize("cron", ["30 2 * * *", "0 2 * * *", "15 0 * * *", "45 23 * * *"])
+def test_each_day_has_one_tick_when_the_clocks_change(site, daemon, change, cron):
+    jobs = {"night": {"schedule": cron, "lag": "1d"}}
+    site.define(timezone="Europe/Berlin", tasks={"a": {}}, jobs=jobs)
+    start, end = (dt.datetime.combine(change + days * DAY, dt.time(), BERLIN) for days in (-1, 2))
+    ticks = calendar.ticks(site.project, "night", start, end)
+    dates = [request.tags[names.DATE] for tick in ticks for request in daemon.tick("night", tick)]
+    assert dates == [str(change + days * DAY) for days in (-2, -1, 0)]
+
+
+def test_by_hand_a_jobs_date_is_today_less_its_lag(cli, site, daemon):
+    site.define(timezone="Pacific/Kiritimati", tasks={"a": {}}, jobs={"night": {"lag": "2d"}})
+    expected = str(site.project.today() - 2 * DAY)
+    assert cli("run", "--job", "night")["date"] == expected
+    assert daemon.start(dg.RunRequest(job_name="night"))["date"] == expected
+
+
+def test_a_tick_waits_until_its_file_has_arrived_and_settled(site, daemon):
+    source = {"csv": "t.csv", "wait": "1h", "settle": "30s"}
+    site.define(tables={"t": pair_table(source=source)}, jobs={"j": {"schedule": "* * * * *"}})
+    tick = now().replace(hour=12)
+    assert not daemon.tick("j", tick - MINUTE) + daemon.tick("j", tick)
+    assert not daemon.round(at=tick)
+    file = site.write("t.csv", pairs(1))
+    assert not daemon.round(at=tick)
+    os.utime(file, (time.time() - 60,) * 2)
+    (request,) = eventually(lambda: daemon.round(at=tick))
+    assert states(daemon.start(request)) == {"t": "success"}
+    assert not daemon.round(at=tick)
+
+
+def test_when_the_wait_runs_out_only_that_table_fails(site, daemon):
+    tables = {"late": pair_table(source={"csv": "late.csv", "wait": "1h"}), "t": pair_table()}
+    site.define(tables=tables, jobs={"j": {"schedule": "0 * * * *"}})
+    site.write("t.csv", pairs(1))
+    daemon.tick("j", tick := now())
+    assert not daemon.round(at=tick + 59 * MINUTE)
+    (request,) = daemon.round(at=tick + 60 * MINUTE)
+    assert states(daemon.start(request)) == {"late": "failed", "t": "success"}
+
+
+def test_a_job_follows_others_for_the_same_date_once(cli, site, daemon):
+    jobs = {name: {"select": [name]} for name in "abc"}
+    jobs["c"]["after"] = ["a", "b"]
+    site.define(tasks={"a": {}, "b": sh("test -e mended"), "c": {}}, jobs=jobs)
+    cli("run", "--job", "a", "--date", "2026-03-01")
+    cli("run", "--job", "b", "--date", "2026-03-01", code=1)
+    site.write("mended", "")
+    cli("run", "--job", "b", "--date", "2026-03-02")
+    assert not daemon.round()
+    assert "comes after b" in cli("run", "--job", "c", "--date", "2026-03-01", code=2)["error"]
+    cli("run", "--job", "b", "--date", "2026-03-01")
+    (request,) = daemon.round()
+    report = daemon.start(request)
+    assert (report["job"], report["date"]) == ("c", "2026-03-01")
+    assert not daemon.round()
+
+
+def test_a_tick_waits_a_day_for_the_job_that_it_follows(cli, site, daemon, webhook):
+    jobs = {"a": {}, "b": {"schedule": "0 3 * * *", "after": ["a"]}}
+    site.define(tasks={"x": {}}, jobs=jobs, alerts=[webhook.url])
+    daemon.tick("b", tick := now())
+    assert not daemon.round()
+    daemon.round(tick + DAY - MINUTE, tick + DAY + MINUTE)
+    assert [alert["title"] for alert in webhook] == ["test: job b missed 1 date"]
+    cli("run", "--job", "a", "--date", tick.date())
+    assert [request.job_name for request in daemon.round()] == ["b"]
+
+
+def test_a_missed_due_is_told_once_and_so_is_the_recovery(cli, site, daemon, webhook):
+    jobs = {"night": {"schedule": "30 2 * * 1-5", "lag": "1d", "due": "06:00"}}
+    site.define(timezone="Europe/Berlin", tasks={"a": {}}, jobs=jobs, alerts=[webhook.url])
+    policy = daemon.defs.resolve_assets_def("a").get_asset_spec().freshness_policy
+    assert (policy.deadline_cron, policy.timezone) == ("0 6 * * 1-5", "Europe/Berlin")
+
+    def passing_six_on(day):
+        six = dt.datetime(2026, 3, day, 6, tzinfo=BERLIN)
+        for step in (-1, 0):
+            daemon.round(six + step * MINUTE, six + (step + 1) * MINUTE)
+
+    passing_six_on(1)  # a Sunday
+    passing_six_on(2)
+    assert [alert["title"] for alert in webhook] == ["test: job night is late"]
+    assert "for 2026-03-01 it has not started" in webhook[0]["message"]
+    cli("run", "--job", "night", "--date", "2026-03-02")
+    passing_six_on(3)
+    assert [alert["title"] for alert in webhook[1:]] == ["test: job night recovered"]
+
+
+def test_dates_missed_while_the_daemon_was_down_are_named(cli, site, daemon, webhook):
+    site.define(tasks={"a": {}}, jobs={"night": {"schedule": "30 2 * * *"}}, alerts=[webhook.url])
+    cli("run", "--job", "night", "--date", "2026-03-03")
+    down = dt.datetime(2026, 3, 1, 12, tzinfo=dt.UTC)
+    daemon.round(down, down + 4 * DAY)
+    (alert,) = webhook
+    assert "did not run for 2026-03-02, 2026-03-04, because the daemon" in alert["message"]
+
+
+def test_the_sensor_tells_of_a_run_from_the_ui_once(site, daemon, history, webhook):
+    site.define(tasks={"a": sh("false")}, jobs={"j": {}}, alerts=[webhook.url])
+    daemon.start(dg.RunRequest(job_name="j"))
+    daemon.round(), daemon.round()
+    sensor = daemon.defs.resolve_sensor_def("test_watch")
+    assert sensor.evaluate_tick(dg.build_sensor_context(history())).cursor
+    assert [alert["title"] for alert in webhook] == ["test: a failed"]
+
+
+def test_a_dead_scheduled_run_resumes_its_safe_steps_once(cli, site, daemon, history, webhook):
+    tasks = {
+        "done": sh("echo >> done.log"),
+        "mail": sh("echo >> mail.log; sleep 300", after=["done"]),
+        "then": {"after": ["mail"]},
+        "z_safe": {"after": ["done"]},
+    }
+    site.define(tasks=tasks, jobs={"j": {}}, alerts=[webhook.url])
+    run = site.start("run", "--job", "j")
+    eventually((site.folder / "mail.log").exists)
+    history().add_run_tags(cli("status")["run_id"], {names.TICK: now().isoformat()})
+    assert (daemon.round(), webhook) == ([], [])
+    run.kill()
+    (request,) = daemon.round()
+    assert [alert["title"] for alert in webhook] == ["test: a run died"]
+    assert [each.run_key for each in daemon.round()] == [request.run_key]
+    assert states(daemon.start(request)) == {
+        "mail": "failed",
+        "z_safe": "success",
+        "then": "skipped",
+    }
+    assert [(site.folder / f"{name}.log").read_text() for name in ("done", "mail")] == ["\n", "\n"]
+    assert "outcome is unknown" in cli("run", "--failed", code=2)["error"]
+
+
+def test_silence_means_death_only_after_thirty_seconds(site, history, monkeypatch):
+    site.define(tasks={"a": {}})
+    instance, start = history(), time.time()
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(heartbeats, "_host", lambda: "another host")
+        heartbeats.beat(instance, "run", heartbeats.DRIVER, runs_ops=False)
+
+    def cause(after, ops):
+        with monkeypatch.context() as later:
+            later.setattr(time, "time", lambda: start + after)
+            return heartbeats.cause_of_death(instance, "run", ops)
+
+    assert cause(29, {"load": start}) is None
+    assert "the worker of load" in cause(10, {"load": start - 25})
+    assert "its process has given no sign of life" in cause(32, {})
