@@ -47,9 +47,12 @@ def unique(name: str, check: specs.Unique, staged: Staged) -> Verdict:
 
 def key(staged: Staged, columns: Sequence[str]) -> Verdict:
     """The index that the table needs anyway is the cheapest proof that no key repeats."""
+    proven = not columns or staged.engine.index_key(staged.name, columns)
+    if not staged.scope.is_whole and staged.published:
+        # A planner that takes these few rows for many would scan the table to join them.
+        staged.engine.analyze(staged.name, renamed=False, whole=True)
     if not columns:
         return judged("key", None, True, "the table has no key.", 0, 0)
-    proven = staged.engine.index_key(staged.name, columns)
     # Rows of other periods stay, and may hold one of these keys.
     in_doubt = not proven or (staged.scope.period and staged.published)
     failing, rows = staged.failing_where(_sharing(staged, columns)) if in_doubt else (0, [])

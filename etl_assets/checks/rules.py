@@ -177,11 +177,22 @@ def _held(values: Iterable[Any], type: pa.DataType) -> list[Any]:
 
 
 class Pattern(ColumnRule[specs.Pattern]):
+    _repeats = True
+
     @property
     def fault(self) -> str:
         return f"have a value of {self.column} that does not match {self.check.regex}"
 
-    def failures(self, values: pa.Array, type: ColumnType) -> pa.Array:
+    def failures(self, values: pa.Array, type: ColumnType) -> pa.Array | None:
+        # Hashing a value costs a quarter of matching it, which pays while values repeat.
+        if self._repeats:
+            distinct = pc.unique(values)
+            self._repeats = len(distinct) * 4 <= len(values)
+            if not self._mismatches(distinct).true_count:
+                return None
+        return self._mismatches(values)
+
+    def _mismatches(self, values: pa.Array) -> pa.Array:
         whole = rf"\A(?:{self.check.regex})\z"
         return pc.invert(pc.match_substring_regex(values.cast(pa.string()), whole))
 
@@ -201,10 +212,14 @@ class InPeriod(ColumnRule[None]):
         start, end = self._bounds
         return f"have {self.column} outside {start} to {end - dt.timedelta(days=1)}"
 
-    def failures(self, values: pa.Array, type: ColumnType) -> pa.Array:
+    def failures(self, values: pa.Array, type: ColumnType) -> pa.Array | None:
         if values.null_count == len(values):
             return values.is_null()
-        start, end = (pa.scalar(self.literal(str(d), type), values.type) for d in self._bounds)
+        start, end = (self.literal(str(day), type) for day in self._bounds)
+        extremes = pc.min_max(values).as_py()
+        if not values.null_count and start <= extremes["min"] and extremes["max"] < end:
+            return None
+        start, end = pa.scalar(start, values.type), pa.scalar(end, values.type)
         return pc.or_(pc.less(values, start), pc.greater_equal(values, end)).fill_null(True)
 
 

@@ -1,7 +1,7 @@
 """Finds binds, `@staged` and the ends of statements in SQL, leaving strings and comments alone."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 
 from etl_assets.errors import EtlError
@@ -32,6 +32,11 @@ _HAS_BODY = re.compile(
 _BLOCK_WORDS = re.compile(
     r"\b(?:(begin|case)|end\s+(?:if|loop|while|repeat|for)|(end)(?:\s+case)?)\b", re.I
 )
+_NULL_IDIOMS = re.compile(
+    r"\bcoalesce\s*\(\s*:(?P<defaulted>\w+)\s*,\s*(?P<default>'[^']*')\s*\)"
+    r"|(?<![:\w]):(?P<tested>\w+)(?=\s+is\s+(?:not\s+)?null\b)|" + "|".join(_QUOTED["postgres"]),
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 @cache
@@ -52,6 +57,23 @@ def substitute(sql: str, dialect: str | None, replace: Callable[[str], str | Non
         return (replace(match[0]) if match["mark"] and match[0] != ";" else None) or match[0]
 
     return _scanner(dialect).sub(each, sql)
+
+
+def typed_for_postgres(sql: str, binds: Mapping[str, object]) -> str:
+    """The two usual ways to allow for a NULL bind, put so that PostgreSQL can tell their types.
+
+    It takes `coalesce(NULL, '2000-01-01')` for text, which compares with no timestamp, and finds
+    no type at all for a string in `:cursor is null`.
+    """
+
+    def each(match: re.Match[str]) -> str:
+        if match["defaulted"] in binds and binds[match["defaulted"]] is None:
+            return f" {match['default']} "
+        if isinstance(binds.get(match["tested"]), str):
+            return f"cast({match[0]} as text)"
+        return match[0]
+
+    return _NULL_IDIOMS.sub(each, sql)
 
 
 def split(sql: str, dialect: str | None) -> list[str]:

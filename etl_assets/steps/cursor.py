@@ -5,6 +5,8 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+import pyarrow.compute as pc
+
 from etl_assets.engines import arrow
 from etl_assets.errors import EtlError
 from etl_assets.project.values import parse_duration
@@ -17,10 +19,13 @@ def cursor_of(target: Target) -> Any:
     column = current.columns.get(table.cursor or "") if current else None
     if target.run.full or not column:
         return None
-    value = engine.value(
-        f"select max({engine.quote(column.name)}) from {engine.table(target.name)}"
-    )
-    if value is not None and column.type and column.type.is_temporal:
+    name, published = engine.quote(column.name), engine.table(target.name)
+    value = engine.value(f"select max({name}) from {published}")
+    if isinstance(value, str) and column.type and column.type.is_number:
+        # SQLite keeps a long decimal as text, in which 9 is greater than 10.
+        batches = engine.read(f"select {name} from {published} where {name} is not null")
+        value = max(pc.max(batch.column(0)).as_py() for batch in batches)
+    elif value is not None and column.type and column.type.is_temporal:
         value = arrow.array_of([value], column.type)[0].as_py()
     return value if value is None or table.lookback is None else _less(value, table.lookback)
 

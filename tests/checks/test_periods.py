@@ -1,6 +1,7 @@
 """Loads that replace only some of a table's rows."""
 
 import datetime as dt
+from decimal import Decimal
 
 import pytest
 
@@ -71,10 +72,14 @@ def test_a_query_gets_the_bounds_of_its_period(site):
         "insert into feed values (1, '2026-01-31'), (2, '2026-02-01'), (3, '2026-03-01')",
     )
     sql = "select id, day, ':run_date 5%' as note from feed where day >= :period_start and day < :period_end"
-    site.define(tables={"t": {"source": {"sql": sql}, "period": {"column": "day", "every": "month"}}})
+    site.define(
+        tables={"t": {"source": {"sql": sql}, "period": {"column": "day", "every": "month"}}}
+    )
     for date in FEBRUARY, DAY, FEBRUARY:
         site.publish(date=date)
-    assert site.db.rows("select id, note from t order by id") == [(n, ":run_date 5%") for n in (2, 3)]
+    assert site.db.rows("select id, note from t order by id") == [
+        (n, ":run_date 5%") for n in (2, 3)
+    ]
 
 
 def merging(site, type, values, select="*", **keys):
@@ -139,3 +144,43 @@ def test_unique_holds_in_the_table_as_a_merge_would_leave_it(site):
     assert site.publish().failed == ["once"]
     site.db.execute("update feed set n = 1, seq = 3 where id = 1")
     assert site.publish().failed == []
+
+
+@everywhere
+@pytest.mark.parametrize("declared", [{}, {"id": "integer", "seq": "timestamp"}])
+def test_a_first_cursor_may_fall_back_on_a_date_in_quotes(site, declared):
+    merging(site, "timestamp", ["'1999-01-01 00:00:00'", "'2026-03-01 10:00:00'"])
+    sql = "select id, seq from feed where seq > coalesce(:cursor, '2000-01-01')"
+    table = {"source": {"sql": sql}, "columns": declared, "mode": "merge", "key": "id"}
+    site.define(tables={"t": table | {"cursor": "seq"}})
+    assert [site.publish().load.extracted for _ in range(2)] == [1, 0]
+
+
+@everywhere
+@pytest.mark.parametrize("type, values, greatest", [
+    ("decimal(30,0)", ["9", str(10**20 + 1)], Decimal(10**20 + 1)),
+    ("timestamptz", ["2026-03-01 12:00+09:00", "2026-03-01 04:00Z"],
+     dt.datetime(2026, 3, 1, 4, tzinfo=dt.UTC)),
+])  # fmt: skip
+def test_a_function_gets_the_greatest_value_as_its_type(site, type, values, greatest):
+    rows = [{"id": id, "seq": value} for id, value in enumerate(values)]
+    site.write("feed.py", f"def rows(context):\n    context.log(context.cursor)\n    return {rows}")
+    table = {"source": {"python": "feed:rows"}, "columns": {"id": "integer", "seq": type}}
+    site.define(tables={"t": table | {"mode": "merge", "key": "id", "cursor": "seq"}})
+    cursors = []
+    for _ in range(2):
+        site.publish(log=cursors.append)
+    assert cursors == [None, greatest]
+
+
+@everywhere
+def test_a_partner_with_a_period_is_seen_with_its_other_periods(site):
+    period = {"column": "at", "every": "month"}
+    days = {"source": {"csv": "t.csv"}, "columns": {"id": "integer", "at": "date"}}
+    total = {"source": {"sql": "select sum(id) as n from t"}}
+    total["checks"] = {"c": {"value": "select n from @staged", "equals": "select sum(id) from t"}}
+    site.define(tables={"t": days | {"period": period}, "total": total}, together=[["t", "total"]])
+    for id, date in (1, DAY), (10, FEBRUARY), (100, FEBRUARY):
+        site.write("t.csv", f"id,at\n{id},{date}\n")
+        site.publish(date=date)
+    assert site.db.value("select n from total") == 101

@@ -83,7 +83,9 @@ def test_a_range_agrees_with_exact_arithmetic(values, least, most):
     assert found.failing_rows == sum(not least <= value <= most for value in values)
 
 
-@pytest.mark.parametrize("tolerate, passed", [("1", False), ("2", True), ("24.9%", False), ("25%", True)])
+@pytest.mark.parametrize(
+    "tolerate, passed", [("1", False), ("2", True), ("24.9%", False), ("25%", True)]
+)
 def test_tolerate_is_a_count_or_a_share_of_all_batches(tolerate, passed):
     found = verdict({"not_null": "v", "tolerate": tolerate}, "integer", [None, None], [1] * 6)
     assert (found.passed, found.failing_rows) == (passed, 2)

@@ -10,7 +10,9 @@ from tests.site import DAY, everywhere, pair_table, pairs
 
 COLUMNS = {"id": "integer", "v": "decimal(6,2)", "s": "varchar(9)", "day": "date"}
 ROWS = "id,v,s,day\n1,0.10,ab,2026-03-01\n2,0.20,ab,2026-03-02\n3,,X,\n4,,,2026-02-01\n"
-RULES = "def odd(rows):\n    return rows[rows.id % 2 == 1]\ndef mask(rows):\n    return rows.id > 0\n"
+RULES = (
+    "def odd(rows):\n    return rows[rows.id % 2 == 1]\ndef mask(rows):\n    return rows.id > 0\n"
+)
 
 
 def program(code, **keys):
@@ -35,7 +37,11 @@ CHECKS = {
     "expect_like": ({"expect": "s not like '%:run_date%' and :run_date is not null"}, True, 0),
     "references": ({"references": "parent.id", "column": "id", "tolerate": 2}, True, 2),
     "references_any": ({"references": "parent.s", "column": "s"}, False, 1),
-    "bad_rows": ({"bad_rows": "select id from @staged where '@staged' <> s; -- @published"}, False, 3),
+    "bad_rows": (
+        {"bad_rows": "select id from @staged where '@staged' <> s; -- @published"},
+        False,
+        3,
+    ),
     "sum": ({"value": "select sum(v) from @staged", "equals": 0.3}, True, pytest.approx(0.3)),
     "near": ({"value": "select 10", "equals": 12, "tolerance": 2}, True, 10),
     "far": ({"value": "select 10", "min": 12, "tolerance": 1.9}, False, 10),
@@ -76,11 +82,15 @@ def test_every_kind_gives_one_verdict_for_streamed_rows_and_for_a_query(site):
     checks = {name: check for name, (check, *_) in CHECKS.items()} | BROKEN
     file = {"source": {"csv": "t.csv"}, "columns": COLUMNS}
     query = {"source": {"sql": "select * from plain order by id"}}
-    site.define(tables={"plain": file, "t": file | {"checks": checks}, "q": query | {"checks": checks}})
+    site.define(
+        tables={"plain": file, "t": file | {"checks": checks}, "q": query | {"checks": checks}}
+    )
     site.publish("plain")
     streamed, inside = site.publish("t"), site.publish("q")
     for outcome in streamed, inside:
-        found = {name: (v.passed, v.value) for name, v in outcome.verdicts.items() if name in CHECKS}
+        found = {
+            name: (v.passed, v.value) for name, v in outcome.verdicts.items() if name in CHECKS
+        }
         assert found == {name: tuple(rest) for name, (_, *rest) in CHECKS.items()}
         for name in BROKEN:
             assert name in outcome.failed
@@ -96,7 +106,9 @@ def test_every_kind_gives_one_verdict_for_streamed_rows_and_for_a_query(site):
 @everywhere
 def test_a_query_that_is_checked_on_one_column_still_shows_whole_rows(site):
     sql = "select 1 as id, 5 / 2.0 as half union all select 2, 1 / 2.0"
-    site.define(tables={"t": {"source": {"sql": sql}, "checks": {"c": {"range": "half", "min": 1}}}})
+    site.define(
+        tables={"t": {"source": {"sql": sql}, "checks": {"c": {"range": "half", "min": 1}}}}
+    )
     assert site.publish().verdicts["c"].rows == [{"id": 2, "half": 0.5}]
 
 
@@ -109,7 +121,9 @@ def test_a_query_is_held_to_its_key_and_its_declared_columns(site):
     assert outcome("select 1 as id union all select 1").failed == ["key"]
     assert outcome("select 1 as id union all select null").failed == ["rejects"]
     assert outcome("select 1 as id from (select 1 as n) x where n = 0").failed == ["not_empty"]
-    assert outcome("select 1 as id union all select 40000", columns={"id": "smallint"}).failed == ["rejects"]
+    assert outcome("select 1 as id union all select 40000", columns={"id": "smallint"}).failed == [
+        "rejects"
+    ]
 
 
 def test_a_warning_publishes_and_each_outcome_has_its_own_message(site):
@@ -118,7 +132,10 @@ def test_a_warning_publishes_and_each_outcome_has_its_own_message(site):
     for n, message in (1, "fine"), (9, "too big"):
         site.write("t.csv", pairs(2, n))
         outcome = site.publish()
-        assert (outcome.verdicts["c"].message, site.db.value("select max(n) from t")) == (message, n)
+        assert (outcome.verdicts["c"].message, site.db.value("select max(n) from t")) == (
+            message,
+            n,
+        )
 
 
 def test_a_failure_may_be_accepted_on_record_unless_it_is_the_key(site):
@@ -134,7 +151,10 @@ def test_a_load_is_held_against_what_is_published(site):
     checks = {
         "share": {"max_shrink": "20%"},
         "count": {"max_shrink": 2},
-        "lost": {"bad_rows": "select p.id from @published p where id not in (select id from @staged)", "tolerate": 2},
+        "lost": {
+            "bad_rows": "select p.id from @published p where id not in (select id from @staged)",
+            "tolerate": 2,
+        },
     }
     site.define(tables={"t": pair_table(checks=checks)})
     for rows, failed in (10, []), (7, list(checks)), (8, []):

@@ -55,13 +55,21 @@ def is_gone(pid):
 def test_statements_commit_together_and_count_the_rows_they_change(site):
     site.db.execute("create table log (n integer, note varchar(40))")
     site.write("a.sql", "insert into log values (1, '5%; :run_date'), (2, :run_date);\n-- done\n")
-    sql = ["a.sql", "select * from log", "update log set n = n + 10", "insert into later values (1)"]
+    sql = [
+        "a.sql",
+        "select * from log",
+        "update log set n = n + 10",
+        "insert into later values (1)",
+    ]
     with pytest.raises(EtlError, match=r"statement 4 of 4 failed.*later") as raised:
         perform(site, {"sql": sql})
     assert (raised.value.transient, site.db.rows("select * from log")) == (False, [])
     site.db.execute("create table later (n integer)")
     assert perform(site, {"sql": sql}) == 5
-    assert site.db.rows("select * from log order by n") == [(11, "5%; :run_date"), (12, "2026-03-01")]
+    assert site.db.rows("select * from log order by n") == [
+        (11, "5%; :run_date"),
+        (12, "2026-03-01"),
+    ]
 
 
 @pytest.mark.on("sqlite", "postgres")
@@ -155,7 +163,11 @@ def test_a_function_gets_the_context_and_its_faults_point_into_it(site):
     site.write("jobs.py", JOBS)
     site.db.execute("create table log (n integer)", "insert into log values (1), (2)")
     assert perform(site, {"python": "jobs:count"}) == 3
-    for name, words in ("fails", r"KeyError at jobs\.py:5"), ("lazy", "did not run"), ("cont", "count"):
+    for name, words in (
+        ("fails", r"KeyError at jobs\.py:5"),
+        ("lazy", "did not run"),
+        ("cont", "count"),
+    ):
         with pytest.raises(EtlError, match=words):
             perform(site, {"python": f"jobs:{name}"})
 
