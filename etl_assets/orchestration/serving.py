@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from importlib.metadata import entry_points
 from importlib.util import find_spec
 
 from filelock import FileLock, Timeout
@@ -48,11 +49,18 @@ def serve(
                     "A daemon runs for this run history already. Stop it, or use --only webserver."
                 )
                 raise EtlError(message) from None
-            commands.append(["dagster.daemon", "run", *common])
+            commands.append(["dagster-daemon", "run", *common])
         if only != "daemon":
-            commands.append(["dagster_webserver", *common, "-h", host, "-p", str(port)])
+            commands.append(["dagster-webserver", *common, "-h", host, "-p", str(port)])
             announce(f"Dagster is starting at http://{host}:{port}. Stop it with Ctrl-C.")
         _keep_running(commands)
+
+
+def _in_this_environment(program: str, *arguments: str) -> list[str]:
+    """Its script need not be on the PATH, as after an install by pipx."""
+    (entry,) = entry_points(group="console_scripts", name=program)
+    code = f"from {entry.module} import {entry.attr} as main; main()"
+    return [sys.executable, "-P", "-c", code, *arguments]
 
 
 def _keep_running(commands: Sequence[Sequence[str]]) -> None:
@@ -60,7 +68,7 @@ def _keep_running(commands: Sequence[Sequence[str]]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: asked.set())
     processes = [
-        subprocess.Popen([sys.executable, "-m", *command], stdin=subprocess.DEVNULL)
+        subprocess.Popen(_in_this_environment(*command), stdin=subprocess.DEVNULL)
         for command in commands
     ]
     try:
@@ -96,4 +104,4 @@ def work(project: Project, concurrency: int) -> None:
     command += ["--concurrency", str(concurrency), "--max-tasks-per-child", "1"]
     command += ["--prefetch-multiplier", "1", "--hostname", f"etl-assets-{os.getpid()}@%h"]
     command += ["--include", "etl_assets.orchestration.preload"]
-    os.execv(sys.executable, [sys.executable, "-m", *command])
+    os.execv(sys.executable, _in_this_environment(*command))
