@@ -54,6 +54,8 @@ def run_program(
             )
         except OSError as error:
             raise EtlError(f"cannot start {arguments[0]}: {error.strerror}.") from None
+        except ValueError:
+            raise EtlError("an argument or a variable holds a NUL character.") from None
         with _guarded(process):
             while process.poll() is None:
                 stop.sleep(0.01)

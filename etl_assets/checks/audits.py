@@ -160,7 +160,10 @@ def _call(
 def shell(name: str, check: specs.ShellCheck, staged: Staged) -> Verdict:
     project, engine = staged.project, staged.engine
     variables = program_variables(project, staged.table, staged.run_binds["run_date"])
-    variables["ETL_STAGED_TABLE"] = str(staged.name)
+    parts = filter(None, (staged.name.schema, staged.name.table))
+    variables["ETL_STAGED_TABLE"] = ".".join(
+        part if re.fullmatch(r"[a-z_][a-z\d_]*", part) else engine.quote(part) for part in parts
+    )
     ended = run_program(check.shell, project.folder, variables, engine.stop)
     if ended.code == TEMPORARY_FAILURE and staged.table.retry:
         raise EtlError(f"check {name}: {ended.complaint}", transient=True)
@@ -170,9 +173,12 @@ def shell(name: str, check: specs.ShellCheck, staged: Staged) -> Verdict:
 
 
 def _compared(name: str, check: specs.ComparingCheck, found: Any, staged: Staged) -> Verdict:
-    queried = check.equals and check.equals in specs.ComparingCheck.queries(check)
-    expected = staged.value(staged.expand(check.equals or "")) if queried else check.equals
-    return compared(name, check, found, expected)
+    def meant(bound: str) -> Any:
+        if specs.is_query(bound):
+            return staged.value(staged.expand(bound))
+        return staged.run_binds.get(bound[1:], bound) if bound.startswith(":") else bound
+
+    return compared(name, check, found, meant)
 
 
 AUDITS: dict[str, Callable[[str, Any, Staged], Verdict]] = {

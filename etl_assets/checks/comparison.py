@@ -2,8 +2,10 @@
 
 import datetime as dt
 import math
+import re
+from collections.abc import Callable
 from contextlib import suppress
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Any
 
 from etl_assets.checks.verdict import Verdict, judged, plain
@@ -14,22 +16,30 @@ FLOAT_NOISE = 1e-13
 """The share by which a float may miss. SQLite adds decimals as floats, so 0.1 + 0.2 is not 0.3."""
 
 
-def compared(name: str, check: ComparingCheck, value: Any, expected: Any) -> Verdict:
-    """`expected` is `equals`, or what its SELECT gave. NULL passes no comparison."""
+# Stricter than Decimal, which reads the hash 1e567890 as a number of half a million digits.
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|[+-]?inf(inity)?", re.IGNORECASE)
+_CLOCK = re.compile(r"\d\d:[\d:.]+")
+
+
+def compared(name: str, check: ComparingCheck, value: Any, meant: Callable[[str], Any]) -> Verdict:
+    """`meant` gives the value of a bound, which may be a bind or a SELECT. NULL passes none."""
     have = _comparable(value)
     shown = plain(have if isinstance(value, str) and isinstance(have, Decimal) else value)
     said = f"the value is {'NULL' if value is None else shown}"
     bounds = (
-        (check.equals, expected, "", (0,)),
-        (check.min, check.min, "at least ", (0, 1)),
-        (check.max, check.max, "at most ", (-1, 0)),
+        (check.equals, "", (0,)),
+        (check.min, "at least ", (0, 1)),
+        (check.max, "at most ", (-1, 0)),
     )
-    for stated, bound, words, passing in bounds:
+    for stated, words, passing in bounds:
+        if stated is None:
+            continue
+        bound = meant(stated)
         floats = (
             each for each in (value, bound) if isinstance(each, float) and math.isfinite(each)
         )
         slack = check.tolerance + Decimal(max(map(abs, floats), default=0) * FLOAT_NOISE)
-        if stated is not None and _side(have, _comparable(bound), slack, words) not in passing:
+        if _side(have, _comparable(bound), slack, words) not in passing:
             wanted = "NULL" if bound is None else plain(bound)
             within = f", give or take {check.tolerance}" if check.tolerance else ""
             return judged(name, check, False, f"{said}; expected {words}{wanted}{within}.", shown)
@@ -61,9 +71,11 @@ def _comparable(value: Any) -> Any:
     text = str(value).strip()
     if text.lower() in ("true", "false"):
         return Decimal(text.lower() == "true")
-    with suppress(InvalidOperation):
+    if _NUMBER.fullmatch(text):
         return Decimal(text)
     with suppress(ValueError):
+        if _CLOCK.fullmatch(text):
+            return dt.time.fromisoformat(text)
         moment = dt.datetime.fromisoformat(text)
         return moment.astimezone(dt.UTC).replace(tzinfo=None) if moment.tzinfo else moment
     return str(value)

@@ -1,5 +1,6 @@
 """Tables that are staged but not yet published, as the SQL of their `together` list sees them."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,7 +30,8 @@ class Partners:
 
     def redirect(self, engine: Engine, sql: str) -> str:
         """The author's SQL, reading each of these tables as it would be published."""
-        if not self.staged:
+        words = set(re.findall(r"\w+", sql.lower()))
+        if not any(words.issuperset(re.findall(r"\w+", t.table.lower())) for t in self.staged):
             return sql
         from etl_assets.project.lineage import redirect  # sqlglot is slow to import
 

@@ -62,7 +62,7 @@ class ColumnCheck(CountingCheck):
 
 class ComparingCheck(Check):
     equals: Scalar | None = None
-    """The expected value, or a SELECT that gives it."""
+    """The expected value, a bind such as :run_date, or a SELECT that gives it."""
     min: Scalar | None = None
     """The least value that passes."""
     max: Scalar | None = None
@@ -71,8 +71,7 @@ class ComparingCheck(Check):
     """How far a number may miss and still pass."""
 
     def queries(self) -> list[str]:
-        is_query = self.equals and re.match(r"[\s(]*(select|with)\b", self.equals, re.IGNORECASE)
-        return [self.equals] if self.equals and is_query else []
+        return [bound for bound in (self.equals, self.min, self.max) if bound and is_query(bound)]
 
 
 class NotNull(ColumnCheck):
@@ -170,7 +169,7 @@ class Expect(CountingCheck):
     """A SQL condition that no row may make false."""
 
     def queries(self) -> list[str]:
-        return [f"select * from @staged where not (\n{self.expect}\n)"]
+        return [f"select * from @staged where not (\n{self.expect.strip().rstrip(';')}\n)"]
 
 
 class References(CountingCheck):
@@ -240,6 +239,10 @@ CHECKS: dict[str, type[Check]] = {
     )
 }  # fmt: skip
 AnyCheck = Annotated[Check, by_kind(CHECKS)]
+
+
+def is_query(bound: str) -> bool:
+    return bool(re.match(r"[\s(]*(select|with)\s", bound, re.IGNORECASE))
 
 
 def literal(text: str, type: ColumnType, zone: dt.tzinfo) -> Any:

@@ -38,8 +38,8 @@ class Footprint:
     """What only a table's checks read."""
     writes: set[Object] = field(default_factory=set)
     ignores: set[Object] = field(default_factory=set)
-    calls: set[str] = field(default_factory=set)
-    """Functions that a task calls for their effect, without saying what that touches."""
+    doubts: set[str] = field(default_factory=set)
+    """Why it may touch more than this, where it does not say. Each follows the step's name."""
 
 
 class Footprints:
@@ -90,7 +90,9 @@ class Footprints:
                 found.reads |= self._infer(step, source.sql, database, (*at, "source")).reads
             for name, check in step.checks.items():
                 for sql in check.queries():
-                    found.check_reads |= self._infer(step, sql, home, (*at, "checks", name)).reads
+                    inferred = self._infer(step, sql, home, (*at, "checks", name))
+                    found.check_reads |= inferred.reads
+                    found.doubts |= inferred.doubts
                 if isinstance(check, References):
                     found.check_reads.add(self._written(check.parent, home))
         if isinstance(step, Task):
@@ -100,7 +102,7 @@ class Footprints:
                 inferred = self._infer(step, sql, home, (*at, "sql", index))
                 found.reads |= inferred.reads
                 found.writes |= inferred.writes
-                found.calls |= inferred.calls
+                found.doubts |= inferred.doubts
         if isinstance(step, ExportTask):
             if step.export.table:
                 found.reads.add(self.object(*self._project.find_table(step.export.table, step)))
@@ -117,9 +119,19 @@ class Footprints:
             lineage = trace(text, self._dialects[connection])
         except EtlError as error:
             raise self._project.mistake(str(error), *at) from None
-        # A check that is not SQL at all fails when it runs, in the database's own words.
-        declared = step.model_fields_set & {"reads", "writes"} or "checks" in at[2:3]
-        if lineage.hidden and not declared:
+        declared, doubts = step.model_fields_set & {"reads", "writes"}, set()
+        if lineage.calls and isinstance(step, SqlTask):
+            doubts.add(
+                f"calls {lineage.calls}(), whose tables cannot be seen. "
+                "Give it reads or writes, even if []."
+            )
+        if lineage.hidden and at[2] == "checks":
+            # A check that is not SQL at all fails when it runs, in the database's own words.
+            doubts.add(
+                f"may not wait for what its check {at[3]} reads, because {lineage.hidden}. "
+                "Give it reads, even if []."
+            )
+        elif lineage.hidden and not declared:
             keys = "reads or writes" if isinstance(step, Task) else "reads"
             message = f"the order is unknown, because {lineage.hidden}. Give {keys}, even if []."
             if not self._dialects[connection] and "parsed" in lineage.hidden:
@@ -136,7 +148,7 @@ class Footprints:
         return Footprint(
             reads={self.object(connection, name) for name in lineage.reads},
             writes={self.object(connection, name) for name in lineage.writes},
-            calls={lineage.calls} if lineage.calls and not declared else set(),
+            doubts=set() if declared else doubts,
         )
 
 

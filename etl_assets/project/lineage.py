@@ -22,7 +22,8 @@ _NAMES = rf"{_NAME}(?:\s*,\s*{_NAME})*"
 
 # Statements that sqlglot does not parse, and ones that it does which touch the same tables.
 _LIKENESSES = [
-    (rf"refresh\s+materialized\s+view\s+(?:concurrently\s+)?({_NAME}).*", r"update \1 set x = 1"),
+    (rf"refresh\s+materialized\s+view\s+(?:concurrently\s+)?({_NAME}).*",
+     r"insert into \1 select * from \1"),  # As a read, it is searched for tables that it hides.
     (r"replace\s+(?:(?:low_priority|delayed)\s+)?(?:into\s+)?(.*)", r"insert into \1"),
     (r"(create\s.*?)\son\s+commit\s+(?:drop|\w+\s+rows)(.*)", r"\1\2"),
     (r"rename\s+tables?\s+(.*)", lambda m: "drop table " + re.sub(r"(?i)\sto\s", ",", m[1])),
@@ -40,8 +41,8 @@ _LIKENESSES = [
 
 # By its words, so that this is known also of a statement that cannot be parsed.
 _DESTROYS = re.compile(
-    r"^\s*(drop|truncate|delete|replace)\b"
-    r"|\b(delete)\s+from\b|\bthen\s+(delete)\b|\b(?:insert|update)\s+or\s+(replace)\b"
+    r"^\s*(drop|truncate|delete)\b"
+    r"|\b(delete)\s+from\b|\bthen\s+(delete)\b"
     r"|^\s*create\s+or\s+(replace)\s+table\b"
     r"|(?:;|\b(?:begin|then|else|loop))\s*(drop|truncate)\s+[\w']"
     r"|^\s*alter\s+table\b.*?\b(drop|truncate)\s+(?!constraint\b|default\b|not\s+null|index\b"

@@ -129,7 +129,7 @@ class Project(Spec):
         return step.connection or self.target or next(iter(self.connections))
 
     def split(self, text: str) -> tuple[str, str]:
-        """An object's connection as the project spells it, or "" if it states none; and the rest."""
+        """An object's connection as the project spells it, if it states one, and the rest."""
         stated, _, rest = text.rpartition(":")
         alike = (name for name in self.connections if name.lower() == stated.lower())
         return stated if stated in self.connections else next(alike, stated), rest

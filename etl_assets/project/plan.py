@@ -78,11 +78,7 @@ class Plan:
     def warnings(self) -> Iterator[str]:
         """Where the order may not be what its author has in mind."""
         for name in self.order:
-            for function in sorted(self.footprints[name].calls):
-                yield (
-                    f"{name} calls {function}(), whose tables cannot be seen. "
-                    "Give it reads or writes, even if []."
-                )
+            yield from (f"{name} {doubt}" for doubt in sorted(self.footprints[name].doubts))
         rank = {name: index for index, name in enumerate(self.order)}
         # Each step's ancestors as the bits of one number, since a search for each pair is cubic.
         above: dict[str, int] = {}

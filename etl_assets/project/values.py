@@ -123,6 +123,8 @@ _RATE_UNITS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60,
 
 
 def parse_duration(text: str) -> dt.timedelta:
+    if text == "0":
+        return dt.timedelta(0)
     if not (match := re.fullmatch(r"(\d{1,8}(?:\.\d+)?) ?([smhd])", text)):
         raise ValueError(f'"{text}" is not a duration such as 30s, 5m, 26h or 1d.')
     return dt.timedelta(seconds=float(match[1]) * _UNITS[match[2]])

@@ -71,7 +71,10 @@ def test_a_query_gets_the_bounds_of_its_period(site):
         "create table feed (id integer, day date)",
         "insert into feed values (1, '2026-01-31'), (2, '2026-02-01'), (3, '2026-03-01')",
     )
-    sql = "select id, day, ':run_date 5%' as note from feed where day >= :period_start and day < :period_end"
+    sql = (
+        "select id, day, ':run_date 5%' as note from feed "
+        "where day >= :period_start and day < :period_end"
+    )
     site.define(
         tables={"t": {"source": {"sql": sql}, "period": {"column": "day", "every": "month"}}}
     )

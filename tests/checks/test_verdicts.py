@@ -50,6 +50,11 @@ CHECKS = {
     "truth": ({"value": "select count(*) > 0 from @staged", "equals": True}, True, 1),
     "null": ({"value": "select max(id) from @published", "max": 9}, False, None),
     "agrees": ({"value": "select 3", "equals": "select count(*) from parent"}, True, 3),
+    "fresh": ({"value": "select max(day) from @staged", "max": ":run_date"}, False, "2026-03-02"),
+    "floor": ({"value": "select 2", "min": "select count(*) from parent"}, False, 2),
+    "clock": ({"value": "select '09:30:00'", "equals": "09:30"}, True, "09:30:00"),
+    "hash": (program("print('1e567890')"), True, "1e567890"),
+    "ended": ({"expect": "id > 0;"}, True, 0),
     "function": ({"function": "abs", "args": [-7], "equals": 7}, True, 7),
     "exit": (program("sys.exit(3)"), False, None),
     "output": (program("print('x'); print(os.environ['ETL_RUN_DATE'][:4])", min=2026), True, 2026),
@@ -62,6 +67,7 @@ BROKEN = {
     "parent": {"references": "nowhere.id", "column": "id"},
     "routine": {"function": "nowhere"},
     "program": {"shell": ["./nowhere"]},
+    "nul": {"shell": ["echo", "\0"]},
     "mask": {"python": "rules:mask"},
 }
 
@@ -197,21 +203,25 @@ def test_only_a_load_that_rejects_cut_short_goes_unaudited(site, monkeypatch, li
     assert (outcome.failed, "c" in outcome.verdicts) == (["rejects"], audited)
 
 
+@everywhere
 def test_a_program_can_read_the_staged_rows(site):
     code = (
-        "import sqlite3; db = sqlite3.connect(os.environ['ETL_DATABASE_URL'][10:]); "
-        "print(*db.execute('select count(*) from ' + os.environ['ETL_STAGED_TABLE']).fetchone())"
+        "import sqlalchemy as sa; url = os.environ['ETL_DATABASE_URL']; "
+        f"url = sa.make_url(url).set(drivername={site.db.engine.url.drivername!r}); "
+        "sql = 'select count(*) from ' + os.environ['ETL_STAGED_TABLE']; "
+        "print(sa.create_engine(url).connect().exec_driver_sql(sql).scalar())"
     )
     site.write("t.csv", pairs(3))
-    site.define(tables={"t": pair_table(checks={"c": program(code, equals=3)})})
-    assert site.publish().publication
+    site.define(tables={"Odd Name": pair_table(checks={"c": program(code, equals=3)})})
+    assert site.publish("Odd Name").failed == []
 
 
 @pytest.mark.on("postgres", "mariadb")
 def test_a_procedure_passes_unless_it_raises_and_its_arguments_are_bound(site, engine):
+    when = "if d = '2026-03-01' then"
     body = {
-        "postgres": "language plpgsql as $$begin if d = '2026-03-01' then raise '%', why; end if; end$$",
-        "mariadb": "if d = '2026-03-01' then signal sqlstate '45000' set message_text = why; end if",
+        "postgres": f"language plpgsql as $$begin {when} raise '%', why; end if; end$$",
+        "mariadb": f"{when} signal sqlstate '45000' set message_text = why; end if",
     }
     site.db.execute(f"create procedure audit(d date, why text) {body[engine]}")
     site.write("t.csv", pairs(1))

@@ -97,6 +97,13 @@ def test_a_function_that_is_called_for_its_effect_draws_a_warning():
     assert not list(plan(tasks={"t": {"sql": "select close_day()", "writes": []}}).warnings())
 
 
+def test_a_check_that_cannot_be_parsed_draws_a_warning():
+    checks = {"odd": {"bad_rows": "select from where ("}}
+    (warning,) = plan(tables={"t": query(checks=checks)}).warnings()
+    assert "t may not wait for what its check odd reads" in warning
+    assert not list(plan(tables={"t": query(checks=checks, reads=[])}).warnings())
+
+
 def test_a_loop_is_printed_step_by_step():
     with pytest.raises(ProjectError) as raised:
         plan(

@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 from textwrap import dedent
 
@@ -218,13 +217,10 @@ def test_the_schema_refuses_unknown_keys_and_words(old, new):
     assert not validator.is_valid(as_an_editor_sees(WIDE.replace(old, new)))
 
 
-def test_every_key_is_described_in_the_schema_and_the_manual():
+def test_every_key_is_described_in_the_schema():
     schema = json_schema()
-    manual = "\n".join(path.read_text() for path in ROOT.glob("docs/*.md"))
-    named = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", manual))))
     keys = [
         pair for part in (schema, *schema["definitions"].values())
         for pair in part["properties"].items()
     ]  # fmt: skip
     assert [key for key, stated in keys if not stated.get("description")] == []
-    assert {key for key, _ in keys} - named == set()

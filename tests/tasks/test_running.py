@@ -11,12 +11,13 @@ import pytest
 from etl_assets.engines.ledger import Ledger
 from etl_assets.errors import EtlError
 from etl_assets.steps import tasks
+from etl_assets.steps.hidden import hidden_reads
 from etl_assets.stopping import Stop, Stopped
 from tests.servers import eventually
-from tests.site import everywhere
+from tests.site import DAY, everywhere
 
 ENDLESS = {
-    "sqlite": "with recursive c(n) as (select 1 union all select n + 1 from c) select max(n) from c",
+    "sqlite": "with recursive c(n) as (select 1 union all select n from c) select max(n) from c",
     "postgresql": "select pg_sleep(600)",
     "mysql": "select sleep(600)",
 }
@@ -70,6 +71,38 @@ def test_statements_commit_together_and_count_the_rows_they_change(site):
         (11, "5%; :run_date"),
         (12, "2026-03-01"),
     ]
+
+
+@everywhere
+def test_a_table_is_truncated_and_filled_again(site):
+    site.db.execute("create table log (n integer)", "insert into log values (1), (2)")
+    perform(site, {"sql": ["-- first\nTRUNCATE TABLE log;", "insert into log values (3)"]})
+    assert site.db.column("select n from log") == [3]
+
+
+@pytest.mark.on("postgres", "mariadb")
+def test_what_a_procedure_did_is_undone_with_the_rest(site, engine):
+    insert = "insert into log values (d)"
+    body = {"postgres": f"language sql as '{insert}'", "mariadb": insert}[engine]
+    site.db.execute("create table log (day date)", f"create procedure note(d date) {body}")
+    with pytest.raises(EtlError, match="statement 2 of 2"):
+        perform(site, {"sql": ["call note(:run_date)", "select * from nowhere"]})
+    perform(site, {"sql": ["call note(:run_date)"]})
+    assert site.db.column("select day from log") == [DAY]
+
+
+@pytest.mark.on("postgres")
+def test_a_refresh_is_warned_of_the_table_that_its_view_hides(site):
+    site.db.execute(
+        "create table a (n integer)",
+        "create materialized view total as select sum(n) from a",
+        "insert into a values (2)",
+    )
+    task = {"sql": "refresh materialized view total"}
+    site.define(tables={"a": {"source": {"sql": "select 1 as n"}}}, tasks={"t": task})
+    (warning,) = hidden_reads(site.run(), site.project.tasks["t"])
+    site.perform("t")
+    assert ("hides the table a" in warning, site.db.value("table total")) == (True, 2)
 
 
 @pytest.mark.on("sqlite", "postgres")
@@ -192,6 +225,7 @@ def test_runs_of_one_task_take_turns_and_a_failure_is_not_taken_for_a_crash(site
     assert ((site.folder / "trace").read_text().split(), said) == (["in", "out"] * 3, [])
 
 
+@everywhere
 def test_a_rate_limit_holds_across_runs(site):
     site.define(tasks={"t": {"sql": "select 1", "retry_safe": True, "rate_limit": "2/hour"}})
     said = []

@@ -10,6 +10,7 @@ from etl_assets.project.tasks import SqlTask
 from etl_assets.steps.tasks.work import Work
 
 _WRITES = re.compile(r"\s*\b(insert|update|delete|merge|replace)\b(?!\s*\()")
+_TRUNCATES = re.compile(r'\s*truncate\s+(?:table\s+)?(\w+|"[^"]+")\s*', re.IGNORECASE)
 
 
 def perform(work: Work[SqlTask]) -> int:
@@ -20,13 +21,19 @@ def perform(work: Work[SqlTask]) -> int:
     with engine.transaction():
         for number, piece in enumerate(pieces, 1):
             try:
-                result = engine.execute(piece, binds)
+                result = engine.execute(_runnable(engine, piece), binds)
             except DatabaseError as error:
                 error.args = (f"statement {number} of {len(pieces)} failed: {error}",)
                 raise
             affected += _affected(engine, piece, result)
         work.finish(affected)
     return affected
+
+
+def _runnable(engine: Engine, sql: str) -> str:
+    """SQLite lacks TRUNCATE, but a project that is meant for a server is first tried on it."""
+    found = _TRUNCATES.fullmatch(statements.uncommented(sql, engine.dialect))
+    return f"delete from {found[1]}" if found and engine.dialect == "sqlite" else sql
 
 
 def _affected(engine: Engine, sql: str, result: Result) -> int:
