@@ -53,6 +53,29 @@ def arrow_table():
     return pa.table(arrays, names=list(COLUMNS))
 
 
+def random_row(rng, id):
+    """The values that are meant, by column."""
+    moment = dt.datetime(1905, 1, 1) + dt.timedelta(milliseconds=rng.randrange(6 * 10**12))
+    words = ["a", "Ü", "😀", " ", "\n", "<&>", '"', "007", "1e5", "NA", ",", "\\"]
+    row = [
+        "".join(rng.choices(words, k=rng.randint(1, 6))),
+        "".join(rng.choices("äb0", k=3)),
+        *(rng.randrange(-limit + 1, limit) for limit in (2**15, 2**31, 10**15)),
+        Decimal(rng.randrange(-(10**12) + 1, 10**12)).scaleb(-2),
+        Decimal(f"{rng.randrange(10**38)}e-10"),
+        float(f"{rng.randrange(-(10**15), 10**15)}e{rng.randint(-40, 40)}"),
+        rng.random() < 0.5,
+        moment.date(),
+        moment.time(),
+        moment,
+        moment.replace(tzinfo=dt.UTC),
+        {"k": [rng.choice(words), id]},
+        UUID(int=rng.getrandbits(128)),
+        rng.randbytes(rng.randint(1, 4)),
+    ]
+    return (id, *(None if rng.random() < 0.1 else value for value in row))
+
+
 def stored(db, columns=COLUMNS, table="t"):
     """The table's rows, each value as the Python class of its declared type."""
     rows = db.rows(f"select {', '.join(columns)} from {table} order by id")

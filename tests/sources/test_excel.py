@@ -4,7 +4,6 @@ import json
 import random
 import zipfile
 from decimal import Decimal
-from uuid import UUID
 
 import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
@@ -14,7 +13,7 @@ from etl_assets.sources import limits
 from etl_assets.sources.excel import cells, parts
 from tests.site import everywhere
 from tests.sources import every_type
-from tests.sources.every_type import places, read, tuples
+from tests.sources.every_type import places, random_row, read, tuples
 from tests.sources.workbooks import archive, by_hand, by_openpyxl, by_xlsxwriter, column
 
 PAIR = {"id": "integer", "name": "text"}
@@ -39,29 +38,6 @@ def values(load):
         return [value for (value,) in rows]
 
     return run
-
-
-def random_row(rng, id):
-    """The values that are meant, by column."""
-    moment = dt.datetime(1905, 1, 1) + dt.timedelta(milliseconds=rng.randrange(6 * 10**12))
-    words = ["a", "Ü", "😀", " ", "\n", "<&>", '"', "007", "1e5", "NA", ",", "\\"]
-    row = [
-        "".join(rng.choices(words, k=rng.randint(1, 6))),
-        "".join(rng.choices("äb0", k=3)),
-        *(rng.randrange(-limit + 1, limit) for limit in (2**15, 2**31, 10**15)),
-        Decimal(rng.randrange(-(10**12) + 1, 10**12)).scaleb(-2),
-        Decimal(f"{rng.randrange(10**38)}e-10"),
-        float(f"{rng.randrange(-(10**15), 10**15)}e{rng.randint(-40, 40)}"),
-        rng.random() < 0.5,
-        moment.date(),
-        moment.time(),
-        moment,
-        moment.replace(tzinfo=dt.UTC),
-        {"k": [rng.choice(words), id]},
-        UUID(int=rng.getrandbits(128)),
-        rng.randbytes(rng.randint(1, 4)),
-    ]
-    return (id, *(None if rng.random() < 0.1 else value for value in row))
 
 
 def cell_for(type, value):

@@ -5,30 +5,26 @@ from contextlib import closing
 from dataclasses import replace
 from typing import cast
 
-import numpy as np
-import pyarrow as pa
-
-from etl_assets.engines import arrow
 from etl_assets.engines.ledger.findings import Reject
 from etl_assets.project.sources import CsvSource
-from etl_assets.sources import files, header
+from etl_assets.sources import files, header, sifting
 from etl_assets.sources.csv import content, fields, layout
 from etl_assets.sources.request import Chunk, Request
-from etl_assets.sources.text import Converter, Spelling, buffers, converters
+from etl_assets.sources.text import Converter, Spelling, converters
 
 
 def read(request: Request) -> Iterator[Chunk]:
-    schema, is_empty = arrow.schema_of(request.columns), True
+    is_empty = True
     for file in files.find(request):
         with files.reading(file):
-            for chunk in _read_file(request, file, schema):
+            for chunk in _read_file(request, file):
                 is_empty = False
                 yield chunk
     if is_empty:
-        yield Chunk(pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema))
+        yield sifting.empty(request.columns)
 
 
-def _read_file(request: Request, file: files.SourceFile, schema: pa.Schema) -> Iterator[Chunk]:
+def _read_file(request: Request, file: files.SourceFile) -> Iterator[Chunk]:
     source = cast(CsvSource, request.table.source)
     with closing(content.pieces(file, source.encoding)) as pieces:
         top = layout.Top(pieces, file.name, source.delimiter)
@@ -37,7 +33,7 @@ def _read_file(request: Request, file: files.SourceFile, schema: pa.Schema) -> I
         for block in layout.body(top, found, source.skip_footer):
             request.stop.check()
             split = fields.split(block, found.width, found.positions)
-            yield _typed(split, columns, found.positions, schema, file.name)
+            yield _typed(split, columns, found.positions, file.name)
     for column in columns:
         column.finish()
 
@@ -52,30 +48,18 @@ def _layout(top: layout.Top, request: Request, source: CsvSource) -> layout.Layo
 
 
 def _typed(
-    split: fields.Fields,
-    columns: Sequence[Converter],
-    positions: Sequence[int],
-    schema: pa.Schema,
-    name: str,
+    split: fields.Fields, readers: Sequence[Converter], positions: Sequence[int], name: str
 ) -> Chunk:
-    block, arrays = split.block, []
-    faults: dict[int, tuple[str, str]] = {}
-    for column, texts in zip(columns, split.columns, strict=True):
-        values, reasons = column.convert(texts, lambda row: f"{name}:{block.lines[row]}")
-        arrays.append(values)
-        for row, reason in reasons.items():
-            faults.setdefault(row, (column.column.name, reason))
-    rows = pa.record_batch(arrays, schema=schema)
-    if faults:
-        good = np.ones(len(rows), bool)
-        good[list(faults)] = False
-        rows = rows.filter(buffers.mask_of(good))
-    declared: dict[int | None, str] = dict(zip(positions, schema.names, strict=True))
-    rejects = [
-        *(
-            Reject(name, int(block.lines[row]), *why, block.text(row))
-            for row, why in faults.items()
-        ),
-        *(Reject(name, r.line, declared.get(r.field), r.reason, r.text) for r in split.misshapen),
+    block, columns = split.block, [reader.column for reader in readers]
+    converted = [
+        reader.convert(texts, lambda row: f"{name}:{block.lines[row]}")
+        for reader, texts in zip(readers, split.columns, strict=True)
     ]
-    return Chunk(rows, sorted(rejects, key=lambda reject: reject.line))
+    chunk = sifting.sifted(columns, converted, name, block.lines, lambda bad: map(block.text, bad))
+    declared: dict[int | None, str] = {
+        position: column.name for position, column in zip(positions, columns, strict=True)
+    }
+    unsplit = (
+        Reject(name, r.line, declared.get(r.field), r.reason, r.text) for r in split.misshapen
+    )
+    return Chunk(chunk.rows, sorted([*chunk.rejects, *unsplit], key=lambda reject: reject.line))

@@ -54,29 +54,14 @@ class Block:
 
     def holding(self, positions: np.ndarray) -> np.ndarray:
         """Which rows hold any of these ascending positions."""
-        return self._counts(positions) > 0
-
-    def widths(self) -> np.ndarray:
-        """How many fields each row has."""
-        low, high = self.starts[0], self.ends[-1]
-        text = np.frombuffer(self.data, np.uint8)[low:high]
-        marks = np.flatnonzero(text == ord(self.delimiter)) + low
-        edges = self.quotes.edges[: len(self.quotes.edges) & ~1]
-        hidden = np.append(0, np.diff(np.searchsorted(marks, edges))[::2].cumsum())
-        first, last = (np.searchsorted(edges[::2], each) for each in (self.starts, self.ends))
-        return self._counts(marks) - (hidden[last] - hidden[first]) + 1
-
-    def _counts(self, positions: np.ndarray) -> np.ndarray:
-        return np.searchsorted(positions, self.ends) - np.searchsorted(positions, self.starts)
+        return np.searchsorted(positions, self.ends) > np.searchsorted(positions, self.starts)
 
     def rows(self) -> pa.Array:
         """Each row's bytes, with its line break."""
-        is_whole = (self.starts[1:] == self.ends[:-1]).all()
-        bounds = (
-            np.append(self.starts, self.ends[-1]) if is_whole else np.c_[self.starts, self.ends]
-        )
-        offsets = bounds.ravel().astype(np.int32)
-        parts = [None, pa.py_buffer(offsets), pa.py_buffer(self.data)]
+        starts, ends = self.starts, self.ends
+        is_whole = (starts[1:] == ends[:-1]).all()
+        offsets = np.append(starts, ends[-1]) if is_whole else np.c_[starts, ends].ravel()
+        parts = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(self.data)]
         spans = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, parts)
         return spans if is_whole else spans.filter(buffers.mask_of(np.arange(len(spans)) & 1 == 0))
 

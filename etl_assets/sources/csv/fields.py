@@ -12,6 +12,8 @@ from etl_assets.errors import counted
 from etl_assets.sources.csv.blocks import Block
 from etl_assets.sources.text import buffers
 
+_NO_TEXTS = pa.nulls(0, pa.string())
+
 
 @dataclass(frozen=True)
 class Misshapen:
@@ -44,15 +46,12 @@ def split(block: Block, width: int, positions: Sequence[int]) -> Fields:
         bad = block.holding(np.flatnonzero(np.frombuffer(block.data, np.uint8) == 0))
         misshapen += [_with_nul(block, row, width) for row in np.flatnonzero(bad)]
         block = block[~bad]
-    try:
-        columns = _parse(block, width, positions)
-    except pa.ArrowInvalid:
-        widths = block.widths()
-        for row in np.flatnonzero(widths != width):
-            reason = f"the row has {counted(widths[row], 'field')} instead of {width:,}"
+    columns, widths = _parse(block, width, positions)
+    if widths:
+        for row, found in widths.items():
+            reason = f"the row has {counted(found, 'field')} instead of {width:,}"
             misshapen.append(_left_out(block, row, None, reason))
-        block = block[widths == width]
-        columns = _parse(block, width, positions)
+        block = block[np.delete(np.arange(len(block)), list(widths))]
     return Fields(block, columns, misshapen)
 
 
@@ -66,22 +65,34 @@ def _with_nul(block: Block, row: int, width: int) -> Misshapen:
     return _left_out(block, row, field if len(fields) == width else None, "holds a NUL character")
 
 
-def _parse(block: Block, width: int, positions: Sequence[int]) -> list[pa.Array]:
+def _parse(
+    block: Block, width: int, positions: Sequence[int]
+) -> tuple[list[pa.Array], dict[int, int]]:
+    """The columns, and the number of fields in each row that has another than `width`."""
+    widths: dict[int, int] = {}
     if not len(block):
-        return [pa.nulls(0, pa.string())] * len(positions)
+        return [_NO_TEXTS] * len(positions), widths
     text = memoryview(buffers.bytes_of(block.rows()))  # type: ignore[arg-type]
     if text[:3] == codecs.BOM_UTF8:  # Arrow would take it for the file's, and drop it.
-        text = memoryview(b"\n" + text)
+        text = memoryview(codecs.BOM_UTF8 + text)
+
+    def skip(row: pyarrow.csv.InvalidRow) -> str:
+        widths[row.number - 1] = row.actual_columns
+        return "skip"
+
     names = list(dict.fromkeys(map(str, positions)))
     table = pyarrow.csv.read_csv(
         pa.BufferReader(text),
         pyarrow.csv.ReadOptions(
             use_threads=False, block_size=len(text) + 1, column_names=list(map(str, range(width)))
         ),
-        pyarrow.csv.ParseOptions(delimiter=block.delimiter, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(
+            delimiter=block.delimiter, newlines_in_values=True, invalid_row_handler=skip
+        ),
         pyarrow.csv.ConvertOptions(
             check_utf8=False, column_types=dict.fromkeys(names, pa.string()), include_columns=names
         ),
     )
-    (batch,) = table.combine_chunks().to_batches()
-    return [batch.column(str(position)) for position in positions]
+    assert len(table) + len(widths) == len(block), "Arrow and the scan disagree on the rows"
+    chunks = (table[str(position)].chunks for position in positions)
+    return [c[0] if len(c) == 1 else pa.concat_arrays([_NO_TEXTS, *c]) for c in chunks], widths

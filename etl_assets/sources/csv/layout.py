@@ -46,9 +46,9 @@ class Top:
 
     def rows(self, delimiter: str) -> Iterator[list[str]]:
         block = self._blocks[delimiter]
-        for row, width in enumerate(block.widths() if len(block) else ()):
-            limits.check_columns(width, self.name)
-            yield block.fields(row)
+        for fields in map(block.fields, range(len(block))):
+            limits.check_columns(len(fields), self.name)
+            yield fields
 
     def line_of(self, delimiter: str, row: int) -> int:
         return int(self._blocks[delimiter].lines[row])

@@ -1,6 +1,6 @@
 """Excel workbooks: XML parts, grids of cells, typed values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import cast
@@ -65,8 +65,8 @@ def _typed(
         for reader, position in zip(readers, positions, strict=True)
     ]
 
-    def originals(bad: list[int]) -> list[list[str]]:
-        return grid.only(np.isin(grid.cell_lines, lines[bad])).rows()
+    def originals(bad: list[int]) -> Iterable[str]:
+        return sifting.as_lines(grid.only(np.isin(grid.cell_lines, lines[bad])).rows())
 
     return sifting.sifted(columns, converted, name, lines, originals)
 
@@ -77,7 +77,7 @@ class _ColumnReader:
 
     def __init__(self, column: Column, spec: ColumnSpec, source: ExcelSource, name: str) -> None:
         self._name, self._nulls = name, pa.array(source.nulls, pa.string())
-        column, spelling = replace(column, required=False), Spelling.of(source)
+        spelling = Spelling.of(source)
         self._written = Converter(column, spelling, spec.format, spec.round)
         self._typed = Converter(column, replace(spelling, decimal="."), None, spec.round)
         # A number in a column of dates is one only under its format, as 20240131 may be.

@@ -69,7 +69,8 @@ def _delimiter(top: layout.Top) -> tuple[str, int]:
     for each, found in widths.items():
         counts = Counter(width for width in found if width > 1)
         for width, count in counts.items():
-            if 2 * count >= len(found) or (count > 1 and count == counts.total() - 1):
+            is_run = count > 1 and set(found[found.index(width) :][:count]) == {width}
+            if is_run or 2 * count >= len(found):
                 scores.append((count, each != ",", width, each))
     if scores and not _is_column_of_numbers(top):
         *_, width, delimiter = max(scores)

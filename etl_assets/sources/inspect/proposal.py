@@ -26,7 +26,7 @@ class Proposal:
     def of(cls, kind: str, file: SourceFile) -> Self:
         stem = _SUFFIXES.sub("", file.path.name, count=1)
         source = {kind: file.name.replace("%", "%%")}
-        return cls(re.sub(r"[^\w-]+", "_", stem), {"source": source, "columns": {}})
+        return cls(re.sub("[.+:]", "_", stem), {"source": source, "columns": {}})
 
     def doubt(self, text: str, *keys: str) -> None:
         self.doubts.append((keys, text))

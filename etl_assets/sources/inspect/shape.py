@@ -46,7 +46,8 @@ def header_row(rows: Sequence[Row]) -> tuple[int, bool]:
     except for years.
     """
     sizes = [len(filled(row)) for row in rows]
-    usual = Counter(sorted(filter(None, sizes), reverse=True) or [0]).most_common(1)[0][0]
+    usual = Counter(sorted(filter(None, sizes), reverse=True)).most_common(1)[0][0]
+    usual = max(usual, max(sizes) // 2 + 1)  # Most rows may have gaps.
     first_full = next(index for index, size in enumerate(sizes) if size >= usual)
     wide = [index for index in range(first_full + 1) if 2 * sizes[index] >= usual]
     named = [index for index in wide if _is_names(rows[index])]

@@ -3,6 +3,8 @@
 pyarrow's own conversions import pandas, which takes longer than loading a small file.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -48,6 +50,13 @@ def mask_of(flags: np.ndarray) -> pa.Array:
 def array_of(numbers: np.ndarray, type: pa.DataType, valid: np.ndarray) -> pa.Array:
     validity = None if valid.all() else _bitmap(valid)
     return pa.Array.from_buffers(type, len(valid), [validity, pa.py_buffer(numbers)])
+
+
+def texts_of(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
 
 
 def only(values: pa.Array, keep: np.ndarray) -> pa.Array:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from etl_assets.sources.text import buffers
 from etl_assets.sources.text.layouts import MONTHS
+from etl_assets.sources.text.parser import matching
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -23,14 +24,16 @@ class Readings:
         """Since 1970; microseconds since midnight, rounded; microseconds ahead of UTC."""
         self.real, self.zoned, self.too_fine = (np.zeros(count, bool) for _ in range(3))
         """It is in the calendar; it has an offset; it has more than microseconds."""
-        left = np.arange(count)
+        # Compiling a layout costs more than a few texts do, so plain words are spared them all.
+        has_digit = matching(texts, r"(?s:.*\d.*)")
+        texts, left = texts.filter(buffers.mask_of(has_digit)), np.flatnonzero(has_digit)
         for layout in layouts:
+            if not len(left):
+                break
             groups = pc.extract_regex(texts, f"(?i)^(?:{layout})$")
             if (found := buffers.valid_of(groups)).any():
                 self._take(left[found], _Parts(groups.drop_null()))
                 texts, left = texts.filter(buffers.mask_of(~found)), left[~found]
-            if not len(left):
-                break
 
     def _take(self, at: np.ndarray, parts: "_Parts") -> None:
         self.days[at], is_date = parts.days()

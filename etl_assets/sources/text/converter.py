@@ -46,17 +46,14 @@ class Converter:
     ) -> None:
         self.column, self._spelling = column, spelling
         self._parser = PARSERS[column.type.name](column, spelling, format, round)
-        self._nulls = pa.array(spelling.nulls, pa.string()) if spelling.nulls else None
+        self._nulls = buffers.texts_of(spelling.nulls) if spelling.nulls else None
 
     def convert(self, texts: pa.Array, place: Callable[[int], str] | None = None) -> Converted:
-        """`place` tells where a position is in the source, for errors that stop the table."""
-        values, misfits, absent = self._parse(texts)
+        """`place` tells where a position is in the source, for errors that stop the table. NULL
+        is the caller's to judge."""
+        values, misfits = self._parse(texts)
         self._parser.review(lambda text: place(_position(texts, text)) if place else "")
-        faults = self._reasons(texts, misfits) if misfits.any() else {}
-        if self.column.required and absent.any():
-            empty = dict.fromkeys(np.flatnonzero(absent).tolist(), "is empty, but must not be null")
-            faults = dict(sorted((faults | empty).items()))
-        return Converted(values, faults)
+        return Converted(values, self._reasons(texts, misfits) if misfits.any() else {})
 
     def misfits(self, texts: pa.Array) -> np.ndarray:
         """Which texts do not fit. This spares the reasons."""
@@ -66,23 +63,24 @@ class Converter:
         """Raises if the column, taken whole, can be read in two ways."""
         self._parser.finish()
 
-    def _parse(self, texts: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-        """The values, which texts do not fit, and which mean NULL."""
+    def _parse(self, texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
         if texts.null_count == len(texts):
-            nothing = np.zeros(len(texts), bool)
-            return pa.nulls(len(texts), self._parser.type), nothing, ~nothing
+            return pa.nulls(len(texts), self._parser.type), np.zeros(len(texts), bool)
         texts = self._without_nulls(texts)
-        values, absent = self._parser.quick(texts), ~buffers.valid_of(texts)
-        left = ~(buffers.valid_of(values) | absent)
-        if left.any() and not self.column.type.is_text:
+        values = self._parser.quick(texts)
+        if values.null_count == texts.null_count:
+            return values, np.zeros(len(texts), bool)
+        left = buffers.valid_of(texts) & ~buffers.valid_of(values)
+        if not self.column.type.is_text:
             rest = self._without_nulls(pc.utf8_trim_whitespace(texts.filter(buffers.mask_of(left))))
-            absent[left] = ~buffers.valid_of(rest)
-            if (left := left & ~absent).any():
+            left[left.copy()] = buffers.valid_of(rest)
+            if left.any():
                 distinct = rest.drop_null().dictionary_encode()
                 found = self._parser.careful(distinct.dictionary).take(distinct.indices)
-                values = pc.replace_with_mask(values, buffers.mask_of(left), found)
-                left &= ~buffers.valid_of(values)
-        return values, left, absent
+                if found.null_count < len(found):
+                    values = pc.replace_with_mask(values, buffers.mask_of(left), found)
+                    left &= ~buffers.valid_of(values)
+        return values, left
 
     def _without_nulls(self, texts: pa.Array) -> pa.Array:
         if self._spelling.empty_is_null:

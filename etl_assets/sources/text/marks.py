@@ -14,6 +14,7 @@ _OTHER = {".": ",", ",": "."}
 _SPACERS = " '\u00a0\u202f\u2009\u2019"
 _MINUS = "\u2212"
 _ADVICE = 'State the decimal mark in the source: decimal: "." or decimal: ",".'
+_FIGURES = rf"[-+{_MINUS}{_SPACERS}.,\deE]+"
 
 EITHER = rf"[-+{_MINUS}]?[1-9]\d{{0,2}}[.,]\d{{3}}"
 """A number whose one mark could as well group thousands."""
@@ -49,6 +50,8 @@ class Marks:
 
     def plain(self, texts: pa.Array) -> pa.Array:
         """Numbers with a point and no grouping, and NULL for texts that are none."""
+        if not matching(texts, _FIGURES).any():  # The full patterns take long to compile.
+            return pa.nulls(len(texts), pa.string())
         reads = {mark: matching(texts, _number(mark)) & self.allows(mark) for mark in _OTHER}
         if not self._stated:
             sure = {mark: reads[mark] & ~reads[_OTHER[mark]] for mark in _OTHER}

@@ -1,6 +1,7 @@
 """Dates, times and timestamps."""
 
 import datetime as dt
+from abc import abstractmethod
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etl_assets.sources.text import buffers, layouts
-from etl_assets.sources.text.calendar import DAY, FIRST_DAY, LAST_DAY, SECOND, Readings
+from etl_assets.sources.text.calendar import DAY, FIRST_DAY, LAST_DAY, Readings
 from etl_assets.sources.text.parser import Parser, matching
 
 Objections = dict[str, np.ndarray]
@@ -42,13 +43,23 @@ class Moments(Parser):
         try:
             return self._cast(texts)
         except pa.ArrowInvalid:
-            return self._cast(buffers.only(texts, matching(texts, self._SAFE)))
+            coded = texts.dictionary_encode()
+            safe = buffers.only(coded.dictionary, matching(coded.dictionary, self._SAFE))
+            return self._cast(safe).take(coded.indices)
 
     def _cast(self, texts: pa.Array) -> pa.Array:
-        raise NotImplementedError
+        """Arrow also reads year 0, and an hour with no minutes."""
+        values, offsets = texts.cast(self.type), buffers.offsets_of(texts)
+        if values.null_count == len(values):
+            return values
+        after_hour = buffers.bytes_of(texts).take(offsets[:-1] - offsets[0] + 13, mode="clip")
+        lengths, days = np.diff(offsets), buffers.numbers_of(values, np.int64) // DAY
+        is_whole = (lengths == 10) | (lengths > 13) & (after_hour == ord(":"))
+        return buffers.only(values, is_whole & ~_out_of_range(days))
 
+    @abstractmethod
     def _values(self, read: Readings) -> tuple[np.ndarray, Objections]:
-        raise NotImplementedError
+        """In the type's units."""
 
     def _judged(self, read: Readings) -> tuple[np.ndarray, Objections]:
         numbers, objections = self._values(read)
@@ -105,9 +116,6 @@ class Times(Moments):
 class Timestamps(Moments):
     _SAFE = f"{_DATE}(?:{_TIME})?"
 
-    def _cast(self, texts: pa.Array) -> pa.Array:
-        return _cast_timestamps(texts, self.type)
-
     def _values(self, read: Readings) -> tuple[np.ndarray, Objections]:
         micros = read.days * DAY + read.clock
         return micros, {
@@ -130,9 +138,6 @@ class Instants(Moments):
             return buffers.array_of(micros, self.type, fits)
         return values
 
-    def _cast(self, texts: pa.Array) -> pa.Array:
-        return _cast_timestamps(texts, self.type)
-
     def _values(self, read: Readings) -> tuple[np.ndarray, Objections]:
         micros, zone = read.days * DAY + read.clock - read.offset, self.spelling.timezone
         local = read.real & ~read.zoned & ~_out_of_range(micros // DAY)
@@ -142,16 +147,6 @@ class Instants(Moments):
             local[local] = ~unique
             objections = {f"the clocks skip or repeat this time in {zone}": local}
         return micros, objections | {"it is out of range": _out_of_range(micros // DAY)}
-
-
-def _cast_timestamps(texts: pa.Array, type: pa.DataType) -> pa.Array:
-    """Arrow also reads year 0, and an hour with no minutes."""
-    values, offsets = texts.cast(type), buffers.offsets_of(texts)
-    if values.null_count == len(values):
-        return values
-    colon = buffers.bytes_of(texts).take(offsets[:-1] - offsets[0] + 13, mode="clip") == ord(":")
-    lengths, days = np.diff(offsets), buffers.numbers_of(values, np.int64) // DAY
-    return buffers.only(values, ((lengths == 10) | (lengths > 13) & colon) & ~_out_of_range(days))
 
 
 def _in_utc(local: np.ndarray, zone: str) -> tuple[np.ndarray, np.ndarray]:
@@ -169,8 +164,6 @@ def _in_utc(local: np.ndarray, zone: str) -> tuple[np.ndarray, np.ndarray]:
         moments = [_EPOCH + dt.timedelta(microseconds=each) for each in distinct.tolist()]
         for fold, instants in enumerate((first, last)):
             zoned = (each.replace(tzinfo=ZoneInfo(zone), fold=fold) for each in moments)
-            ahead = np.array(
-                [(each.utcoffset() or dt.timedelta()).total_seconds() for each in zoned]
-            )
-            instants[late] = local[late] - ahead.astype(np.int64)[inverse] * SECOND
+            ahead = np.array([each.utcoffset() for each in zoned], "timedelta64[us]")
+            instants[late] = local[late] - ahead.astype(np.int64)[inverse]
     return first, first == last

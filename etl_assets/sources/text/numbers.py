@@ -6,6 +6,7 @@ only texts of digits, minus and point, and the rest is sifted out first.
 
 import decimal
 import re
+from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 
@@ -15,7 +16,7 @@ import pyarrow.compute as pc
 
 from etl_assets.sources.text import buffers
 from etl_assets.sources.text.marks import EITHER, Marks
-from etl_assets.sources.text.parser import Parser, matching
+from etl_assets.sources.text.parser import Parser, Spelling, matching
 
 _COMMA, _POINT, _NINE = b",.9"
 _EXACT_IN_DOUBLE = 15
@@ -30,13 +31,13 @@ class Numbers(Parser):
     def _marks(self) -> Marks:
         return Marks(self.column.name, self.spelling)
 
+    @abstractmethod
     def _cast(self, texts: pa.Array) -> pa.Array:
         """NULL where it is not sure."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _exact(self, plain: pa.Array) -> pa.Array:
         """From what `Marks.plain` gives. NULL where it does not fit."""
-        raise NotImplementedError
 
     def quick(self, texts: pa.Array) -> pa.Array:
         content = buffers.bytes_of(texts)
@@ -61,11 +62,14 @@ class Numbers(Parser):
         return values
 
     def careful(self, texts: pa.Array) -> pa.Array:
-        return self._exact(self._marks.plain(texts))
+        plain = self._marks.plain(texts)
+        is_nothing = plain.null_count == len(plain)
+        return pa.nulls(len(plain), self.type) if is_nothing else self._exact(plain)
 
     def hints(self, texts: pa.Array) -> list[str]:
-        plain = Marks("", self.spelling).plain(texts).to_pylist()
-        unstated = Marks("", type(self.spelling)()).plain(texts).to_pylist()
+        plain = unstated = Marks("", self.spelling).plain(texts).to_pylist()
+        if self.spelling.decimal:
+            unstated = Marks("", Spelling()).plain(texts).to_pylist()
         either = matching(texts, EITHER) & (self.spelling.decimal is None)
         other_mark = f'its decimal mark is not "{self.spelling.decimal}"'
         return [
@@ -136,7 +140,7 @@ class Decimals(Numbers):
         whole, scale = self._whole_digits, self._scale
         if (scientific := matching(plain, ".*[eE].*")).any():
             mask = buffers.mask_of(scientific)
-            spelled = pa.array(map(_spelled_out, plain.filter(mask).to_pylist()), pa.string())
+            spelled = buffers.texts_of(list(map(_spelled_out, plain.filter(mask).to_pylist())))
             plain = pc.replace_with_mask(plain, mask, spelled)
         kept, dropped = (scale + 1, r"\d*") if self.round else (scale, "0*")
         parts = pc.extract_regex(
@@ -144,18 +148,19 @@ class Decimals(Numbers):
             rf"^(?P<sign>-?)0*(?P<whole>\d{{0,{whole}}})(?:\.(?P<part>\d{{0,{kept}}}){dropped})?$",
         )
         sign, integer, fraction = parts.flatten()
-        digits = pc.binary_join_element_wise(sign, "0", integer, ".", fraction, "")
+        zero, point, nothing = buffers.texts_of(["0", ".", ""])
+        digits = pc.binary_join_element_wise(sign, zero, integer, point, fraction, nothing)
         wide = digits.cast(pa.decimal256(whole + kept + 2, kept))
         if self.round:
             wide = pc.round(wide, scale, "half_towards_infinity")
         return wide.cast(pa.decimal256(whole + scale + 2, scale))
 
     def _in_range(self, wide: pa.Array) -> np.ndarray:
-        bound = pa.scalar(decimal.Decimal(10**self._whole_digits), wide.type)
+        bound = buffers.texts_of([str(10**self._whole_digits)]).cast(wide.type)[0]
         return buffers.flags_of(pc.less(pc.abs(wide), bound))
 
     def _hint(self, plain: str) -> str:
-        fraction = (_spelled_out(plain) or "").partition(".")[2].rstrip("0")
+        fraction = _spelled_out(plain).partition(".")[2].rstrip("0")
         if len(fraction) > self._scale and not self.round:
             return f"it has {'too many ' * bool(self._scale)}decimals, and `round` is not set"
         return super()._hint(plain)
@@ -182,12 +187,12 @@ class Integers(Decimals):
         return buffers.array_of(units.astype(self._limits.dtype), self.type, sure)
 
     def _in_range(self, wide: pa.Array) -> np.ndarray:
-        low, high = (pa.scalar(n, wide.type) for n in (self._limits.min, self._limits.max))
+        low, high = buffers.texts_of([str(self._limits.min), str(self._limits.max)]).cast(wide.type)
         return buffers.flags_of(pc.and_(pc.greater_equal(wide, low), pc.less_equal(wide, high)))
 
 
-def _spelled_out(number: str) -> str | None:
-    """Without its exponent. None if that would take more digits than any column has."""
+def _spelled_out(number: str) -> str:
+    """Without its exponent, unless that would take more digits than any column has."""
     if len(re.split("[eE]", number + "e")[1].lstrip("-0")) > 3:
-        return None
+        return number
     return format(decimal.Decimal(number), "f")

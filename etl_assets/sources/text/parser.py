@@ -1,5 +1,6 @@
 """What the parsers of all types have in common."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -31,7 +32,7 @@ class Spelling:
         return cls(source.nulls, source.decimal, source.timezone, comma_delimited)
 
 
-class Parser:
+class Parser(ABC):
     """Reads one column in two passes. `careful` defines the type's spellings; `quick` is a
     short cut for the commonest, and must give the same value or none."""
 
@@ -43,18 +44,18 @@ class Parser:
         """NULL for each text that it leaves to `careful`."""
         return pa.nulls(len(texts), self.type)
 
+    @abstractmethod
     def careful(self, texts: pa.Array) -> pa.Array:
         """NULL for each text that does not fit. The texts are trimmed, and none is NULL."""
-        raise NotImplementedError
 
     def hints(self, texts: pa.Array) -> list[str]:
         """For each text that does not fit, what may be added to the reason."""
         return [""] * len(texts)
 
-    def review(self, place: Callable[[str], str]) -> None:
+    def review(self, place: Callable[[str], str]) -> None:  # noqa: B027
         """Judge the column so far. `place` tells where a text of the last batch stands."""
 
-    def finish(self) -> None:
+    def finish(self) -> None:  # noqa: B027
         """Judge the whole column."""
 
 

@@ -26,6 +26,8 @@ class Text(Parser):
             texts = buffers.only(texts, buffers.numbers_of(pc.utf8_length(texts), np.int32) <= size)
         return texts
 
+    careful = quick
+
     def hints(self, texts: pa.Array) -> list[str]:
         return [f"it has {length:,} characters" for length in pc.utf8_length(texts).to_pylist()]
 

@@ -81,8 +81,9 @@ class _Conformer:
             self._matched = ([] if part.is_sparse else rows.schema.names, positions)
         converted = [self._converted(part, index) for index in range(len(self._columns))]
 
-        def originals(bad: list[int]) -> Iterable[Sequence[str]]:
-            return zip(*(spelling.shown(values, bad) for values in rows.columns), strict=True)
+        def originals(bad: list[int]) -> Iterable[str]:
+            shown = (spelling.shown(values, bad) for values in rows.columns)
+            return sifting.as_lines(zip(*shown, strict=True))
 
         return sifting.sifted(self._columns, converted, self.origin.name, lines, originals)
 

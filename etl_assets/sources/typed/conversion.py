@@ -47,10 +47,9 @@ class Conversion:
         format, round = (spec.format, spec.round) if spec else (None, False)
         self._column, self._origin, self._round = column, origin, round
         self._type, self._keeps_nan = arrow.arrow_type(column.type), keeps_nan
-        optional = Column(column.name, column.type)
         written = Spelling((), ".", origin.naive_zone, empty_is_null=not column.type.is_text)
-        self._machine = Converter(optional, written, None, round)
-        self._formatted = Converter(optional, written, format, round) if format else self._machine
+        self._machine = Converter(column, written, None, round)
+        self._formatted = Converter(column, written, format, round) if format else self._machine
 
     def convert(self, field: pa.Field, values: pa.Array) -> Converted:
         if values.null_count == len(values):
@@ -90,7 +89,9 @@ class Conversion:
             is_decimal = pa.types.is_decimal(source) and type.name != "double"
             return is_float or is_decimal or pa.types.is_integer(source)
         if pa.types.is_timestamp(source) and source.tz:
-            return type.name == "timestamptz"
+            # MariaDB's TIMESTAMP comes as an instant, though its users know it as a timestamp.
+            is_utc = type.name == "timestamp" and self._origin.naive_zone == "UTC"
+            return is_utc or type.name == "timestamptz"
         if pa.types.is_timestamp(source) or pa.types.is_date(source):
             is_utc = type.name == "timestamptz" and self._origin.naive_zone == "UTC"
             return is_utc or type.name in ("date", "timestamp")
