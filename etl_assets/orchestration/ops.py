@@ -15,7 +15,7 @@ from etl_assets.project.tasks import Task
 from etl_assets.steps import explaining, tasks
 from etl_assets.steps.analyze import analyze
 from etl_assets.steps.hidden import hidden_reads
-from etl_assets.steps.judge import Judgement, judge
+from etl_assets.steps.judge import Judgement, at_fault, judge
 from etl_assets.steps.load import load
 from etl_assets.steps.run import Run
 from etl_assets.steps.swap import swap
@@ -70,7 +70,7 @@ def _verdicts(op: Supervisor, judgements: Sequence[Judgement]) -> Events:
     for each in judgements:
         for verdict in each.verdicts:
             yield metadata.check_result(names.staging_key(each.table.name), verdict)
-    if refused := [each for each in judgements if each.refused]:
+    if refused := at_fault(op.run, judgements):
         op.fail({each.table.name: explaining.refusal(op.run, each) for each in refused})
 
 

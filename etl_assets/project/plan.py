@@ -106,6 +106,15 @@ class Plan:
                 pending += [*links[name], *self.project.partners(name)]
         return found
 
+    def ancestors(self, name: str) -> set[str]:
+        """What a step waits for, however indirectly."""
+        found: set[str] = set()
+        pending = [name]
+        while pending:
+            pending += (new := self.waits[pending.pop()].keys() - found)
+            found |= new
+        return found
+
     def describe(self) -> dict[str, Any]:
         steps = {}
         for name in self.order:

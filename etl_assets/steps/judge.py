@@ -10,12 +10,15 @@ from etl_assets.checks.verdict import Verdict, judged
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.ledger.loads import Load, State
 from etl_assets.errors import EtlError, counted
+from etl_assets.project.plan import Plan
 from etl_assets.project.steps import Table
 from etl_assets.steps.gate import staleness
+from etl_assets.steps.load import abandon
 from etl_assets.steps.rejects import is_hopeless
 from etl_assets.steps.run import Run
 from etl_assets.steps.target import Target, staging_of, targets
 from etl_assets.steps.tidying import discard
+from etl_assets.stopping import Stopped
 
 UNACCEPTABLE = ("key", "period")
 """Rows that fail these cannot be put in place at all."""
@@ -35,6 +38,29 @@ class Judgement:
 
 def judge(run: Run, tables: Sequence[Table]) -> list[Judgement]:
     """The tables of a `together` list are judged at once, since each may read the others."""
+    try:
+        return _judge(run, tables)
+    except Stopped:
+        for table in tables:
+            abandon(run.unstopped(), table)
+        raise
+
+
+def at_fault(run: Run, judgements: Sequence[Judgement]) -> list[Judgement]:
+    """The refused tables, less those that may fail only because they read a refused partner."""
+    refused = {each.table.name: each for each in judgements if each.refused}
+    if len(refused) < 2:
+        return list(refused.values())
+    plan = Plan(run.project, [each.table.name for each in judgements])
+    above = {name: plan.ancestors(name) for name in refused}
+    return [
+        each
+        for name, each in refused.items()
+        if all(name in above[other] for other in above[name] & refused.keys())
+    ]
+
+
+def _judge(run: Run, tables: Sequence[Table]) -> list[Judgement]:
     with targets(run, tables) as unit:
         judgements = [_examine(target) for target in unit]
         passed = not run.trial and not any(judgement.refused for judgement in judgements)

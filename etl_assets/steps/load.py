@@ -26,7 +26,7 @@ def load(run: Run, table: Table) -> Load:
             with target.engine.lock(opened.lock):
                 return _fill(target, opened)
     except (Exception, Stopped):
-        _abandon(run.unstopped(), table)
+        abandon(run.unstopped(), table)
         raise
 
 
@@ -69,7 +69,7 @@ def _store_rejects(target: Target, loading: Load, filling: Filling) -> None:
     )
 
 
-def _abandon(run: Run, table: Table) -> None:
+def abandon(run: Run, table: Table) -> None:
     """In a new session, since the load's may be lost. If this fails, the next run does it."""
     with suppress(EtlError), targets(run, [table]) as (target,):
         if broken := target.own_load():

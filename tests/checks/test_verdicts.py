@@ -6,6 +6,8 @@ import sys
 import pytest
 
 from etl_assets.steps import rejects
+from etl_assets.steps.judge import at_fault, judge
+from etl_assets.steps.load import load
 from tests.site import DAY, everywhere, pair_table, pairs
 
 COLUMNS = {"id": "integer", "v": "decimal(6,2)", "s": "varchar(9)", "day": "date"}
@@ -265,3 +267,23 @@ def test_a_table_may_reference_its_own_new_rows(site):
     for text, failed in (pairs(3, 3), []), (pairs(2, 3), ["c"]):
         site.write("t.csv", text)
         assert site.publish().failed == failed
+
+
+@pytest.mark.parametrize("checks, blamed", [
+    ({}, ["t"]),
+    ({"c": {"expect": "id in (select id from last)"}}, ["t", "last"]),
+])  # fmt: skip
+def test_a_partner_is_not_blamed_for_the_rows_of_one_that_failed(site, checks, blamed):
+    tables = {
+        "t": pair_table(checks=checks),
+        "middle": {"source": {"sql": "select id from t"}, "allow_empty": True},
+        "last": {"source": {"sql": "select id from middle"}},
+    }
+    site.define(tables=tables, together=[list(tables)])
+    site.write("t.csv", "id,n\nx,1\n")
+    run = site.run()
+    for table in run.project.tables.values():
+        load(run, table)
+    judgements = judge(run, list(run.project.tables.values()))
+    assert [each.refused for each in judgements] == [True, False, True]
+    assert [each.table.name for each in at_fault(run, judgements)] == blamed

@@ -170,6 +170,13 @@ def test_a_stop_ends_a_program_and_its_children(site):
     assert eventually(lambda: all(map(is_gone, pids)), 10)
 
 
+def test_a_stop_during_an_audit_leaves_no_staging_table(site):
+    checks = {"c": {"shell": ["sh", "-c", "touch began; sleep 600"]}}
+    site.define(tables={"t": {"source": {"sql": "select 1 as n"}, "checks": checks}})
+    stop_when((site.folder / "began").exists, lambda stop: site.publish(stop=stop))
+    assert site.db.work_tables() == []
+
+
 JOBS = """\
 import time
 def count(context):
