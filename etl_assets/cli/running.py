@@ -135,13 +135,13 @@ def backfill(
 def _periods(
     whole: "Plan", steps: Sequence[str], first: dt.date, last: dt.date
 ) -> Iterator[tuple[dt.date, list[str]]]:
-    """Each run's date, with the monthly tables that a daily run has already done."""
+    """Each run's date, with the monthly tables that wait for the last of their month's days."""
     project = whole.project
     every = {n: t.period.every for n in steps if (t := project.tables.get(n)) and t.period}
     by_month = set(every.values()) == {"month"}
     monthly = [n for n in every if all(every.get(p) == "month" for p in project.partners(n))]
     for offset in range((last - first).days + 1):
         date = first + dt.timedelta(days=offset)
-        is_new_month = not offset or date.day == 1
-        if is_new_month or not by_month:
-            yield date.replace(day=1) if by_month else date, [] if is_new_month else monthly
+        ends_month = date == last or (date + dt.timedelta(days=1)).day == 1
+        if ends_month or not by_month:
+            yield date.replace(day=1) if by_month else date, [] if ends_month else monthly

@@ -189,7 +189,7 @@ def test_backfill_runs_days_and_does_each_month_once(cli, site, db):
     site.define(tables={"days": periodic("day"), "months": periodic("month")})
     reports = cli("backfill", "2026-01-30", "2026-02-01")
     assert [list(report["steps"]) for report in reports] == [
-        ["days", "months"], ["days"], ["days", "months"],
+        ["days"], ["days", "months"], ["days", "months"],
     ]  # fmt: skip
     dates = [report["date"] for report in cli("backfill", "2026-03-15", "2026-04-02", "months")]
     assert dates == ["2026-03-01", "2026-04-01"]
