@@ -2,10 +2,10 @@
 
 import datetime as dt
 import re
+import struct
 from decimal import Decimal
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -55,7 +55,9 @@ def stored_values(array: pa.Array) -> list[Any]:
     if pa.types.is_decimal(type) and type.precision <= FLOAT_DIGITS:
         # Both are exact as floats, so the quotient is the float nearest to the decimal.
         digits = array.view(pa.decimal128(type.precision, 0)).cast(pa.int64())
-        array = pc.divide(digits.cast(pa.float64()), 10.0**type.scale)
+        unit = pa.py_buffer(struct.pack("d", 10.0**type.scale))  # pa.scalar would import pandas.
+        divisor = pa.Array.from_buffers(pa.float64(), 1, [None, unit])[0]
+        array = pc.divide(digits.cast(pa.float64()), divisor)
     elif pa.types.is_decimal(type):
         array = array.cast(pa.string())
         if pc.any(pc.match_substring(array, "E")).as_py():  # as Arrow writes 0.0000001
@@ -67,11 +69,7 @@ def stored_values(array: pa.Array) -> list[Any]:
         array = array.cast(pa.string())
     elif pa.types.is_boolean(type):
         array = array.cast(pa.int8())
-    if not array.null_count or pa.types.is_string(array.type) or pa.types.is_binary(array.type):
-        return list(array.to_numpy(zero_copy_only=False).tolist())
-    values = array.fill_null(0).to_numpy().astype(object)
-    values[np.asarray(array.is_null())] = None
-    return list(values.tolist())
+    return list(array.to_pylist())
 
 
 def stored_value(value: Any) -> Any:
