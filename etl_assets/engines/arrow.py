@@ -130,6 +130,8 @@ def array_of(values: Sequence[Any], type: ColumnType | None) -> pa.Array:
         values = [str(value) if isinstance(value, uuid.UUID) else value for value in values]
     if name == "json":
         values = [v if isinstance(v, str | None) else json_of(v) for v in values]
+    if name == "decimal":  # An unsigned bigint may be too large for Arrow to take as an integer.
+        values = [Decimal(v) if isinstance(v, int) and v >= 2**63 else v for v in values]
     found = pa.array(values)
     if type is None:
         return found
