@@ -163,7 +163,8 @@ class Site:
         """Call `question(ledger, target)`."""
         run = self.run()
         with run.connect(run.project.tables[name]) as engine:
-            return question(Ledger.open(engine), engine.resolve(Name.parse(name)))
+            ledger = Ledger.settled(engine) or Ledger.open(engine)
+            return question(ledger, engine.resolve(Name.parse(name)))
 
     def rejects(self, name="t"):
         return self.ledger(lambda it, table: it.rejects.of(it.loads.last_read(table)), name)

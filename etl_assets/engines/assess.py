@@ -70,7 +70,7 @@ def assess_all(engine: Engine, moves: Sequence[Move]) -> list[Assessment]:
     for assessment in assessments:
         if assessment.current:
             engine.require_visible(assessment.move.target)
-        if reason := next(iter(objections(assessment)), None):
+        if reason := next(iter(objections(engine, assessment)), None):
             raise Refusal(assessment.move.target, reason)
         _require_exact(engine, assessment)
     return assessments
@@ -84,7 +84,7 @@ def spread(assessments: Sequence[Assessment]) -> None:
                 assessment.obstacles.append(f"{first.move.target.table} is published in place")
 
 
-def objections(assessment: Assessment) -> list[str]:
+def objections(engine: Engine, assessment: Assessment) -> list[str]:
     """Why the table stops, as far as its definition tells."""
     move, current = assessment.move, assessment.current
     found = []
@@ -101,7 +101,9 @@ def objections(assessment: Assessment) -> list[str]:
             )
     if move.method == "rename" and assessment.obstacles:
         found.append(f"it says publish: rename, but {assessment.reason}. Use auto or in_place.")
-    return found
+    if needed := engine.needed_by_views(assessment):
+        found.append(f"{'; '.join(needed)}. Change or drop the view first.")
+    return found + engine.objections(assessment)
 
 
 def _require_exact(engine: Engine, assessment: Assessment) -> None:

@@ -209,7 +209,7 @@ class Engine(Session):
         """What a rename of this table would lose, or cannot do."""
 
     def needed_by_views(self, assessment: Assessment) -> list[str]:
-        """One sentence for each column that would go and a view that needs it. Changes nothing."""
+        """One clause for each column that would go and a view that needs it. Changes nothing."""
         return []
 
     def objections(self, assessment: Assessment) -> list[str]:

@@ -172,8 +172,6 @@ class _Rows:
     def insert(self) -> None:
         engine, target = self.engine, self.engine.table(self.move.target)
         missing = f" where not exists (select 1 from {target} t where {self.match})"
-        engine.execute(
-            f"insert into {target} ({engine.quote(*self.values)}) {engine.insert_clause} "
-            f"select {', '.join(self.values.values())} from {self.staged} s"
-            + (missing if self.key else "")
-        )
+        select = f"select {', '.join(self.values.values())} from {self.staged} s"
+        select += missing if self.key else ""
+        engine.execute(engine.insert_into(self.move.target, self.values, select))

@@ -52,6 +52,8 @@ class Session(ABC):
     """Defaults, which the URL's own options override."""
     reset: ClassVar[str | None] = None
     """A statement that makes a connection as good as new. With one, connections are used again."""
+    connection_class: ClassVar[type | None] = None
+    """Takes the place of the driver's own."""
 
     connection: sa.Connection
 
@@ -102,7 +104,7 @@ class Session(ABC):
             defaults = tuple(
                 item for item in self.driver_options().items() if item[0] not in url.query
             )
-            self.connection = _pool(url, defaults, self.reset).connect()
+            self.connection = _pool(type(self), url, defaults).connect()
         except ImportError as error:
             raise missing_driver(self.settings.name, error.name or "") from None
         except sa.exc.NoSuchModuleError:
@@ -281,6 +283,7 @@ class Session(ABC):
 
 
 def missing_driver(connection: str, module: str) -> EtlError:
+    module = module.partition(".")[0]
     package = f"'etl-assets[{_EXTRAS[module]}]'" if module in _EXTRAS else module
     return EtlError(
         f"connection {connection} needs the driver {module}. Install it: pip install {package}"
@@ -288,14 +291,13 @@ def missing_driver(connection: str, module: str) -> EtlError:
 
 
 @lru_cache(maxsize=8)
-def _pool(url: sa.URL, connect_args: tuple[tuple[str, Any], ...], reset: str | None) -> sa.Engine:
+def _pool(kind: type[Session], url: sa.URL, defaults: tuple[tuple[str, Any], ...]) -> sa.Engine:
     """Sharing it spares each op the dialect's set-up and compiling, and perhaps connecting."""
-    arguments = dict(connect_args)
-    if not reset:
-        return sa.create_engine(url, connect_args=arguments, poolclass=sa.NullPool)
-    pool = sa.create_engine(
-        url, connect_args=arguments, pool_size=1, max_overflow=-1, pool_pre_ping=True
-    )
+    keeping = {"pool_size": 1, "max_overflow": -1, "pool_pre_ping": True}
+    options = keeping if kind.reset else {"poolclass": sa.NullPool}
+    pool = sa.create_engine(url, connect_args=dict(defaults), **options)
+    if make := kind.connection_class:
+        sa.event.listen(pool, "do_connect", lambda _, __, args, named: make(*args, **named))
     weakref.finalize(pool, _close_idle, pool.pool, os.getpid())
     return pool
 

@@ -116,12 +116,15 @@ def _assess(project: Project, engine: Engine, table: Table, name: Name) -> Asses
         streamed=True,
         alter=False,
     )
-    columns = [
-        engine.stored(Column(label, spec.column_type, spec.not_null or label in table.key))
+    current = engine.describe(name)
+    key = table.key or move.owned.foreign_key_of(current)
+    declared = (
+        Column(label, spec.column_type, spec.not_null or label in key)
         for label, spec in table.columns.items()
-    ]
+    )
+    columns = engine.staged_columns(declared, key)
     engine.require_short(*table.columns)
-    if current := engine.describe(name):
+    if current:
         # As a load does, for a table that someone else made.
         places = {label: place for place, label in enumerate(current.columns)}
         columns.sort(key=lambda column: places.get(column.name, len(places)))
@@ -131,8 +134,7 @@ def _assess(project: Project, engine: Engine, table: Table, name: Name) -> Asses
 
 def _report(engine: Engine, assessment: Assessment, finding: Finding) -> None:
     finding.method, finding.reason = assessment.method, assessment.reason
-    finding.problems += objections(assessment)
-    finding.problems += [f"{need}." for need in engine.needed_by_views(assessment)]
+    finding.problems += objections(engine, assessment)
     if current := assessment.current:
         changes = assessment.changes
         finding.differences = [

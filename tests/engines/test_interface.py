@@ -1,6 +1,8 @@
 """What every engine does alike, below the steps."""
 
 import datetime as dt
+import subprocess
+import sys
 import threading
 import time
 import uuid
@@ -18,9 +20,13 @@ from etl_assets.project.types import Column, ColumnType, Name
 from etl_assets.stopping import Stop, Stopped
 from tests.engines.sessions import batch_of, columns, rows_of, session, staged
 from tests.servers import eventually, free_port
-from tests.site import everywhere, on_servers, pair_table, pairs
+from tests.site import ENGINES, pair_table, pairs
+
+everywhere = pytest.mark.on(*ENGINES, "generic-mariadb")
+on_servers = pytest.mark.on(*(name for name in everywhere.args if name != "sqlite"))
 
 NOW = dt.timedelta(0)
+EXTRAS = ["mariadb", "mssql"]
 EXTREMES = {
     "text": ["", " a ", "NULL", "\\N", "a\tb\r\nc\\", "'\"`%s:x", "ß😀\x1a", "x" * 100_000],
     "varchar(3)": ["", "a  ", "😀😀😀"],
@@ -219,7 +225,7 @@ def test_a_stop_ends_the_running_statement(site, db):
     db.execute("drop table n")  # It would wait for a statement that ran on.
 
 
-@everywhere
+@pytest.mark.on(*ENGINES)  # On MariaDB, the generic engine reads a query to its end.
 def test_a_session_goes_on_after_a_query_is_left_unread(site, db):
     db.execute("create table n (id integer)")
     db.execute(f"insert into n values {', '.join(f'({n})' for n in range(500))}")
@@ -280,3 +286,46 @@ def test_an_unknown_database_is_named(site):
         connect(site.project, "other"),
     ):
         pass
+
+
+def test_a_missing_driver_is_named_with_the_command_that_installs_it(site):
+    site.define(connections={name: f"{name}://127.0.0.1:{free_port()}/x" for name in EXTRAS})
+    script = f"""
+import pathlib, sys
+sys.modules.update(pymysql=None, pymssql=None)
+from etl_assets.engines import EtlError, connect
+from etl_assets.project.reader import read_project
+for name in {EXTRAS}:
+    try:
+        connect(read_project(pathlib.Path.cwd()), name).__enter__()
+    except EtlError as error:
+        print(error)
+"""
+    said = subprocess.check_output([sys.executable, "-c", script], cwd=site.folder, text=True)
+    for extra, line in zip(EXTRAS, said.splitlines(), strict=True):
+        assert line.endswith(f"pip install 'etl-assets[{extra}]'")
+
+
+@on_servers
+def test_reading_creates_no_schema(site, db):
+    site.connection["schema"] = missing = f"missing_{uuid.uuid4().hex[:8]}"
+    with session(site, read_only=True) as engine:
+        assert not engine.exists(engine.resolve(Name(None, "t")))
+    assert missing not in sa.inspect(db.engine).get_schema_names()
+
+
+@pytest.mark.on("postgres")
+def test_a_connection_that_is_used_again_is_as_good_as_new(site, db):
+    with session(site, run_id="first") as engine:
+        process = engine.value("select pg_backend_pid()")
+        engine.execute("create temporary table scratch (n int); set search_path = elsewhere")
+        assert engine.try_lock("x")
+    assert not db.value("select count(*) from pg_locks where locktype = 'advisory'")
+    with session(site) as engine:
+        assert engine.value("select pg_backend_pid()") == process
+        assert engine.default_schema == "public"
+        assert engine.value("select to_regclass('scratch')") is None
+    db.end_other_sessions()
+    eventually(lambda: process not in db.column("select pid from pg_stat_activity"))
+    with session(site) as engine:
+        assert engine.value("select pg_backend_pid()") != process

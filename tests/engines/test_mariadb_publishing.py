@@ -305,5 +305,5 @@ def test_a_view_in_another_database_that_needs_a_column_stops_the_table(site, db
     mariadb.database().execute(f"create view far as select x.n from {home}.t x")
     db.execute("create view harmless as select id, 1 as n from t")
     define(site, columns={"id": "integer"})
-    with stops("far needs n"):
+    with stops("n would be dropped.*far needs it"):
         site.publish()

@@ -15,7 +15,7 @@ from etl_assets.engines.ledger.loads import State
 from etl_assets.errors import EtlError
 from etl_assets.steps import swap
 from etl_assets.steps.target import targets
-from tests.site import everywhere, pair_table, pairs
+from tests.site import ENGINES, pair_table, pairs
 from tests.swap.scenes import finish
 
 SCENES = {
@@ -113,9 +113,16 @@ def recorded(run):
         }
 
 
-@everywhere
-@pytest.mark.parametrize("scene", SCENES)
-@pytest.mark.parametrize("fault", [lose_connection, die])
+# To a server, a client's death is a lost connection. It differs where the client would act next.
+@pytest.mark.parametrize(
+    ("engine", "scene", "fault"),
+    [
+        *((engine, "together", lose_connection) for engine in ENGINES),
+        *((engine, "in place", lose_connection) for engine in ("postgres", "mariadb")),
+        *(("sqlite", scene, die) for scene in ("rename", "in place")),
+        ("mariadb", "rename", die),
+    ],
+)
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_every_fault_leaves_a_whole_state_and_a_true_ledger(site, db, scene, fault):
     tables = SCENES[scene]

@@ -158,7 +158,7 @@ class Generic(GenericSession, Engine):
         from etl_assets.engines.generic.queries import columns_used
 
         return [
-            f"the view {view} needs {column}, which would go. Change the view first."
+            f"{column} would be dropped, and the view {view} needs it"
             for view, sql in self.view_definitions().items()
             for column in columns_used(sql, self.dialect, assessment.move.target, dropped)
         ]

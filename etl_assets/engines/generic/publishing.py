@@ -83,8 +83,6 @@ def _lock(engine: "Generic", moves: Sequence[Move]) -> None:
 def _assess(engine: "Generic", moves: Sequence[Move]) -> list[Assessment]:
     assessments = assess_all(engine, moves)
     for assessment in assessments:
-        if reasons := engine.needed_by_views(assessment) + engine.objections(assessment):
-            raise Refusal(assessment.move.target, reasons[0])
         assessment.obstacles = assessment.obstacles or ["the table is new"]
     return assessments
 

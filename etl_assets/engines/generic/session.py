@@ -59,7 +59,7 @@ class GenericSession(Session):
         backend, schema = self.backend, self.settings.schema
         for statement in backend.setup:
             self.execute(statement)
-        if schema and backend.use_schema:
+        if schema and backend.use_schema and not (self.settings.read_only and self._lacks(schema)):
             self.ensure_schema(schema)
             self.execute(backend.use_schema.format(schema=self.quote(schema)))
         self.default_schema = schema or self.connection.dialect.default_schema_name
@@ -72,10 +72,12 @@ class GenericSession(Session):
             yield sa.inspect(self.connection)
 
     def ensure_schema(self, schema: str | None) -> None:
-        if schema and schema != self.connection.dialect.default_schema_name:
-            with self.inspecting() as inspector:
-                if not inspector.has_schema(schema):
-                    self.execute(sa.schema.CreateSchema(schema))
+        if schema and self._lacks(schema):
+            self.execute(sa.schema.CreateSchema(schema))
+
+    def _lacks(self, schema: str) -> bool:
+        with self.inspecting() as inspector:
+            return schema != inspector.default_schema_name and not inspector.has_schema(schema)
 
     def cancel(self) -> None:
         if self._id:

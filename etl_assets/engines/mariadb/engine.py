@@ -201,7 +201,7 @@ class Mariadb(MariadbSession, Engine):
     def needed_by_views(self, assessment: Assessment) -> list[str]:
         dropped = [column.name for column in assessment.changes.dropped]
         return [
-            f"the view {view} needs {column}, which would go. Change the view first."
+            f"{column} would be dropped, and the view {view} needs it"
             for view, column in catalog.views_needing(self, assessment.move.target, dropped)
         ]
 

@@ -22,9 +22,6 @@ def publish(engine: "Mariadb", moves: Sequence[Move], record: Record) -> None:
     wait = min(move.lock_wait for move in moves)
     with engine.plain(), engine.waiting(wait), locks.naming_holders(engine, moves):
         assessments = assess_all(engine, moves)
-        for assessment in assessments:
-            if reasons := engine.needed_by_views(assessment) + engine.objections(assessment):
-                raise Refusal(assessment.move.target, reasons[0])
         staying = [a for a in assessments if a.method == "in_place"]
         renamed = [a for a in assessments if a.method == "rename"]
         definitions = _prepare(engine, renamed)

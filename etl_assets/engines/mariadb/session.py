@@ -42,6 +42,7 @@ _SESSIONS_OF_A_RUN = 64
 class MariadbSession(Session):
     driver = "mysql+pymysql"
     connect_args: ClassVar = {"connect_timeout": 15, "charset": "utf8mb4", **wire.CONNECT_ARGS}
+    connection_class = wire.Connection
 
     def url(self) -> sa.URL:
         fixed = ("charset", "local_infile", *wire.CONNECT_ARGS)
@@ -49,12 +50,12 @@ class MariadbSession(Session):
 
     def configure(self) -> None:
         wire.teach_types(self.raw)
-        if schema := self.settings.schema:
+        schema = self.settings.schema
+        if schema and not (self.settings.read_only and self._lacks(schema)):
             self.ensure_schema(schema)
             self.execute(f"use {self.quote(schema)}")
-        version, self.default_schema, modes = self.rows("select version(), database(), @@sql_mode")[
-            0
-        ]
+        ((version, database, modes),) = self.rows("select version(), database(), @@sql_mode")
+        self.default_schema = schema or database
         if not self.default_schema:
             raise EtlError(
                 f"the URL of connection {self.settings.name} names no database, "
@@ -77,9 +78,12 @@ class MariadbSession(Session):
 
     def ensure_schema(self, schema: str | None) -> None:
         """IF NOT EXISTS alone needs the right to create one, and commits."""
-        exists = "select 1 from information_schema.schemata where schema_name = :name"
-        if schema and schema != self.settings.url.database and not self.value(exists, name=schema):
+        if schema and self._lacks(schema):
             self.execute(f"create database if not exists {self.quote(schema)} charset utf8mb4")
+
+    def _lacks(self, schema: str) -> bool:
+        exists = "select 1 from information_schema.schemata where schema_name = :name"
+        return schema != self.settings.url.database and not self.value(exists, name=schema)
 
     def _assign(self, **values: Any) -> None:
         self.execute(f"set session {', '.join(f'{name} = :{name}' for name in values)}", values)

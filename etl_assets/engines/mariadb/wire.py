@@ -2,14 +2,25 @@
 
 import datetime as dt
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
-from pymysql import converters, cursors
+from pymysql import connections, converters, cursors
 from pymysql.constants import CLIENT, COMMAND, FIELD_TYPE
 from pymysql.protocol import OKPacketWrapper
 
 _PACKET_BYTES = 256 * 1024
 _ROWS_WORTH_SKIPPING = 1000
+
+
+class Connection(connections.Connection):
+    _default_tls: ClassVar[Any] = None
+
+    def _create_ssl_ctx(self, options: Any) -> Any:
+        """With no options the driver would read the system's certificates anew, for 25 ms."""
+        if options:
+            return super()._create_ssl_ctx(options)
+        Connection._default_tls = Connection._default_tls or super()._create_ssl_ctx(options)
+        return Connection._default_tls
 
 
 class _Cursor(cursors.Cursor):

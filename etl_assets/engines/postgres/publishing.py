@@ -41,10 +41,6 @@ def _publish(engine: "Postgres", moves: Sequence[Move], record: Record) -> None:
     locks.insist(engine, moves, lambda: locks.take(engine, steady, 2.5), excludes_readers=False)
     engine.execute("set local lock_timeout to default")
     assessments = assess_all(engine, moves)
-    for assessment in assessments:
-        if needed := engine.needed_by_views(assessment):
-            advice = "Change or drop the view first."
-            raise Refusal(assessment.move.target, f"{'; '.join(needed)}. {advice}")
     _mind_old_snapshots(engine, assessments)
     for assessment in assessments:
         if assessment.current:
@@ -76,7 +72,7 @@ def _mind_old_snapshots(engine: "Postgres", assessments: Sequence[Assessment]) -
                 spread(assessments)
     for assessment in assessments:
         move = assessment.move
-        for reason in objections(assessment):
+        for reason in objections(engine, assessment):
             raise Refusal(move.target, reason, transient=True)
         # ALTER ... TYPE writes the table anew, and older snapshots see none of its rows.
         rewrites = assessment.method == "in_place" and assessment.changes.retyped

@@ -1,13 +1,15 @@
 """A connection to PostgreSQL."""
 
 import hashlib
-from contextlib import suppress
-from typing import ClassVar
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar
 
 import psycopg
+import sqlalchemy as sa
 from psycopg.types.string import TextLoader
 
-from etl_assets.engines.session import Session
+from etl_assets.engines.session import Binds, Session
 from etl_assets.errors import DatabaseError
 
 LOCK_NOT_AVAILABLE = "55P03"
@@ -29,26 +31,37 @@ class PostgresSession(Session):
         "keepalives_interval": 10,
         "keepalives_count": 3,
         "prepare_threshold": None,
+        "autocommit": True,  # A lone statement is then one round trip, not three.
     }
+    # A new server process must fill its catalog caches, which costs more than a small load.
+    reset = "discard all"
 
     def configure(self) -> None:
         for name in ("json", "jsonb"):
             self.raw.adapters.register_loader(name, TextLoader)
-        self.execute(
-            "select set_config('application_name', :label, false), "
+        current = self.value(
+            "select current_schema(), set_config('application_name', :label, false), "
             "set_config('standard_conforming_strings', 'on', false), "
             "set_config('default_transaction_isolation', 'read committed', false)",
-            {"label": self.label(self.settings.run_id)},
+            label=self.label(self.settings.run_id),
         )
         if schema := self.settings.schema:
             path = (
                 "concat_ws(', ', quote_ident(:schema), nullif(current_setting('search_path'), ''))"
             )
             self.execute(f"select set_config('search_path', {path}, false)", {"schema": schema})
-        self.default_schema = schema or self.value("select current_schema()") or "public"
+        self.default_schema = schema or current or "public"
         # So that the server ends the statement of a client that died. Not every version can.
         with suppress(DatabaseError):
             self.execute("set client_connection_check_interval = '2s'")
+
+    def begin(self) -> None:
+        self.execute("begin")
+
+    @contextmanager
+    def cursor(self, sql: str, binds: Binds) -> Iterator[sa.CursorResult[Any]]:
+        with self.transaction(), super().cursor(sql, binds) as result:
+            yield result
 
     @staticmethod
     def label(run_id: str) -> str:

@@ -29,10 +29,6 @@ def publish(engine: "Sqlite", moves: Sequence[Move], record: Record) -> None:
         assessments = assess_all(engine, moves)
         renamed = [a for a in assessments if a.method == "rename"]
         staying = [a for a in assessments if a.method == "in_place"]
-        for assessment in assessments:
-            if needed := needed_by_views(engine, assessment):
-                advice = "Change or drop the view first."
-                raise Refusal(assessment.move.target, f"{'; '.join(needed)}. {advice}")
         for assessment in renamed:
             if assessment.current:
                 referrers = engine.referrers(assessment.move.target)
