@@ -166,6 +166,7 @@ def test_a_header_matches_in_any_unicode_form_and_by_from(load):
         ("\ufeff\n\n", "is empty"),
         ('id,name\n1,a\n2,"b\n3,c\n', "t.csv:3: an unclosed quote.*never closed"),
         ('id,name\n1,"a\n2,b\n3,"c"\n4,"d\n', "t.csv:2: an unclosed quote.*line 4"),
+        ('id,name\n1,"a\n2,""\n', "t.csv:2: an unclosed quote.*never closed"),
         ('"id,name\n1,a\n', "t.csv:1: an unclosed quote"),
         ("id,name\n1,a\n2,Müller\n".encode("cp1252"), "t.csv:3 is not UTF-8.*encoding: cp1252"),
         ("id,name,other\n1,a,é\n".encode("cp1252"), "t.csv:2 is not UTF-8"),

@@ -114,6 +114,7 @@ def test_a_text_for_null_among_numbers_is_listed_and_its_effect_on_text_is_said(
     [
         ("1;2,5\n2;3,5\n", ["column_1", "column_2"], 2),
         ("amount\n12,5\n3,25\n", ["amount"], 2),
+        ("amount\n1.234\n", ["amount"], 1),
         ("name\nAda\nSmith, J.\nBob\nEve\n", ["name"], 4),
         ("country,2023,2024\nDE,1,2\n", ["country", "2023", "2024"], 1),
         (",a\n0,x\n1,y\n", ["a"], 2),

@@ -122,6 +122,7 @@ def test_each_spelling_gives_its_value_or_is_rejected(type, options, good, bad):
         (["1,234.5", "1.234,5"], "both point and comma"),
         (["12,50", "1.200"], "both point and comma"),
         (["7", "1,234", "12,000"], "may have decimals or group thousands"),
+        (["1,234", "1,234,567"], "groups thousands with what may also be"),
         (["1.000"], "may have decimals or group thousands"),
     ],
 )

@@ -149,7 +149,7 @@ class _Audit:
         self._require_closed_on_their_lines()
         is_open = len(found.edges) & 1
         if is_open and is_last:
-            raise self._unclosed(found.opening(len(data)), "is never closed")
+            raise self._unclosed(found.last_opening, "is never closed")
         sizes = np.append(self.block.ends - self.block.starts, len(data) - end)
         if sizes.max() > limits.MAX_ROW_BYTES:
             start = int(np.append(self.block.starts, end)[sizes.argmax()])

@@ -40,11 +40,11 @@ def split(block: Block, width: int, positions: Sequence[int]) -> Fields:
     # miss a delimiter behind the other.
     if len(block.quotes.spoiled) and (bad := block.holding(block.quotes.spoiled)).any():
         reason = "a field goes on after its closing quote; a quote inside quotes is written twice"
-        misshapen += [_left_out(block, row, None, reason) for row in np.flatnonzero(bad)]
+        misshapen += [_left_out(block, row, None, reason) for row in bad.nonzero()[0].tolist()]
         block = block[~bad]
     if b"\0" in block.data:
         bad = block.holding(np.flatnonzero(np.frombuffer(block.data, np.uint8) == 0))
-        misshapen += [_with_nul(block, row, width) for row in np.flatnonzero(bad)]
+        misshapen += [_with_nul(block, row, width) for row in bad.nonzero()[0].tolist()]
         block = block[~bad]
     columns, widths = _parse(block, width, positions)
     if widths:

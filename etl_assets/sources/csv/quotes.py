@@ -17,10 +17,11 @@ class Quotes:
     def outside(self, positions: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, positions) & 1 == 0
 
-    def opening(self, position: int) -> int:
-        """Where the quotes began that are open at this position, or end there."""
-        index = int(np.searchsorted(self.edges, position))
-        return int(self.edges[index - 1]) if index & 1 else position
+    @property
+    def last_opening(self) -> int:
+        """Where the last quoted field began. A doubled quote goes out and straight in again."""
+        is_apart = np.append(True, np.diff(self.edges) > 1)
+        return int(self.edges[::2][is_apart[::2]][-1])
 
 
 def find(text: np.ndarray, delimiter: int) -> Quotes:

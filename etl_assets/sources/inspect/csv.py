@@ -24,7 +24,7 @@ def survey(file: SourceFile, proposal: Proposal, encoding: str) -> None:
     with closing(content.pieces(file, encoding)) as pieces:
         top = layout.Top(pieces, file.name, None)
         found, wanted = _layout(top, proposal)
-        profiles = [Profile(found.delimiter == ",") for _ in wanted]
+        profiles = [Profile(found.delimiter == "," and found.width > 1) for _ in wanted]
         rows, rejects, first = 0, 0, ""
         for block, following in pairwise(chain(layout.body(top, found, 0), [None])):
             assert block is not None

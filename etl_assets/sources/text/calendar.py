@@ -68,7 +68,7 @@ class _Parts:
         if "short_year" in self._texts:
             year = (self._number("short_year") + 31) % 100 + 1969  # as strptime has it
         if "name" in self._texts:
-            month = sum(n * self._is("name", name[:3]) for n, name in enumerate(MONTHS, 1))
+            month = np.select([self._is("name", name[:3]) for name in MONTHS], range(1, 13))
         start, end = _first_day(year, month), _first_day(year, month + 1)
         days = anchor = start + self._number("day", 1) - 1
         if "day_of_year" in self._texts:

@@ -73,8 +73,14 @@ class Marks:
         for mark in self._witnesses.keys() - self._places.keys():
             self._places[mark] = place(self._witnesses[mark])
         if len(self._witnesses) > 1:
+            has_both = set("".join(self._witnesses.values())) >= _OTHER.keys()
+            fault = (
+                "uses both point and comma as its decimal mark"
+                if has_both
+                else "groups thousands with what may also be its decimal mark"
+            )
             raise SourceError(
-                f'the column "{self._column}" uses both point and comma as its decimal mark: '
+                f'the column "{self._column}" {fault}: '
                 f"{self._shown('.')} and {self._shown(',')}. {_ADVICE}"
             )
 
