@@ -105,3 +105,10 @@ def test_a_rule_that_cannot_run_has_failed_whatever_it_tolerates(check, words):
     found = verdict(check | {"tolerate": "100%"}, "integer", [1])
     assert not found.passed
     assert words in found.message
+
+
+def test_a_pattern_finds_the_same_rows_whether_or_not_values_repeat():
+    repeating, distinct = ["1"] * 20, [str(n) for n in range(20)]
+    batches = repeating, [*repeating, "x", "x"], [*distinct, "y"], [*repeating, "z"]
+    found = verdict({"pattern": "v", "regex": r"\d+"}, "text", *batches)
+    assert [row["v"] for row in found.rows] == ["x", "x", "y", "z"]

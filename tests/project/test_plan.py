@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,6 +9,7 @@ from etl_assets.errors import ProjectError
 from etl_assets.project.model import Project
 from etl_assets.project.plan import Plan
 from etl_assets.project.selection import select
+from tests.site import pair_table
 
 
 def query(*tables, **keys):
@@ -179,3 +183,13 @@ def test_a_plan_exists_exactly_when_nothing_waits_for_itself(reads):
         order = plan(tasks=tasks).order
         assert sorted(order) == sorted(tasks)
         assert all(order.index(f"t{a}") < order.index(f"t{b}") for a, b in waits)
+
+
+def test_a_project_without_sql_is_planned_without_the_heavy_libraries(site):
+    site.define(tables={"t": pair_table(checks={"c": {"range": "n", "min": 0}})})
+    code = (
+        "import sys; from etl_assets.project import plan, reader; "
+        "plan.Plan(reader.read_project(sys.argv[1])); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code, site.folder], text=True).split()
+    assert not {"dagster", "pandas", "pyarrow", "sqlalchemy", "sqlglot"} & set(loaded)
