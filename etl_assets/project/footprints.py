@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from urllib.parse import unquote
 
 from etl_assets.errors import EtlError
@@ -55,6 +56,12 @@ class Footprints:
         if name not in self._known:
             self._known[name] = self._trace(self._project.steps[name])
         return self._known[name]
+
+    @cached_property
+    def tables(self) -> set[Object]:
+        """Those that the project loads."""
+        tables = self._project.tables.values()
+        return {self._written(table.name, self._project.connection_of(table)) for table in tables}
 
     def object(self, connection: str, name: Name) -> Object:
         schema = (name.schema or "").lower()

@@ -140,13 +140,24 @@ class Plan:
             if isinstance(step, Task) and first in self.project.tables:
                 yield Edge(first, name, "data", f"{name} writes {written}, once it is loaded")
         for objects, checks_only in ((footprint.reads, False), (footprint.check_reads, True)):
-            # Among the writers of one table, reading it decides nothing: only `after` does.
-            for read in sorted(objects - footprint.ignores - footprint.writes):
-                writers = self._writers.get(read, [])
+            for read in sorted(objects - footprint.ignores):
+                writers = self._awaited(name, read)
                 near = [w for w in writers if self.project.steps[w].group == step.group]
                 why = f"{'a check of ' * checks_only}{name} reads {read}"
                 for writer in near or writers:
                     yield Edge(writer, name, "data", why, checks_only)
+
+    def _awaited(self, name: str, read: Object) -> list[str]:
+        """The writers of what a step reads. If it writes that too, most are left to `after`."""
+        writers, footprints = self._writers.get(read, []), self.footprints
+        if read not in footprints[name].writes:
+            return writers
+        if read in footprints.tables:
+            return []
+        steps = self.project.steps
+        return [
+            w for w in writers if read not in footprints[w].reads and name not in steps[w].after
+        ]
 
     def _sort(self) -> list[str]:
         """A `together` list is one node among the others; within it, only loads have an order."""

@@ -95,6 +95,15 @@ def test_tasks_on_one_table_follow_its_load_and_only_after_orders_them():
     assert not list(plan(tables={"a": query()}, tasks=tasks).warnings())
 
 
+def test_a_task_that_reads_and_writes_another_object_waits_for_those_that_only_write_it():
+    double = {"sql": "insert into log select * from log"}
+    tasks = {"x": double, "y": double, "fill": {"writes": "log"}}
+    tasks["last"] = {"writes": "log", "after": ["x", "y"]}
+    assert edges(plan(tasks=tasks)) == {"fill>x", "fill>y", "x>last", "y>last"}
+    loaded = plan(tasks=tasks, tables={"log": query()})
+    assert edges(select(loaded, ["x", "fill"])) == set()
+
+
 def test_a_function_that_is_called_for_its_effect_draws_a_warning():
     (warning,) = plan(tasks={"t": {"sql": "select close_day(:run_date)"}}).warnings()
     assert "t calls close_day()" in warning
