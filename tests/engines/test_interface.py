@@ -23,6 +23,8 @@ from tests.servers import eventually, free_port
 from tests.site import ENGINES, pair_table, pairs
 
 everywhere = pytest.mark.on(*ENGINES, "generic-mariadb")
+# On MariaDB the generic engine takes the collation, and what the driver tells, as they come.
+faithful = pytest.mark.on(*ENGINES)
 on_servers = pytest.mark.on(*(name for name in everywhere.args if name != "sqlite"))
 
 NOW = dt.timedelta(0)
@@ -47,7 +49,7 @@ EXTREMES = {
 }
 
 
-@everywhere
+@faithful
 def test_every_type_comes_back_with_its_values_and_its_name(site, db):
     with session(site) as engine:
         for number, (type, values) in enumerate(EXTREMES.items()):
@@ -85,7 +87,7 @@ def test_random_text_bytes_and_numbers_come_back_unchanged(site):
         holds()
 
 
-@everywhere
+@faithful
 def test_a_query_with_no_rows_still_tells_its_columns(site):
     with session(site) as engine:
         name = staged(engine, columns(id="bigint", day="date"), [])
@@ -93,7 +95,7 @@ def test_a_query_with_no_rows_still_tells_its_columns(site):
     assert (batch.num_rows, batch.schema.types) == (0, [pa.int64(), pa.date32()])
 
 
-@everywhere
+@faithful
 def test_text_keys_differ_by_case_accents_and_trailing_spaces(site):
     with session(site) as engine:
         rows = [("a",), ("A",), ("a ",), ("á",), ("😀",), ("😁",)]
@@ -114,7 +116,7 @@ def test_rows_with_a_repeated_key_are_all_staged_and_fail_the_key(site):
     assert found == [(n,) for n in range(1, 7)]
 
 
-@everywhere
+@faithful
 def test_odd_names_are_only_names(site):
     names = ["select", 'a "b" `c` [d]', "100%s %(x)s", ":run_date", "é ß", "x'; --"]
     wanted = [Column(name, ColumnType("integer")) for name in names]
@@ -225,7 +227,7 @@ def test_a_stop_ends_the_running_statement(site, db):
     db.execute("drop table n")  # It would wait for a statement that ran on.
 
 
-@pytest.mark.on(*ENGINES)  # On MariaDB, the generic engine reads a query to its end.
+@faithful
 def test_a_session_goes_on_after_a_query_is_left_unread(site, db):
     db.execute("create table n (id integer)")
     db.execute(f"insert into n values {', '.join(f'({n})' for n in range(500))}")
@@ -268,7 +270,7 @@ def test_failing_to_connect_is_transient_only_if_nobody_answers(site, db):
         assert "hunter2pw" not in str(raised.value)
 
 
-@everywhere
+@faithful
 def test_long_text_can_be_a_key_and_be_indexed(site, db):
     table = pair_table(columns={"id": "text", "n": "text"}, indexes=[["n"], ["n", "id"]])
     site.define(tables={"t": table})

@@ -15,7 +15,8 @@ from tests.swap.scenes import define, finish, put, stage, state, stops, undo, wa
 pytestmark = pytest.mark.on("mariadb")
 
 HANDMADE = {
-    "columns": "(id int(5) not null auto_increment comment 'it''s,\\n`x`', twice int as (n * 2) virtual,"
+    "columns": "(id int(5) not null auto_increment comment 'it''s,\\n`x`',"
+    " twice int as (n * 2) virtual,"
     " n int not null default 7 check (n > 0), primary key (id desc)) auto_increment 50",
     "indexes and checks": "(id int primary key, n int, unique key `a b` (n desc, id) comment 'c',"
     " key by_hand (n), constraint small check (n < 10)) comment 'a=b c' charset latin1",
@@ -207,7 +208,8 @@ def test_an_older_snapshot_is_told_to_retry_and_never_sees_a_part(site, db):
 
 
 def test_with_no_older_snapshot_the_staged_table_is_not_copied(site, db):
-    ids = "select table_id from information_schema.innodb_sys_tables where name like concat(database(), '/{}')"
+    ids = "select table_id from information_schema.innodb_sys_tables "
+    ids += "where name like concat(database(), '/{}')"
     define(site, indexes=[["n"]])
     put(site, 2, 1)
     run = stage(site, 2, 2)

@@ -1,6 +1,7 @@
 """The generic engine's statements in SQL Server's dialect. No server runs them here."""
 
 import datetime as dt
+import re
 from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
@@ -83,7 +84,7 @@ def server():
     made.has(TARGET, PAIR, ["id"])
     yield made
     for sql in made.sent:
-        sqlglot.parse(sql.replace("%(", "@").replace(")s", ""), "tsql")
+        sqlglot.parse(re.sub(r"%\(\w+\)s|__\[POSTCOMPILE\w+]", "1", sql), "tsql")
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,7 @@ def recorded(run):
 @pytest.mark.parametrize(
     ("engine", "scene", "fault"),
     [
-        *((engine, "together", lose_connection) for engine in ENGINES),
+        *((engine, "together", lose_connection) for engine in (*ENGINES, "generic-mariadb")),
         *((engine, "in place", lose_connection) for engine in ("postgres", "mariadb")),
         *(("sqlite", scene, die) for scene in ("rename", "in place")),
         ("mariadb", "rename", die),

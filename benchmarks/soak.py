@@ -1,0 +1,256 @@
+"""Swaps by the thousand under readers and kills, and how long PostgreSQL keeps readers out.
+
+    python -m benchmarks.soak [sqlite] [postgres] [mariadb] [generic] [lock] [--swaps 1000]
+
+It runs the four ops below Dagster, and exits 1 after a bad read, a lost object or a false ledger.
+"""
+
+import argparse
+import itertools
+import multiprocessing
+import random
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from etl_assets.errors import EtlError
+from etl_assets.steps.rollback import rollback
+from etl_assets.steps.swap import locked, swap
+from etl_assets.steps.target import targets
+from tests import servers
+from tests.site import Site, pair_table, pairs
+
+PROCESSES = multiprocessing.get_context("fork")
+FAILING = -1
+"""A value that the check refuses."""
+STALE_SNAPSHOT = 1412
+"""MariaDB's error for a snapshot that is older than the table, which asks for a retry."""
+LOCK_SIZES = (1_000, 1_000_000)
+LOCK_SWAPS = 15
+
+# Each gives the count, and the least and greatest n, of one or both tables.
+SUMMARY = "select count(*), min(n), max(n) from {}"
+READS = [
+    SUMMARY.format("t"),
+    SUMMARY.format("outer_view"),
+    f"{SUMMARY.format('u')} union {SUMMARY.format('outer_view')}",
+]
+ADDITIONS = [
+    "create view inner_view as select id, n from t",
+    "create view outer_view as select n from inner_view",
+    "create index by_hand on t (n, id)",
+]
+DECORATIONS = {
+    "sqlite": ["create trigger noted after update on t begin select 1; end"],
+    "postgresql": ["comment on table t is 'kept'", "grant select on t to public"],
+    "mysql": ["alter table t comment 'kept'"],
+}
+OBJECTS = {
+    "sqlite": "select name from sqlite_master where type = 'trigger' and tbl_name = 't'",
+    "postgresql": "select obj_description('t'::regclass), "
+    "has_table_privilege('public', 't', 'select')",
+    "mysql": "select table_comment from information_schema.tables "
+    "where table_schema = database() and table_name = 't'",
+}
+
+
+def size_of(n):
+    """The rows of state n, so that a part of a state or a mix of two shows."""
+    return 100 + n % 100
+
+
+def is_whole(rows):
+    count, least, greatest = rows[0]
+    return (
+        len(rows) == 1
+        and least == greatest
+        and least not in (None, FAILING)
+        and count == size_of(least)
+    )
+
+
+def define(site, method):
+    table = pair_table(publish=method, checks={"positive": {"range": "n", "min": 0}})
+    site.define(tables={"t": table, "u": table}, together=[["t", "u"]])
+
+
+def load(site, n):
+    site.write("t.csv", pairs(size_of(n), n))
+    return site.publish()
+
+
+def publish_until_killed(site, seed):
+    """Mostly loads that pass, by either method, with loads that fail and rollbacks between."""
+    chance = random.Random(seed)
+    while True:
+        define(site, chance.choice(["auto", "auto", "in_place"]))
+        draw = chance.random()
+        try:
+            if draw < 0.1:
+                rollback(run := site.run(), run.project.tables["t"])
+            else:
+                load(site, FAILING if draw < 0.15 else chance.randrange(10**9))
+        except EtlError as error:
+            if not error.transient:
+                raise
+
+
+def read_until(ended, db, results):
+    found = Counter()
+    with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        for query in itertools.cycle(READS):
+            if ended.wait(0.005):
+                break
+            try:
+                rows = connection.exec_driver_sql(query).all()
+                found["whole" if is_whole(rows) else f"bad: {query} gave {rows}"] += 1
+            except sa.exc.DBAPIError as error:
+                stale = error.orig.args[:1] == (STALE_SNAPSHOT,)
+                found["told to retry" if stale else f"bad: {query} raised {error.orig}"] += 1
+    results.put(found)
+
+
+def objects(db):
+    inspector = sa.inspect(db.engine)
+    return (
+        sorted(inspector.get_view_names()),
+        sorted((index["name"], index["column_names"]) for index in inspector.get_indexes("t")),
+        inspector.get_pk_constraint("t")["constrained_columns"],
+        db.rows(OBJECTS[db.kind]),
+    )
+
+
+def audit(site, expected):
+    """The publications so far, and what is wrong. The lock outwaits a dead swap's session."""
+    run, faults = site.run(), []
+    with targets(run, list(run.project.tables.values())) as unit, locked(unit):
+        history = unit[0].ledger.publications.history(unit[0].name)
+        rows = site.db.rows(READS[-1])
+        if not is_whole(rows) or rows[0][0] != history[0].row_count:
+            faults.append(f"the tables hold {rows}, the ledger says {history[0].row_count} rows")
+        if (present := objects(site.db)) != expected:
+            faults.append(f"the objects are {present}, and were {expected}")
+    return history, faults
+
+
+def soak(site, swaps):
+    db, chance = site.db, random.Random(0)
+    define(site, "auto")
+    load(site, 1), load(site, 2)
+    db.execute(*ADDITIONS, *DECORATIONS[db.kind])
+    expected, usual = objects(db), len(db.tables())
+    ended, results = PROCESSES.Event(), PROCESSES.Queue()
+    readers = [
+        PROCESSES.Process(target=read_until, args=(ended, db, results), daemon=True)
+        for _ in range(2)
+    ]
+    for reader in readers:
+        reader.start()
+    history, faults, kills = [], [], 0
+    while len(history) < swaps and not faults:
+        publisher = PROCESSES.Process(target=publish_until_killed, args=(site, kills), daemon=True)
+        publisher.start()
+        publisher.join(chance.uniform(0.05, 4))
+        faults += ["a publisher ended with an error"] * (not publisher.is_alive())
+        publisher.kill()
+        publisher.join()
+        kills += 1
+        define(site, "auto")  # The kill may have cut the file short.
+        history, wrong = audit(site, expected)
+        faults += wrong
+    ended.set()
+    reads = sum((results.get() for _ in readers), Counter())
+    faults += [f"{count} times {what}" for what, count in reads.items() if what.startswith("bad")]
+    load(site, 3)
+    if len(db.tables()) != usual:
+        faults.append(f"the next run left {db.work_tables()}")
+    methods = Counter(publication.method for publication in history)
+    return (
+        f"{len(history):,} swaps ({methods['rename']:,} by rename), {kills:,} kills, "
+        f"{reads['whole']:,} whole reads, {reads['told to retry']:,} told to retry"
+    ), faults
+
+
+def exclusive_seconds(run):
+    """From asking for the first lock that keeps readers out, until the commit has returned."""
+    asked, ended = [], []
+
+    def before_statement(_connection, _cursor, statement, *_):
+        if "alter view" in statement or "access exclusive" in statement:
+            asked.append(time.perf_counter())
+
+    def before_transaction(_connection):
+        if asked:
+            ended.append(time.perf_counter())
+
+    listeners = {"before_cursor_execute": before_statement, "begin": before_transaction}
+    with ExitStack() as listening:
+        for event, listener in listeners.items():
+            sa.event.listen(sa.Engine, event, listener)
+            listening.callback(sa.event.remove, sa.Engine, event, listener)
+        (publication,) = swap(run, [run.project.tables["t"]])
+    assert publication.method == "rename"
+    return ended[0] - asked[0]
+
+
+def lock_time(site):
+    site.define(tables={"t": pair_table()})
+    site.write("t.csv", pairs(1))
+    site.publish()
+    site.db.execute(*ADDITIONS, *DECORATIONS["postgresql"])
+    medians = []
+    for size in LOCK_SIZES:
+        site.write("t.csv", pairs(size))
+        site.publish()
+        held = []
+        for _ in range(LOCK_SWAPS):
+            site.stage("t", run := site.run())
+            held.append(exclusive_seconds(run))
+        medians.append(f"{statistics.median(held) * 1000:.1f} ms at {size:,} rows")
+    return f"exclusive for {', '.join(medians)} (medians of {LOCK_SWAPS} renames)", []
+
+
+SERVERS = {
+    "sqlite": None,
+    "postgres": servers.postgres,
+    "mariadb": servers.mariadb,
+    "generic": servers.postgres,
+    "lock": lambda: servers.postgres("fsync=on"),
+}
+
+
+def trial(name, swaps):
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if start := SERVERS[name]:
+            db = stack.enter_context(start()).database()
+        else:
+            db = servers.Database(f"sqlite:///{folder / 'warehouse.db'}")
+        site = Site(folder, db, generic=name == "generic")
+        return lock_time(site) if name == "lock" else soak(site, swaps)
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trials", nargs="*", help=f"of {', '.join(SERVERS)}; by default all")
+    parser.add_argument("--swaps", type=int, default=1000, help="for each engine")
+    options = parser.parse_args(arguments)
+    if unknown := set(options.trials) - SERVERS.keys():
+        parser.error(f"there is no trial {min(unknown)}")
+    failed = False
+    for name in options.trials or SERVERS:
+        summary, faults = trial(name, options.swaps)
+        print(f"{name}: {summary}", *faults, sep="\n  ", flush=True)
+        failed |= bool(faults)
+    if failed:
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()
