@@ -187,3 +187,26 @@ def test_a_partner_with_a_period_is_seen_with_its_other_periods(site):
         site.write("t.csv", f"id,at\n{id},{date}\n")
         site.publish(date=date)
     assert site.db.value("select n from total") == 101
+
+
+@everywhere
+def test_a_first_load_with_no_rows_does_not_turn_later_numbers_into_text(site):
+    merging(site, "integer", [0], "id, seq + 0 as seq")
+    site.db.execute("delete from feed")
+    for id in 9, 10, 11:
+        site.publish()
+        site.db.execute(f"insert into feed values ({id}, 0, {id})")
+    assert [site.publish().load.extracted for _ in range(2)] == [1, 0]
+    assert site.db.column("select seq from t order by seq") == [9, 10, 11]
+
+
+@everywhere
+def test_a_computed_column_may_be_null_throughout_one_load_and_not_the_next(site):
+    site.db.execute("create table feed (n integer)", "insert into feed values (null)")
+    table = {"source": {"sql": "select :run_date as day, max(n) + 1 as n from feed"}}
+    site.define(tables={"w": table, "t": table | {"period": {"column": "day", "every": "day"}}})
+    for days, n in enumerate(["null", 9, "null"]):
+        site.db.execute(f"update feed set n = {n}")
+        for name in "w", "t":
+            assert site.publish(name, date=DAY + dt.timedelta(days)).publication
+    assert site.db.column("select n from t order by day") == [None, 10, None]

@@ -131,7 +131,7 @@ class Sqlite(SqliteSession, Engine):
         stored = [self.stored(column) for column in columns]
         with self.transaction():
             self.create(name, stored, key)
-        with self.pragmas(synchronous="normal", cache_size=-65536):
+        with self.pragmas(synchronous="normal", cache_size=-65536, wal_autocheckpoint=16384):
             for batch in batches:
                 values = [stored_values(array) for array in batch.columns]
                 try:
@@ -149,12 +149,13 @@ class Sqlite(SqliteSession, Engine):
         flat: list[object] = [None] * (width * count)
         for position, values in enumerate(columns):
             flat[position::width] = values
-        whole = (count - count % together) * width
+        rest = flat[(count - count % together) * width :]
         row = f"({', '.join('?' * width)})"
         with self.transaction(), self.translating():
-            for rows, values in ((together, flat[:whole]), (1, flat[whole:])):
+            for rows, values in ((together, flat), (1, rest)):
                 sql = f"insert into {self.table(name)} values {', '.join([row] * rows)}"
-                self.raw.executemany(sql, zip(*[iter(values)] * (rows * width), strict=True))
+                # zip leaves out the values that do not fill a statement.
+                self.raw.executemany(sql, zip(*[iter(values)] * (rows * width), strict=False))
 
     def recreate(self, name: Name, columns: Sequence[StoredColumn], key: Sequence[str]) -> None:
         """Give a table another definition, which ALTER cannot. Its indexes and triggers go."""
@@ -167,13 +168,15 @@ class Sqlite(SqliteSession, Engine):
             self.drop(spare)
 
     def build(self, name: Name, sql: str, binds: Binds, key: Sequence[str]) -> None:
-        with queries.evaluated(self, sql, binds) as (rows, columns), self.transaction():
-            self.create(name, map(self.stored, columns))
+        """A column with no values gets no type. As text it would turn a later 10 into '10'."""
+        with queries.evaluated(self, sql, binds) as (rows, columns, untyped), self.transaction():
+            bare = {column: StoredColumn(column, "", None, False) for column in untyped}
+            self.create(name, (bare.get(c.name) or self.stored(c) for c in columns))
             self.execute(f"insert into {self.table(name)} select * from {rows}")
 
     def read(self, sql: str, binds: Binds | None = None) -> Iterator[pa.RecordBatch]:
         with (
-            queries.evaluated(self, sql, binds or {}) as (rows, columns),
+            queries.evaluated(self, sql, binds or {}) as (rows, columns, _),
             self.cursor(f"select * from {rows}", {}) as result,
         ):
             yield from self.batches(result, [column.type for column in columns])

@@ -14,8 +14,11 @@ _VIEW = "temp._etl_view"
 
 
 @contextmanager
-def evaluated(engine: Engine, sql: str, binds: Binds) -> Iterator[tuple[str, list[Column]]]:
-    """Run a query into a temporary table; yield that table's name and its columns.
+def evaluated(
+    engine: Engine, sql: str, binds: Binds
+) -> Iterator[tuple[str, list[Column], set[str]]]:
+    """Run a query into a temporary table; yield that table's name, its columns, and the names of
+    those whose type nothing tells.
 
     A column that is taken straight from a table has that column's declared type. Any other has
     the narrowest type that holds all of its values, so all must be seen first.
@@ -33,13 +36,13 @@ def evaluated(engine: Engine, sql: str, binds: Binds) -> Iterator[tuple[str, lis
             f"group_concat(distinct typeof({engine.quote(name)}))" for name, _ in declared
         )
         (classes,) = engine.rows(f"select {found} from {_ROWS}")
-        yield (
-            _ROWS,
-            [
-                Column(name, _type(name, stated, set((kinds or "").split(",")) - {"", "null"}))
-                for (name, stated), kinds in zip(declared, classes, strict=True)
-            ],
-        )
+        columns, untyped = [], set()
+        for (name, stated), kinds in zip(declared, classes, strict=True):
+            seen = set((kinds or "").split(",")) - {"", "null"}
+            columns.append(Column(name, _type(name, stated, seen)))
+            if not seen and not type_of(stated):
+                untyped.add(name)
+        yield _ROWS, columns, untyped
     finally:
         with suppress(Exception):
             engine.raw.execute(f"drop view if exists {_VIEW}")
