@@ -1,6 +1,9 @@
 """A test that asks for `db` or `site` runs on SQLite, unless it is marked `on(...)`."""
 
+import http.server
+import json
 import os
+import threading
 
 import pytest
 from hypothesis import settings
@@ -55,3 +58,27 @@ def db(engine, request, tmp_path):
 def site(db, engine, tmp_path):
     with Site(tmp_path, db, generic=engine.startswith("generic")) as made:
         yield made
+
+
+@pytest.fixture
+def webhook():
+    """A list of the messages received, with the Apprise `url` that reaches it."""
+
+    class Messages(list):
+        url = ""
+
+    class Receiver(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    messages = Messages()
+    with http.server.HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        messages.url = f"json://127.0.0.1:{server.server_port}/secret-token"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield messages
+        server.shutdown()

@@ -40,18 +40,22 @@ def init(call: Call, folder: Path) -> None:
 
 @command
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-def inspect(call: Call, file: Path) -> None:
-    """Propose a table for a CSV, Excel or Parquet file, having read all of it."""
+@click.option("--encoding", default="utf-8", help="Of a CSV file. By default, utf-8.")
+def inspect(call: Call, file: Path, encoding: str) -> None:
+    """Propose a table for a file.
+
+    It reads all of a CSV, Excel or Parquet file, and prints YAML for you to review.
+    """
     from etl_assets.sources.inspect import propose
 
     place = Path(call.path).absolute()
-    proposal = propose(file.absolute(), place.parent if place.is_file() else place)
+    proposal = propose(file.absolute(), place.parent if place.is_file() else place, encoding)
     call.answer(proposal.data, lambda: call.say(proposal.text.rstrip()))
 
 
 @command
 def schema(call: Call) -> None:
-    """Print the JSON Schema of etl.yaml, with which editors complete and check it."""
+    """Print the JSON Schema of etl.yaml, for editors."""
     from etl_assets.project.schema import json_schema
 
     click.echo(json.dumps(json_schema(), indent=1))
@@ -99,7 +103,7 @@ def _selected(call: Call, terms: Sequence[str], job: str | None) -> "Plan":
 @click.option("--job", metavar="NAME", help="Show this job's steps.")
 @click.option("--mermaid", is_flag=True, help="As a Mermaid flowchart.")
 def plan(call: Call, select: Sequence[str], job: str | None, mermaid: bool) -> None:
-    """Show the order of the steps, and the reason for each wait. It does not connect."""
+    """Show the order of the steps, and why. It does not connect."""
     chosen = _selected(call, select, job)
     lines = plans.mermaid(chosen) if mermaid else plans.tree(chosen)
     call.answer(chosen.describe(), lambda: call.say("\n".join(lines)))
@@ -108,7 +112,7 @@ def plan(call: Call, select: Sequence[str], job: str | None, mermaid: bool) -> N
 @command
 @click.argument("select", nargs=-1, shell_complete=step_names)
 def doctor(call: Call, select: Sequence[str]) -> int:
-    """Connect, change nothing, and say how each table would be published."""
+    """Say how each table would be published, changing nothing."""
     from etl_assets.steps.doctor import examine
 
     findings = examine(call.project, _selected(call, select, None))

@@ -14,7 +14,7 @@ from etl_assets.errors import ProjectError
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="Processes for each run.")
 @click.option("--only", type=click.Choice(["webserver", "daemon"]), help="Start just this part.")
 def ui(call: Call, port: int, host: str, workers: int | None, only: str | None) -> None:
-    """Start Dagster's UI, and the daemon that schedules and alerts need."""
+    """Start Dagster's UI and daemon. Schedules and alerts on silence need the daemon."""
     from etl_assets.cli.projects import checked_plan
 
     checked_plan(call)

@@ -57,7 +57,7 @@ def rejects(call: Call, table: str, limit: int | None) -> None:
 @_table_argument
 @click.option("--date", type=Date(), help="Only this run date's, or its period's.")
 def checks(call: Call, table: str, date: dt.date | None) -> None:
-    """Show the table's stored verdicts, with their trends and failing rows."""
+    """Show the table's verdicts, trends and failing rows."""
     day = date and call.project.table(table).period_of(date)[0]
     stored = _ask(call, table, lambda ledger, target: ledger.verdicts.of(target))
     chosen = [each for each in stored if not day or each["date"] == day.isoformat()]
@@ -141,7 +141,7 @@ def history(call: Call, table: str) -> None:
 @_table_argument
 @click.option("--alter", is_flag=True, help="Also if that drops or retypes others' columns.")
 def rollback(call: Call, table: str, alter: bool) -> None:
-    """Put back the previous data of a table, and of those published with it."""
+    """Put back a table's previous data. Those published with it go back too."""
     from etl_assets.project.plan import Plan
     from etl_assets.steps import explaining
     from etl_assets.steps.rollback import rollback as roll_back

@@ -23,6 +23,7 @@ _STORAGE_KEYS = {"storage", "run_storage", "event_log_storage", "schedule_storag
 _DEFAULTS = {
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
+    "python_logs": {"python_log_level": "INFO"},
     "retention": {"sensor": {"purge_after_days": {"skipped": 1, "failure": 30, "success": 90}}},
 }
 # Dagster's capture of standard output starts four more processes for each run.

@@ -49,7 +49,7 @@ def launch(
 ) -> Report:
     project = whole.project
     plan = Plan(project, [*order.steps, *order.done], order.done, whole.footprints)
-    blueprint = Blueprint(plan, order.trial, tuple(order.accept))
+    blueprint = Blueprint(whole, plan, order.trial, tuple(order.accept))
     job = _job(blueprint, order.job)
     config = options.run_config(
         date=order.date.isoformat(),
@@ -113,5 +113,6 @@ def _rebuildable(project: Project, order: Launch) -> dg.JobDefinition:
 def rebuild(
     file: str, steps: list[str], done: list[str], job: str | None, trial: bool, accept: list[str]
 ) -> dg.JobDefinition:
-    plan = Plan(read_project(file), [*steps, *done], done)
-    return _job(Blueprint(plan, trial, tuple(accept)), job)
+    whole = Plan(read_project(file))
+    plan = Plan(whole.project, [*steps, *done], done, whole.footprints)
+    return _job(Blueprint(whole, plan, trial, tuple(accept)), job)

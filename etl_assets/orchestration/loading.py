@@ -39,8 +39,8 @@ def definitions_of(project: Project, *, standalone: bool = False) -> dg.Definiti
         if (policy := calendar.freshness(project, name))
         for step in starter.plan.order
     }
-    blueprint, executor = Blueprint(whole), executor_for(project)
-    specs = Specs(blueprint, surroundings=True, freshness=freshness)
+    blueprint, executor = Blueprint(whole, whole), executor_for(project)
+    specs = Specs(blueprint, freshness)
     jobs = {name: _job(whole, starter, executor) for name, starter in starters.items()}
     scheduled = [name for name, job in project.jobs.items() if job.schedule]
     return dg.Definitions(
@@ -66,7 +66,7 @@ def _job(whole: Plan, starter: Starter, executor: dg.ExecutorDefinition) -> Any:
     if all(edge.before in whole.waits[edge.step] for edge in plan.edges):
         return job
     # A step whose own group's writer is not in this job waits for another group's instead.
-    blueprint = Blueprint(plan, variant=f"__{name}")
+    blueprint = Blueprint(whole, plan, variant=f"__{name}")
     assets = assets_of(blueprint, Specs(blueprint))
     return dg.Definitions(assets, jobs=[job], resources=options.RESOURCES).resolve_job_def(name)
 

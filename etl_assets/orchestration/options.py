@@ -16,7 +16,9 @@ class Blueprint:
     """What assets are built from. `accept` is here, and not in the run config, so that nothing
     typed in the UI, and no re-execution from there, publishes a load that has not passed."""
 
+    whole: Plan
     plan: Plan
+    """The steps to build."""
     trial: bool = False
     accept: tuple[str, ...] = ()
     variant: str = ""

@@ -17,20 +17,15 @@ _DATABASE_KINDS = {"tsql": "sqlserver"}
 
 
 class Specs:
-    """`freshness` is by step. With `surroundings`, files and others' tables are upstream assets."""
+    """`freshness` is by step."""
 
     def __init__(
-        self,
-        blueprint: Blueprint,
-        *,
-        surroundings: bool = False,
-        freshness: Mapping[str, dg.FreshnessPolicy] | None = None,
+        self, blueprint: Blueprint, freshness: Mapping[str, dg.FreshnessPolicy] | None = None
     ) -> None:
-        self._plan, self._project = blueprint.plan, blueprint.project
-        self._trial, self._surroundings = blueprint.trial, surroundings
-        self._freshness = freshness or {}
-        footprints = self._plan.footprints
-        self._written = {each for name in self._plan.order for each in footprints[name].writes}
+        self._whole, self._plan, self._project = blueprint.whole, blueprint.plan, blueprint.project
+        self._trial, self._freshness = blueprint.trial, freshness or {}
+        self._built, footprints = set(self._plan.order), self._whole.footprints
+        self._written = {each for name in self._whole.order for each in footprints[name].writes}
         dialects = {name: self._project.dialect_of(name) for name in self._project.connections}
         self._databases = {name: _DATABASE_KINDS.get(d or "", d) for name, d in dialects.items()}
 
@@ -41,14 +36,14 @@ class Specs:
             text += _code(self._project.sql_text(source.sql), "sql")
         elif isinstance(source, PythonSource):
             text += _code(source.python)
-        elif isinstance(source, FileSource) and self._surroundings:
+        elif isinstance(source, FileSource):
             deps.append(self._file_key(source))
         return dg.AssetSpec(
             names.staging_key(table.name),
             deps=deps,
             description=text,
             group_name=names.identifier(table.group),
-            kinds={source.kind},
+            kinds={source.kind, "staging"},
             metadata=_declared(table),
         )
 
@@ -130,11 +125,13 @@ class Specs:
         )
 
     def _upstream(self, step: Step) -> list[dg.AssetKey]:
+        """Also what is not being built, or the UI would call the result out of date."""
         partners = self._project.partners(step.name)
         key_of = names.staging_key if self._trial else names.asset_key
         keys = [key_of(name) for name in self._plan.waits[step.name] if name not in partners]
         keys += map(names.staging_key, self.partners_read_by(step.name))
-        return keys + (self._foreign(step) if self._surroundings else [])
+        keys += (names.asset_key(n) for n in self._whole.waits[step.name] if n not in self._built)
+        return keys + self._foreign(step)
 
     def _foreign(self, step: Step) -> list[dg.AssetKey]:
         """Tables that no step writes. A team's own asset of the same key then comes first."""
@@ -142,16 +139,14 @@ class Specs:
         read = (footprint.reads | footprint.check_reads) - footprint.ignores - self._written
         paths = ([o.connection * (o.connection != home), o.schema, o.name] for o in sorted(read))
         keys = dict.fromkeys(dg.AssetKey([part for part in path if part]) for path in paths)
-        return [key for key in keys if key not in _own_keys(self._project.steps, key)]
+        return [key for key in keys if key not in self._own_keys(key.path[-1])]
+
+    def _own_keys(self, name: str) -> list[dg.AssetKey]:
+        return names.assets_of(self._project, name) if name in self._project.steps else []
 
     def _file_key(self, source: FileSource) -> dg.AssetKey:
         parts = [part for part in source.path.split("/") if part]
         return dg.AssetKey([f"{self._project.name}_files", *parts])
-
-
-def _own_keys(steps: Mapping[str, Step], key: dg.AssetKey) -> list[dg.AssetKey]:
-    name = key.path[-1]
-    return [names.asset_key(name), names.staging_key(name)] if name in steps else []
 
 
 def _declared(table: Table) -> dict[str, Any]:

@@ -1,9 +1,7 @@
 """Real Dagster runs, in the test's own process: starting Python anew would cost seconds each."""
 
-import http.server
 import json
 import os
-import threading
 
 import pytest
 from click.testing import CliRunner
@@ -56,27 +54,3 @@ def _environment_is_restored():
     yield
     os.environ.clear()
     os.environ.update(before)
-
-
-@pytest.fixture
-def webhook():
-    """A list of the messages received, with the Apprise `url` that reaches it."""
-
-    class Messages(list):
-        url = ""
-
-    class Receiver(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    messages = Messages()
-    with http.server.HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        messages.url = f"json://127.0.0.1:{server.server_port}/secret-token"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield messages
-        server.shutdown()

@@ -1,6 +1,8 @@
 """Workers that share nothing but Redis, PostgreSQL and the project's folder."""
 
+import shutil
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -45,7 +47,8 @@ def test_two_workers_run_the_example_and_one_may_die_in_a_load(
     }
 
     def on_its_own_machine(*arguments):
-        site.variables["DAGSTER_HOME"] = str(tmp_path_factory.mktemp("home"))
+        site.variables["DAGSTER_HOME"] = home = str(tmp_path_factory.mktemp("home"))
+        shutil.copy(Path(__file__).parents[2] / "deploy/dagster.yaml", home)
         return site.start(*arguments)
 
     workers = [on_its_own_machine("worker") for _ in range(2)]
