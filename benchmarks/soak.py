@@ -105,7 +105,7 @@ def read_until(ended, db, results):
     found = Counter()
     with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         for query in itertools.cycle(READS):
-            if ended.wait(0.005):
+            if ended.wait(0.01):
                 break
             try:
                 rows = connection.exec_driver_sql(query).all()

@@ -19,6 +19,9 @@ from etl_assets.project.steps import Table
 from etl_assets.project.types import Name
 from etl_assets.steps.run import Run
 
+_LEAST_WAIT = dt.timedelta(seconds=10)
+"""However short `lock_wait` is, loads that run side by side must be able to take turns."""
+
 
 @dataclass
 class Target:
@@ -144,6 +147,7 @@ def staging_of(load: Load) -> Name:
 @contextmanager
 def targets(run: Run, tables: Sequence[Table]) -> Iterator[list[Target]]:
     """Tables of one connection, in one session."""
-    with run.connect(tables[0]) as engine:
+    wait = max(_LEAST_WAIT, *(table.lock_wait for table in tables))
+    with run.connect(tables[0]) as engine, engine.patience(wait):
         ledger = Ledger.open(engine)
         yield [Target(run, table, engine, ledger) for table in tables]

@@ -19,7 +19,6 @@ from tests.site import ENGINES, pair_table, pairs
 from tests.swap.scenes import finish
 
 SCENES = {
-    "rename": {"t": pair_table(indexes=[["n"]])},
     "in place": {"t": pair_table(indexes=[["n"]], publish="in_place")},
     "together": {"t": pair_table(indexes=[["n"]]), "u": pair_table()},
 }
@@ -117,10 +116,9 @@ def recorded(run):
 @pytest.mark.parametrize(
     ("engine", "scene", "fault"),
     [
-        *((engine, "together", lose_connection) for engine in (*ENGINES, "generic-mariadb")),
-        *((engine, "in place", lose_connection) for engine in ("postgres", "mariadb")),
-        *(("sqlite", scene, die) for scene in ("rename", "in place")),
-        ("mariadb", "rename", die),
+        *((engine, "in place", lose_connection) for engine in (*ENGINES, "generic-mariadb")),
+        *((engine, "together", lose_connection) for engine in ("postgres", "mariadb")),
+        ("sqlite", "together", die),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

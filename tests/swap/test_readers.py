@@ -1,10 +1,12 @@
 """Readers come first: they see whole states, and neither queue nor deadlock behind a swap."""
 
+import datetime as dt
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
+from etl_assets.steps import target
 from tests.servers import eventually
 from tests.site import everywhere, pair_table
 from tests.swap.scenes import (
@@ -149,6 +151,14 @@ def test_publishing_in_place_waits_for_a_writer_and_for_no_reader(site, db):
         with writing, stops(r"held by process \d+ \(user postgres, writer[^)]*\)\. End"):
             put(site, 3, 3)
     assert state(db) == (3, 2, 2)
+
+
+def test_a_load_gives_up_on_a_held_write_lock_too(site, db, monkeypatch):
+    monkeypatch.setattr(target, "_LEAST_WAIT", dt.timedelta(0))
+    define(site, lock_wait="1s")
+    put(site, 3, 1)
+    with session(db, "begin immediate"), stops("write lock of warehouse.db for 1s"):
+        put(site, 3, 2)
 
 
 @pytest.mark.on("sqlite")
