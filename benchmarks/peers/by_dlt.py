@@ -17,7 +17,9 @@ batches = pyarrow.csv.open_csv(
         column_types=dict.fromkeys(amounts, pa.decimal128(15, 2))
     ),
 )
-pipeline = dlt.pipeline("bench", "dlt", dlt.destinations.postgres(url), dataset_name="peers")
+# It insists on a password, which the server does not ask for.
+postgres = dlt.destinations.postgres(url.replace("@", ":unused@"))
+pipeline = dlt.pipeline("bench", "dlt", destination=postgres, dataset_name="peers")
 pipeline.run(
     (batch for batch in batches),
     table_name="by_dlt",
