@@ -15,6 +15,11 @@ import pytest
 import sqlalchemy as sa
 
 DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql", "mssql": "mssql+pymssql"}
+_UNSYNCED = [
+    "innodb-flush-log-at-trx-commit=0",
+    "loose-innodb-flush-method=nosync",
+    "loose-debug-no-sync",
+]
 _SESSIONS = {
     "postgresql": (
         "select pid from pg_stat_activity where datname = current_database()",
@@ -190,7 +195,7 @@ def mariadb(*settings):
         )
         command = [daemon, *common, f"--socket={home / 'socket'}", f"--port={port}"]
         command += ["--bind-address=127.0.0.1"]
-        command += [f"--{setting}" for setting in settings or ["innodb-flush-log-at-trx-commit=0"]]
+        command += [f"--{setting}" for setting in settings or _UNSYNCED]
         url = f"mysql://root@127.0.0.1:{port}/mysql"
         with _running(Server(command, url, signal.SIGTERM, options)) as server:
             yield server

@@ -207,10 +207,10 @@ class Session(ABC):
             rows = result.all() if result.returns_rows else []
             return Result(rows, result.rowcount, keys[0] if keys else 0)
 
-    def rows(self, sql: str | sa.Executable, **binds: Any) -> Sequence[Any]:
+    def rows(self, sql: str | sa.Executable, /, **binds: Any) -> Sequence[Any]:
         return self.execute(sql, binds).rows
 
-    def value(self, sql: str | sa.Executable, **binds: Any) -> Any:
+    def value(self, sql: str | sa.Executable, /, **binds: Any) -> Any:
         rows = self.rows(sql, **binds)
         return rows[0][0] if rows else None
 

@@ -19,7 +19,8 @@ def hidden_reads(run: Run, step: Step) -> list[str]:
 
     A database that cannot be asked gives no warning: the step itself will say what is wrong.
     """
-    footprints, warnings = Footprints(run.project), []
+    footprints = Footprints(run.project)
+    warnings: list[str] = []
     for connection in foreign_reads(footprints, run.project, step):
         with (
             suppress(EtlError),

@@ -132,6 +132,11 @@ def test_a_query_is_staged_by_select_into(server, query):
     assert server.sent == [query.replace("?", "into [dbo].[new]")]
 
 
+def test_the_server_is_asked_for_the_types_of_a_query(server):
+    assert server._described("select :run_date as day", {"run_date": dt.date(2026, 3, 1)}) == []
+    assert "sys.dm_exec_describe_first_result_set(%(sql)s, null, 0)" in server.sent[0]
+
+
 def test_a_table_is_locked_copied_and_replaced(server):
     assert server.published(MOVE) == [
         "create table [dbo].[prev] ([id] INTEGER not null, [n] INTEGER)",

@@ -3,6 +3,8 @@
 import json
 from dataclasses import asdict
 
+import pytest
+
 from etl_assets.project.plan import Plan
 from etl_assets.steps import hidden
 from etl_assets.steps.doctor import examine
@@ -117,3 +119,13 @@ def test_a_step_that_reads_only_the_projects_tables_opens_no_connection(site, mo
     monkeypatch.delattr(hidden, "connect")
     run = site.run()
     assert [hidden.hidden_reads(run, step) for step in run.project.steps.values()] == [[], []]
+
+
+@pytest.mark.on("mariadb")
+def test_it_foretells_what_only_this_engine_refuses_and_no_more(site):
+    define(site, columns={"id": "text", "n": "integer"}, publish="in_place")
+    put(site, 1, 1)
+    define(site, columns={"id": "text", "n": "integer", "w": "date"}, publish="in_place")
+    (finding,) = examine(site.project, Plan(site.project))
+    assert finding.differences == ["w would be added, as date"]
+    assert "cannot change columns" in finding.problems[0]

@@ -46,3 +46,14 @@ def test_rollback_says_why_there_is_nothing_to_go_back_to(site, db):
     put(site, 1, 2)
     with stops("merge or period"):
         undo(site)
+
+
+@everywhere
+def test_a_table_that_was_dropped_by_hand_starts_anew(site, db):
+    define(site, indexes=[["n"]])
+    put(site, 2, 1), put(site, 2, 2)
+    db.execute("drop table t")
+    put(site, 2, 3)
+    with stops("no previous data"):
+        undo(site)
+    assert state(db) == (2, 3, 3) and db.work_tables() == []

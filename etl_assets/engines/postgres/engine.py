@@ -117,7 +117,8 @@ class Postgres(PostgresSession, Engine):
         return reading.extract(self, sql, binds)
 
     def result_types(self, result: sa.CursorResult[Any]) -> list[ColumnType | None]:
-        described = [(c.type_code, c.type_display) for c in result.cursor.description]
+        cursor: Any = result.cursor
+        described = [(c.type_code, c.type_display) for c in cursor.description]
         sql = (
             "select format_type(coalesce(nullif(t.typbasetype, 0), t.oid), null) "
             "from unnest(cast(:oids as oid[])) with ordinality k(oid, place) "

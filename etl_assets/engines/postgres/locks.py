@@ -85,7 +85,7 @@ def holders(session: PostgresSession, name: Name, readers: bool) -> str:
 def _session(pid: int | None, user: str, app: str, state: str, since: dt.datetime | None) -> str:
     if pid is None:
         return "a prepared transaction"
-    facts = (user and f"user {user}", app, state, since and f"since {since:%H:%M:%S %Z}")
+    facts = (user and f"user {user}", app, state, f"since {since:%H:%M:%S %Z}" if since else "")
     return f"process {pid} ({', '.join(filter(None, facts))})"
 
 
