@@ -34,6 +34,7 @@ def assess(engine: Engine, move: Move, staged: Stored) -> Assessment:
         move.owned,
         key=move.key,
         indexes=move.indexes,
+        keep=move.keep,
         keeps_type=keeps_type,
         name_index=name_index,
     )
@@ -44,6 +45,8 @@ def assess(engine: Engine, move: Move, staged: Stored) -> Assessment:
         obstacles = ["only some of its rows are replaced"]
     elif current and move.method == "in_place":
         obstacles = ["it says publish: in_place"]
+    elif changes.kept:
+        obstacles = [f"it keeps {', '.join(column.name for column in changes.kept)}"]
     elif current:
         obstacles = engine.obstacles(current, changes)
         obstacles += [f"{c.name} keeps its type, {c.native}" for c in changes.converted]
@@ -95,8 +98,11 @@ def objections(engine: Engine, assessment: Assessment) -> list[str]:
             if not (move.scope.is_whole and move.owned.has(current.columns[name]))
         ]
         if losses:
+            keeping = "list under `keep` what the database fills, " * bool(
+                assessment.changes.dropped
+            )
             found.append(
-                f"{'; '.join(losses)}. Make `columns` match the table, "
+                f"{'; '.join(losses)}. Make `columns` match the table, {keeping}"
                 f"or allow the change once with --alter {move.label or move.target}."
             )
     if move.method == "rename" and assessment.obstacles:

@@ -39,6 +39,8 @@ class Owned:
 class Changes:
     added: list[StoredColumn] = field(default_factory=list)
     dropped: list[StoredColumn] = field(default_factory=list)
+    kept: list[StoredColumn] = field(default_factory=list)
+    """Columns that are not loaded. Rows that stay keep their values, and new ones get defaults."""
     retyped: list[StoredColumn] = field(default_factory=list)
     """With their new types."""
     converted: list[StoredColumn] = field(default_factory=list)
@@ -71,6 +73,7 @@ def compare(
     *,
     key: Sequence[str],
     indexes: Sequence[Sequence[str]],
+    keep: Sequence[str],
     keeps_type: Callable[[StoredColumn, StoredColumn], bool],
     name_index: Callable[[Sequence[str]], str],
 ) -> Changes:
@@ -86,13 +89,15 @@ def compare(
             else:
                 changes.retyped.append(column)
     loadable = current.loadable if current else []
-    changes.dropped = [old for old in loadable if old.name not in staged.columns]
+    for old in loadable:
+        if old.name not in staged.columns:
+            (changes.kept if old.name in keep else changes.dropped).append(old)
 
     names = set(staged.columns)
     ours = {old.name: old.native for old in loadable if owned.has(old) and old.name in names}
     ours |= {column.name: column.native for column in changes.added + changes.retyped}
     their_key = owned.foreign_key_of(current)
-    their_key = their_key if names.issuperset(their_key) else ()
+    their_key = their_key if names.union(keep).issuperset(their_key) else ()
     their_required = owned.foreign_required_of(current) & names
     changes.key = their_key or tuple(key)
     changes.required = {c.name for c in staged.loadable if c.required and c.name in ours}

@@ -69,10 +69,15 @@ def _matching_key(assessment: Assessment, referrers: Sequence[Referrer]) -> Sequ
     """The columns by which a staged row updates a published one. With none, all are replaced."""
     if merge_key := assessment.move.scope.merge_key:
         return merge_key
-    if not referrers:
+    kept = {column.name for column in assessment.changes.kept}
+    if not (referrers or kept):
         return ()
-    key = () if assessment.changes_key else assessment.changes.key
-    return key or referrers[0].parent_columns
+    keys = [
+        () if assessment.changes_key else assessment.changes.key,
+        assessment.move.key if kept else (),
+        *(referrer.parent_columns for referrer in referrers),
+    ]
+    return next((key for key in keys if key and kept.isdisjoint(key)), ())
 
 
 def _require_unique(engine: Engine, assessment: Assessment, key: Sequence[str]) -> None:
@@ -101,18 +106,21 @@ def refuse_orphans(
     """
     move = assessment.move
     partners = {other.move.target: other.move for other in together}
+    kept = {column.name for column in assessment.changes.kept}
     for referrer in referrers:
         parents = referrer.parent_columns
-        if gone := [name for name in parents if name not in assessment.staged.columns]:
-            raise Refusal(move.target, f"{referrer.table} references its column {gone[0]}.")
-        if move.scope.merge_key and set(parents) <= set(move.scope.merge_key):
+        loaded = [name for name in parents if not (key and name in kept)]
+        if gone := [name for name in loaded if name not in assessment.staged.columns]:
+            advice = " Give it a `key`, by which its rows are recognized." * (gone[0] in kept)
+            raise Refusal(move.target, f"{referrer.table} references its column {gone[0]}.{advice}")
+        if move.scope.merge_key and set(loaded) <= set(move.scope.merge_key):
             continue
         leaving = (
             f"select {', '.join(f't.{engine.quote(name)}' for name in parents)} "
             f"from {engine.table(move.target)} t "
             f"where {scopes.replaced(engine, move.scope, move.staged)} and not exists "
             f"(select 1 from {engine.table(move.staged)} s "
-            f"where {scopes.same(engine, 's', 't', list(dict.fromkeys([*parents, *key])))})"
+            f"where {scopes.same(engine, 's', 't', list(dict.fromkeys([*loaded, *key])))})"
         )
         # If no row goes, we need no right to read the other table.
         if not engine.execute(f"select count(*) from ({leaving}) p", move.scope.binds).rows[0][0]:

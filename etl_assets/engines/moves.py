@@ -59,6 +59,8 @@ class Move:
     scope: Scope = Scope()
     key: Sequence[str] = ()
     indexes: Sequence[Sequence[str]] = ()
+    keep: Sequence[str] = ()
+    """Columns that stay in the table though the staged rows lack them."""
     owned: Owned = field(default_factory=Owned)
     declared: bool = True
     """Whether the user stated the staged types. If not, the table keeps those that it has."""

@@ -127,6 +127,8 @@ class Table(Step):
     """The primary key."""
     indexes: list[Annotated[Names, Field(min_length=1)]] = Field(default_factory=list)
     """Further indexes, each a list of columns."""
+    keep: Names = Field(default_factory=list)
+    """Columns of an existing table that are not loaded, such as a surrogate key."""
     max_rejects: RowLimit = Limit()
     """The count or share of bad rows that may be left out."""
     allow_empty: bool | None = None
@@ -188,6 +190,9 @@ class Table(Step):
         for column, place in self.named_columns() if self.columns else ():
             if column not in self.columns:
                 raise Mistake(f'no column "{column}". {suggestion(column, self.columns)}', *place)
+        for column in self.keep:
+            if column in self.columns or column in self.key:
+                raise Mistake(f'"{column}" cannot be both loaded and kept.', "keep")
         for columns in (self.key, *self.indexes):
             if len(set(columns)) < len(columns):
                 raise Mistake(

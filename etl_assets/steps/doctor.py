@@ -128,7 +128,7 @@ def _assess(project: Project, engine: Engine, table: Table, name: Name) -> Asses
         # As a load does, for a table that someone else made.
         places = {label: place for place, label in enumerate(current.columns)}
         columns.sort(key=lambda column: places.get(column.name, len(places)))
-        columns = columns or current.loadable
+        columns = columns or [c for c in current.loadable if c.name not in table.keep]
     return assess(engine, move, Stored(name, {column.name: column for column in columns}))
 
 

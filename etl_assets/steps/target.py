@@ -121,13 +121,17 @@ def move_of(
     # These keep the cost of a period or a merge in step with the rows loaded.
     sought = table.period.column if table.period else table.cursor
     covered = not sought or any(index[:1] == [sought] for index in (table.key, *table.indexes))
+    indexes = table.indexes if covered or not sought else [*table.indexes, [sought]]
+    if table.keep and table.key:  # Rows are matched by it, and the primary key may be another.
+        indexes = [*indexes, table.key]
     return Move(
         staged,
         target,
         previous,
         scope,
         key=table.key,
-        indexes=table.indexes if covered or not sought else [*table.indexes, [sought]],
+        indexes=indexes,
+        keep=table.keep,
         owned=owned,
         declared=bool(table.columns),
         streamed=streamed,

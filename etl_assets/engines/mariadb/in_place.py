@@ -49,7 +49,8 @@ def prepare(engine: "Mariadb", assessment: Assessment) -> None:
     if assessment.keeps_previous:
         engine.drop(move.previous)
         engine.create(move.previous, current.loadable)
-    if (key := assessment.changes.key) and not (assessment.staged.key or assessment.staged.indexes):
+    key = [name for name in assessment.changes.key if name in assessment.staged.columns]
+    if key and not (assessment.staged.key or assessment.staged.indexes):
         index = index_over(engine, "by_key", [assessment.staged.columns[name] for name in key])
         engine.execute(f"alter table {engine.table(move.staged)} add {index}")
     _redefine(engine, assessment, _requiring(engine, assessment, assessment.loosened, False))

@@ -63,7 +63,7 @@ def alter(engine: "Sqlite", assessment: Assessment) -> None:
     if (widened := engine.describe(name)) and engine.is_ours(widened):
         columns = [
             replace(column, required=widened.columns[column.name].required)
-            for column in assessment.staged.loadable
+            for column in (*assessment.staged.loadable, *changes.kept)
         ]
         _rewrite(engine, assessment, columns, table.key)
         return
