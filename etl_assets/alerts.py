@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from etl_assets.errors import EtlError
 from etl_assets.project.model import Project
-from etl_assets.secrets import protect, protect_passwords, redact
+from etl_assets.secrets import redact
 
 # What chat services would turn into a mention or a link. A zero-width space keeps it text.
 _MARKUP = re.compile(r"(<(?=[!@#]|\w+:)|@(?=everyone|here|channel|all\b)|\](?=\())")
@@ -16,6 +16,7 @@ def send(project: Project, title: str, body: str) -> list[str]:
     """Returns a line for each URL that it could not be delivered to, without the URL."""
     # Apprise logs the URLs that it cannot use, and those hold tokens.
     logging.getLogger("apprise").disabled = True
+    project.protect_secrets()
     title, body = (_MARKUP.sub("\\1\u200b", redact(text)) for text in (title, body))
     with ThreadPoolExecutor() as pool:
         problems = pool.map(lambda url: _deliver(project, url, title, body), project.alerts)
@@ -33,8 +34,6 @@ def _deliver(project: Project, stated: str, title: str, body: str) -> str | None
         url = project.resolve(stated)
     except EtlError as error:
         return str(error)
-    protect(url)
-    protect_passwords(url)
     service = apprise.Apprise()
     if not service.add(url):
         return "it is not an Apprise URL."

@@ -35,9 +35,8 @@ def test_a_command_and_its_options_have_help_and_are_in_the_manual(name):
 
 def test_every_key_and_kind_of_check_is_in_the_manual():
     schema = json_schema()
-    keys = {
-        key for part in [schema, *schema["definitions"].values()] for key in part.get("properties", ())
-    }
+    models = [schema, *schema["definitions"].values()]
+    keys = {key for model in models for key in model.get("properties", ())}
     assert {"max_shrink", "skip_footer", "rename_sheet"} <= keys
     assert keys - in_code("\n".join(PAGES.values())) == set()
 

@@ -165,7 +165,7 @@ def shell(name: str, check: specs.ShellCheck, staged: Staged) -> Verdict:
         part if re.fullmatch(r"[a-z_][a-z\d_]*", part) else engine.quote(part) for part in parts
     )
     ended = run_program(check.shell, project.folder, variables, engine.stop)
-    if ended.code == TEMPORARY_FAILURE and staged.table.retry:
+    if ended.code == TEMPORARY_FAILURE and staged.may_retry:
         raise EtlError(f"check {name}: {ended.complaint}", transient=True)
     if ended.code:
         return judged(name, check, False, ended.complaint)
@@ -191,10 +191,10 @@ AUDITS: dict[str, Callable[[str, Any, Staged], Verdict]] = {
 
 
 def audit(name: str, check: specs.Check, staged: Staged) -> Verdict:
-    """A check that cannot run has failed. A transient error fails the step, which may retry."""
+    """A check that cannot run has failed, unless another attempt may get it to run."""
     try:
         return AUDITS[check.kind](name, check, staged)
     except EtlError as error:
-        if error.transient:
+        if error.transient and staged.may_retry:
             raise
         return could_not_run(name, check, error)

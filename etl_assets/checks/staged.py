@@ -29,6 +29,7 @@ class Staged:
     run_binds: Mapping[str, Any]
     partners: Partners
     """The other tables of its `together` list."""
+    may_retry: bool
 
     @cached_property
     def published(self) -> Stored | None:

@@ -1,11 +1,32 @@
 """The `etl-assets` command. Each command imports what it needs, so that none waits for Dagster."""
 
+import json
+from typing import Any
+
 import click
 
 from etl_assets.cli import past, projects, running, services, tables
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        ctx.meta["json"] = "--json" in args
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """A wrong call is answered with a JSON document too."""
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            if ctx.meta.get("json"):
+                click.echo(json.dumps({"error": error.format_message()}))
+            raise
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="etl-assets")
 @click.option("-p", "--project", metavar="PATH", help="The project's folder or file.")
 def main(project: str | None) -> None:

@@ -74,8 +74,9 @@ def _engine_class(reference: str, connection: str) -> type[Engine]:
 
 def program_variables(project: Project, step: Step, date: dt.date) -> dict[str, str]:
     """The environment of a step's program: ours, `.env`, the run date and the database."""
-    url = url_of(project, project.connection_of(step))
+    url = url_of(project, project.connection_of(step)).render_as_string(hide_password=False)
+    protect_passwords(url)  # Its punctuation may be escaped anew.
     return environment.variables(project.folder) | {
         "ETL_RUN_DATE": date.isoformat(),
-        "ETL_DATABASE_URL": url.render_as_string(hide_password=False),
+        "ETL_DATABASE_URL": url,
     }

@@ -16,6 +16,8 @@ from etl_assets.orchestration import heartbeats, internals, journal, messages, n
 from etl_assets.orchestration.history import runs_of
 from etl_assets.orchestration.report import Report, Tracker, report_of
 from etl_assets.project.model import Project
+from etl_assets.steps.run import Run
+from etl_assets.steps.tidying import end_trial
 
 Status = dg.DagsterRunStatus
 WELL = ("success", "partial")
@@ -30,11 +32,14 @@ def conclude(instance: dg.DagsterInstance, project: Project, run_id: str) -> Rep
         outcome = {"status": report["status"], "died": bool(report["died"])}
         internals.remember(instance, journal.key(project, run_id, "outcome"), json.dumps(outcome))
         recovered = [] if report["no_publish"] else _follow_troubles(instance, project, report)
+    if report["no_publish"]:
+        run = Run(project, run_id, project.today(), trial=True)
+        end_trial(run, [name for name in report["steps"] if name in project.tables])
     if project.alerts and (message := messages.about_run(project, report, recovered)):
         for failure in alerts.send(project, *message):
             report.setdefault("alert_failures", []).append(failure)
-            if run := instance.get_run_by_id(run_id):
-                internals.tell(instance, run, failure, {"project": project.name})
+            if stored := instance.get_run_by_id(run_id):
+                internals.tell(instance, stored, failure, {"project": project.name})
     return report
 
 

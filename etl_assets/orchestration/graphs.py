@@ -49,7 +49,7 @@ def _op(
 
     return dg.OpDefinition(
         compute,
-        f"{role}_{names.identifier(name)}{blueprint.variant}",
+        names.definition_name(role, name, blueprint.variant),
         ins={each: dg.In(dg.Nothing) for each in ins},
         outs={"result": dg.Out(dg.Nothing)} if outs is None else outs,
         description=_DESCRIPTIONS.get(role),

@@ -2,14 +2,13 @@
 
 import json
 import logging
-import os
 import socket
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import dagster as dg
 import psutil
@@ -24,7 +23,8 @@ DRIVER = ""
 
 
 def beat(instance: dg.DagsterInstance, run_id: str, op: str, **extra: Any) -> None:
-    value = {"at": time.time(), "host": _host(), "pid": os.getpid(), **extra}
+    me = psutil.Process()
+    value = {"at": time.time(), "host": _host(), "pid": me.pid, "born": _birth(me), **extra}
     try:
         internals.remember(instance, _key(run_id, op), json.dumps(value))
     except Exception as error:  # The next may get through.
@@ -42,13 +42,14 @@ def cause_of_death(
     """None while the run lives. Under a team's own executor only the ops beat."""
     found = beats(instance, run_id, [DRIVER, *active_ops])
     driver = found.get(DRIVER)
-    if driver and driver["host"] == _host() and not _is_alive(driver["pid"]):
+    if driver and _state(driver) == "gone":
         return "its process is gone"
     last = {op: max(since, found.get(op, {}).get("at", 0)) for op, since in active_ops.items()}
     if driver:
         last = {DRIVER: driver["at"]} | ({} if driver["runs_ops"] else last)
     for op, moment in last.items():
-        if time.time() - moment > DEAD_AFTER:
+        # C code can hold Python's lock, and so the beats, for any time.
+        if time.time() - moment > DEAD_AFTER and _state(found.get(op, {})) != "alive":
             who = f"the worker of {op}" if op else "its process"
             return f"{who} has given no sign of life for {DEAD_AFTER:.0f}s"
     return None
@@ -67,8 +68,20 @@ def _host() -> str:
     return socket.gethostname()
 
 
-def _is_alive(pid: int) -> bool:
+def _birth(process: psutil.Process) -> float:
+    """Counted from the boot, which setting the clock does not change. Ids are used again."""
+    return process.create_time() - psutil.boot_time()
+
+
+def _state(beat: Mapping[str, Any]) -> Literal["alive", "gone", "unknown"]:
+    """Of the process that beat, as far as this host can see it."""
+    if beat.get("host") != _host():
+        return "unknown"
     try:
-        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+        process = psutil.Process(beat["pid"])
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return "gone"
+        is_same = abs(_birth(process) - beat["born"]) < 2
+        return "alive" if is_same and process.status() != psutil.STATUS_STOPPED else "unknown"
     except psutil.Error as error:
-        return not isinstance(error, psutil.NoSuchProcess)
+        return "gone" if isinstance(error, psutil.NoSuchProcess) else "unknown"

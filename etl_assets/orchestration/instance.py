@@ -57,10 +57,9 @@ def prepare(project: Project) -> Path:
 def opened(project: Project, *, capture_output: bool = False) -> Iterator[dg.DagsterInstance]:
     """What a dagster.yaml in the home says is kept. The rest takes our defaults."""
     home = prepare(project)
-    file = home / "dagster.yaml"
-    stated = (yaml.safe_load(file.read_bytes()) or {}) if file.exists() else {}
+    stated = _stated(home / "dagster.yaml")
     settings: dict[str, Any] = _DEFAULTS | ({} if capture_output else {"compute_logs": _NO_CAPTURE})
-    if not _STORAGE_KEYS & set(stated):
+    if not _STORAGE_KEYS & stated:
         settings["storage"] = _storage(home)
     overrides = {key: value for key, value in settings.items() if key not in stated}
     try:
@@ -71,6 +70,15 @@ def opened(project: Project, *, capture_output: bool = False) -> Iterator[dg.Dag
         raise EtlError(f"Cannot open the run history: {cause}") from None
     with instance:
         yield instance
+
+
+def _stated(file: Path) -> set[str]:
+    try:
+        return set(yaml.safe_load(file.read_bytes()) or ()) if file.exists() else set()
+    except (yaml.YAMLError, TypeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{file}:{mark.line + 1}" if mark else file
+        raise EtlError(f"{place}: Dagster's settings are not a YAML mapping.") from None
 
 
 def _storage(home: Path) -> dict[str, Any]:

@@ -46,8 +46,13 @@ def assets_of(project: Project, name: str) -> list[dg.AssetKey]:
     return [staging_key(name), asset_key(name)] if name in project.tables else [asset_key(name)]
 
 
+def definition_name(role: str, name: str, variant: str) -> str:
+    """Ops, graphs and jobs share one set of names, and people call theirs `load_orders`."""
+    return f"{role}__{identifier(name)}{variant}"
+
+
 def graph_name(project: Project, role: str, name: str, variant: str = "") -> str:
-    return f"{role}_{identifier(project.partners(name)[0])}{variant}"
+    return definition_name(role, project.partners(name)[0], variant)
 
 
 def op_name(project: Project, role: str, name: str) -> str:

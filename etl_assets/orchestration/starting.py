@@ -130,6 +130,15 @@ class Starter:
                 moments.append(record.create_timestamp + dt.timedelta(seconds=1))
         return max(moments)
 
+    def lacks(self, instance: dg.DagsterInstance, date: dt.date) -> list[str]:
+        """The jobs and files for which a run of this date has to wait."""
+        project, jobs = self.project, self.project.jobs[self.name].after
+        late = (source for source in self._awaited if not self._has_arrived(source, date))
+        return [
+            *(f"job {j}" for j in jobs if not last_good_run(instance, project, j, str(date))),
+            *(date.strftime(source.path) for source in late),
+        ]
+
     def _has_arrived(self, source: FileSource, date: dt.date) -> bool:
         from etl_assets.sources.files import has_arrived
 

@@ -15,6 +15,7 @@ from etl_assets.orchestration import heartbeats, internals, journal, names, opti
 from etl_assets.project.steps import Step
 from etl_assets.project.values import spell_duration
 from etl_assets.secrets import redact
+from etl_assets.steps.explaining import cause_of
 from etl_assets.steps.run import Run
 from etl_assets.stopping import Stopped
 
@@ -44,6 +45,10 @@ class Supervisor:
         usual = self._project.fail_fast if not job or job.fail_fast is None else job.fail_fast
         self._fail_fast = self.options["fail_fast"] or usual
         self._halt_key = journal.key(self._project, context.run.run_id, "halted")
+        retries = [step.retry for step in steps if step.retry]
+        self._retry = max(retries, key=lambda retry: retry.attempts, default=None)
+        self._attempt = context.retry_number + 1
+        self._project.protect_secrets()
         self.run = Run(
             self._project,
             context.run.run_id,
@@ -53,6 +58,7 @@ class Supervisor:
             alter=self.options["alter"],
             rewind=self.options["rewind"],
             full=self.options["full"],
+            may_retry=bool(self._retry and self._attempt < self._retry.attempts),
             log=lambda text: context.log.info(redact(str(text))),
             warn=self._warn,
             progress=self._progress,
@@ -133,7 +139,7 @@ class Supervisor:
     def _retry_or_fail(self, error: BaseException) -> NoReturn:
         """Dagster is never handed the error itself, whose chain may hold a password."""
         if isinstance(error, EtlError):
-            cause = redact(str(error))
+            cause = redact(cause_of(error))
         elif isinstance(error, OSError):
             cause = redact(
                 f"{error.strerror or error}{f': {error.filename}' * bool(error.filename)}"
@@ -141,10 +147,8 @@ class Supervisor:
         else:
             self._context.log.error(redact("".join(traceback.format_exception(error))))
             cause = redact(f"{type(error).__name__}: {error}. The run's log has the traceback.")
-        retries = [step.retry for step in self._steps if step.retry]
-        retry = max(retries, key=lambda retry: retry.attempts, default=None)
-        attempt = self._context.retry_number + 1
-        if getattr(error, "transient", False) and retry and attempt < retry.attempts:
+        retry, attempt = self._retry, self._attempt
+        if getattr(error, "transient", False) and retry and self.run.may_retry:
             self._context.log.warning(f"Attempt {attempt} of {retry.attempts} failed: {cause}")
             raise dg.RetryRequested(retry.attempts, retry.delay.total_seconds())
         causes = error.causes if isinstance(error, TableError) else {}

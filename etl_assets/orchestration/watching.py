@@ -74,7 +74,8 @@ class Round:
         due = self.project.jobs[job].due
         for date in list(calendar.deadlines(self.project, job, last, self.now))[-1:]:
             if due and not last_good_run(self.instance, self.project, job, date.isoformat()):
-                state = "it has not started"
+                lacks = ", ".join(self.starters[job].lacks(self.instance, date))
+                state = "it has not started" + f", and waits for {lacks}" * bool(lacks)
                 for record in self._runs(job, date):
                     is_over = record.dagster_run.is_finished
                     state = "its last run did not end well" if is_over else "it is still running"

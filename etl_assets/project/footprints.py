@@ -10,9 +10,9 @@ from etl_assets.errors import EtlError
 from etl_assets.project import statements
 from etl_assets.project.checks import References
 from etl_assets.project.model import Project
-from etl_assets.project.sources import FileSource, SqlSource
+from etl_assets.project.sources import FileSource, PythonSource, SqlSource
 from etl_assets.project.steps import Step, Table
-from etl_assets.project.tasks import ExportTask, SqlTask, Task
+from etl_assets.project.tasks import ExportTask, PythonTask, SqlTask, Task
 from etl_assets.project.types import Name
 from etl_assets.project.values import Place
 
@@ -90,6 +90,9 @@ class Footprints:
             reads={self._written(text, home) for text in step.reads},
             ignores={self._written(text, home) for text in step.ignore},
         )
+        if isinstance(getattr(step, "source", step), PythonSource | PythonTask):
+            find = self._project.find_table  # as `context.read` does
+            found.reads = {self.object(*find(text, step, anywhere=True)) for text in step.reads}
         if isinstance(step, Table):
             found.writes.add(self._written(step.name, home))
             if isinstance(source := step.source, SqlSource):

@@ -10,10 +10,11 @@ from etl_assets.project.values import Duration, Names, Spec, parsed
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _DAYS = "sun mon tue wed thu fri sat"
+_SHORT_MONTHS = {"2", "4", "6", "9", "11", "feb", "apr", "jun", "sep", "nov"}
 _CRON_FIELDS = (
     ("minute", 0, 59, ""),
     ("hour", 0, 23, ""),
-    ("day", 1, 31, "l"),
+    ("day", 1, 31, ""),
     ("month", 1, 12, _MONTHS),
     ("weekday", 0, 7, _DAYS),
 )
@@ -56,10 +57,19 @@ class Job(Spec):
             raise ValueError(f'"{text}" is not five cron fields, such as "30 2 * * *".')
         for field, (name, least, most, words) in zip(fields, _CRON_FIELDS, strict=True):
             for part in field.split(","):
-                match = re.fullmatch(r"(?:\*|(\w+)(?:-(\w+))?)(?:/[1-9]\d*|#[1-5])?", part)
+                if (name, part) == ("day", "l"):
+                    continue
+                match = re.fullmatch(r"(?:\*|(\w+)(?:-(\w+))?)(?:/[1-9]\d*)?", part)
+                if name == "weekday" and part == field and fields[2] == "*":  # as in mon#2
+                    match = match or re.fullmatch(r"(\w+)#[1-5]", part)
                 if not match or not all(
                     least <= int(end) <= most if end.isdecimal() else end in words.split()
                     for end in filter(None, match.groups())
                 ):
                     raise ValueError(f'"{part}" is not a {name} ({least} to {most}).')
+        days, months = (set(field.split(",")) for field in fields[2:4])
+        if (days <= {"30", "31"} and months <= {"2", "02", "feb"}) or (
+            days == {"31"} and months <= _SHORT_MONTHS
+        ):
+            raise ValueError(f'"{text}" names a day that never comes. The last of a month is L.')
         return " ".join(fields)

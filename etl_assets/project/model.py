@@ -20,6 +20,7 @@ from etl_assets.project.steps import Step, Table
 from etl_assets.project.tasks import AnyTask
 from etl_assets.project.types import Name
 from etl_assets.project.values import Duration, Mistake, Names, Place, Spec, Zone
+from etl_assets.secrets import protect, protect_passwords
 
 # The names that SQLAlchemy and people use, to sqlglot's.
 DIALECTS = {
@@ -134,14 +135,14 @@ class Project(Spec):
         alike = (name for name in self.connections if name.lower() == stated.lower())
         return stated if stated in self.connections else next(alike, stated), rest
 
-    def find_table(self, text: str, step: Step) -> tuple[str, Name]:
+    def find_table(self, text: str, step: Step, *, anywhere: bool = False) -> tuple[str, Name]:
         """The connection and name of `[connection:][schema.]table`, as a step writes it.
 
         A table of this project is found in any letter case and, unless a connection is stated,
-        wherever the project puts it.
+        wherever the project puts it. With `anywhere`, the step's `connection` states none.
         """
         connection, name = self.split(text)
-        connection = connection or step.connection or ""
+        connection = connection or ("" if anywhere else step.connection or "")
         own = self._folded.get(name.lower())
         if own and connection in ("", self.connection_of(own)):
             return self.connection_of(own), Name.parse(own.name)
@@ -161,6 +162,17 @@ class Project(Spec):
 
     def resolve(self, text: str) -> str:
         return environment.resolve(text, self.folder)
+
+    def protect_secrets(self) -> None:
+        """Users' programs and code can see every URL, whichever connection their step opens."""
+        for stated in (*(each.url for each in self.connections.values()), *self.alerts):
+            with suppress(EtlError):
+                protect_passwords(url := self.resolve(stated))
+                if stated in self.alerts:
+                    protect(url)
+        for value in environment.variables(self.folder).values():
+            if "://" in value:
+                protect_passwords(value)
 
     def dated(self, path: str, date: dt.date) -> str:
         """A path with its date codes and variables filled in, still relative to the folder."""

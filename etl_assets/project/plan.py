@@ -106,12 +106,13 @@ class Plan:
                 pending += [*links[name], *self.project.partners(name)]
         return found
 
-    def ancestors(self, name: str) -> set[str]:
-        """What a step waits for, however indirectly."""
+    def ancestors(self, name: str, *, of_rows: bool = False) -> set[str]:
+        """What a step waits for, however indirectly. `of_rows` leaves out what only checks read."""
         found: set[str] = set()
         pending = [name]
         while pending:
-            pending += (new := self.waits[pending.pop()].keys() - found)
+            edges = self.waits[pending.pop()].values()
+            pending += (new := {e.before for e in edges if not (of_rows and e.checks_only)} - found)
             found |= new
         return found
 

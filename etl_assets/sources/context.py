@@ -10,7 +10,6 @@ from etl_assets.engines import connect
 from etl_assets.engines.partners import Partners
 from etl_assets.project.model import Project
 from etl_assets.project.steps import Step
-from etl_assets.project.types import Name
 from etl_assets.stopping import Stop
 
 if TYPE_CHECKING:
@@ -71,11 +70,9 @@ class Context:
 
     def _batches(self, table: str) -> Iterator["pa.RecordBatch"]:
         project, home = self._project, self._project.connection_of(self._step)
-        connection, _, name = table.rpartition(":")
-        if not connection and name in project.tables:
-            connection = project.connection_of(project.tables[name])
-        connection = project.connection_named(connection or home)
+        connection, name = project.find_table(table, self._step, anywhere=True)
+        project.connection_named(connection)
         partners = self.partners if connection == home else Partners()
         with connect(project, connection, self._stop, read_only=True, run_id=self.run_id) as engine:
-            rows = partners.relation(engine, engine.resolve(Name.parse(name)))
+            rows = partners.relation(engine, engine.resolve(name))
             yield from engine.read(f"select * from {rows} t", partners.binds)

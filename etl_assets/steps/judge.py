@@ -10,8 +10,10 @@ from etl_assets.checks.verdict import Verdict, judged
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.ledger.loads import Load, State
 from etl_assets.errors import EtlError, counted
+from etl_assets.project.checks import References
 from etl_assets.project.plan import Plan
 from etl_assets.project.steps import Table
+from etl_assets.steps.foresight import swap_objections
 from etl_assets.steps.gate import staleness
 from etl_assets.steps.load import abandon
 from etl_assets.steps.rejects import is_hopeless
@@ -53,18 +55,25 @@ def at_fault(run: Run, judgements: Sequence[Judgement]) -> list[Judgement]:
         return list(refused.values())
     plan = Plan(run.project, [each.table.name for each in judgements])
     above = {name: plan.ancestors(name) for name in refused}
-    return [
-        each
-        for name, each in refused.items()
-        if all(name in above[other] for other in above[name] & refused.keys())
-    ]
+
+    def is_excused(name: str, judgement: Judgement) -> bool:
+        causes = {other for other in above[name] & refused.keys() if name not in above[other]}
+        if causes & plan.ancestors(name, of_rows=True):
+            return True
+        checks = [judgement.table.checks.get(v.name) for v in judgement.verdicts if v.blocks]
+        return bool(causes) and all(
+            check and (isinstance(check, References) or check.queries()) for check in checks
+        )
+
+    return [each for name, each in refused.items() if not is_excused(name, each)]
 
 
 def _judge(run: Run, tables: Sequence[Table]) -> list[Judgement]:
     with targets(run, tables) as unit:
         judgements = [_examine(target) for target in unit]
-        passed = not run.trial and not any(judgement.refused for judgement in judgements)
-        with unit[0].engine.transaction():
+        passed = not any(judgement.refused for judgement in judgements)
+        # The lock makes overlapping runs take turns at replacing the same verdicts.
+        with unit[0].engine.lock("verdicts"), unit[0].engine.transaction():
             loads = [_record(*pair, passed) for pair in zip(unit, judgements, strict=True)]
         for target, load in zip(unit, loads, strict=True):
             if not passed:
@@ -85,6 +94,9 @@ def _examine(target: Target) -> Judgement:
         described = target.engine.describe(staging_of(load))
         if not cut_short:
             found |= {verdict.name: verdict for verdict in _audit(target, load)}
+        if run.trial and described:
+            for objection in swap_objections(target, load, described):
+                run.warn(objection)
     names = [name for name in (*table.built_in_checks(), *table.checks) if name in found]
     verdicts = [_accepted(run, table, found[name]) for name in names]
     return Judgement(table, load, verdicts, described.loadable if described else [])
@@ -102,6 +114,7 @@ def _audit(target: Target, load: Load) -> list[Verdict]:
         load.written,
         run.binds(table),
         target.partners(),
+        run.may_retry,
     )
     columns = staged.engine.describe(staged.name)
     has_key = columns and all(name in columns.columns for name in target.key)
@@ -128,6 +141,8 @@ def _record(target: Target, judgement: Judgement, passed: bool) -> Load:
     load, verdicts = judgement.load, judgement.verdicts
     if not load.trial:
         target.ledger.verdicts.store(load, map(asdict, verdicts))
-    state = State.READY if passed else State.REFUSED if judgement.refused else State.DISCARDED
+    # A trial stays LOADED, which later steps can read and no swap takes.
+    good = State.LOADED if load.trial else State.READY
+    state = good if passed else State.REFUSED if judgement.refused else State.DISCARDED
     accepted = [verdict.name for verdict in verdicts if verdict.accepted]
     return target.ledger.loads.advance(load, state, accepted=accepted)

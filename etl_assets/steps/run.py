@@ -29,6 +29,8 @@ class Run:
     alter: Collection[str] = ()
     rewind: bool = False
     full: bool = False
+    may_retry: bool = False
+    """Whether the step gets another attempt after a transient error."""
     stop: Stop = field(default_factory=Stop)
     log: Callable[[str], None] = _ignore
     warn: Callable[[str], None] = _ignore

@@ -1,7 +1,7 @@
 """One table of the project, held against its database and its ledger."""
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -96,15 +96,27 @@ class Target:
         )
 
     def partners(self) -> Partners:
-        """The other tables of its `together` list that this run has loaded so far."""
-        staged = {}
-        for name in self.run.project.partners(self.table.name):
-            if name != self.table.name:
-                other = Target(self.run, self.run.project.tables[name], self.engine, self.ledger)
-                load = other.own_load()
-                if load and load.staging and load.state in (State.LOADED, State.READY):
-                    staged[other.name] = (load.staging, other.scope(load))
+        """The other tables of its `together` list that this run has loaded so far.
+
+        A trial publishes nothing, so there it is every table that the run has loaded.
+        """
+        project, staged = self.run.project, {}
+        names = project.tables if self.run.trial else project.partners(self.table.name)
+        for other, load in self.staged_among(name for name in names if name != self.table.name):
+            if load.state in (State.LOADED, State.READY):
+                staged[other.name] = (staging_of(load), other.scope(load))
         return Partners(staged)
+
+    def staged_among(self, names: Iterable[str]) -> Iterator[tuple["Target", Load]]:
+        """This run's latest staged load of each of these tables that shares our connection."""
+        project = self.run.project
+        home, tables = project.connection_of(self.table), [project.tables[n] for n in names]
+        staged = self.ledger.loads.staged_by(self.run.id) if tables else []
+        loads = {load.table_name: load for load in reversed(staged)}
+        for table in tables:
+            other = Target(self.run, table, self.engine, self.ledger)
+            if project.connection_of(table) == home and (load := loads.get(str(other.name))):
+                yield other, load
 
 
 def move_of(

@@ -2,18 +2,20 @@
 
 import datetime as dt
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 
 from etl_assets.checks.staged import empty_twin
 from etl_assets.engines.ledger.loads import Load, State
 from etl_assets.errors import EtlError
 from etl_assets.steps.gate import SHELF_LIFE
-from etl_assets.steps.target import Target
+from etl_assets.steps.run import Run
+from etl_assets.steps.target import Target, targets
 
 _NOW = dt.timedelta(0)
 _ENDED = (State.PUBLISHED, State.REFUSED, State.DISCARDED)
-_KEPT_READY = 3
-"""The newest loads that passed. A swap that keeps failing would otherwise fill the disk."""
+_KEPT_WAITING = 3
+"""Of whole loads. A swap or a partner that keeps failing would otherwise fill the disk."""
 
 
 def tidy(target: Target) -> None:
@@ -31,10 +33,10 @@ def tidy(target: Target) -> None:
 def sweep(target: Target) -> None:
     """Call it under the table's lock. What is held by someone now is left for the next time."""
     engine, ledger = target.engine, target.ledger
-    waiting: Counter[dt.date | None] = Counter()
+    waiting: Counter[object] = Counter()
     for load in ledger.loads.with_staging(target.name):
-        waiting[load.period] += load.state is State.READY
-        surplus = load.state is State.READY and waiting[load.period] > _KEPT_READY
+        waiting[alike := (load.period, load.state, load.trial)] += 1
+        surplus = load.state in (State.LOADED, State.READY) and waiting[alike] > _KEPT_WAITING
         with suppress(EtlError), engine.lock(load.lock, _NOW) as unattended:
             if unattended and (_is_useless(target, load := ledger.loads.get(load.id)) or surplus):
                 discard(target, load)
@@ -53,6 +55,15 @@ def _is_useless(target: Target, load: Load) -> bool:
         or dt.datetime.now(dt.UTC) - load.started_at > SHELF_LIFE
         or bool(target.ledger.publications.overtaking(load))
     )
+
+
+def end_trial(run: Run, names: Sequence[str]) -> None:
+    """Drop what it staged for these tables. What cannot be reached now, a later load drops."""
+    tables = (run.project.tables[name] for name in names)
+    for table in {run.project.connection_of(table): table for table in tables}.values():
+        with suppress(EtlError), targets(run, [table]) as (any_target,):
+            for target, load in any_target.staged_among(names):
+                discard(target, load)
 
 
 def discard(target: Target, load: Load) -> None:

@@ -2,13 +2,14 @@
 
 import datetime as dt
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from etl_assets.steps import rejects
 from etl_assets.steps.judge import at_fault, judge
 from etl_assets.steps.load import load
-from tests.site import DAY, everywhere, pair_table, pairs
+from tests.site import DAY, everywhere, on_servers, pair_table, pairs
 
 COLUMNS = {"id": "integer", "v": "decimal(6,2)", "s": "varchar(9)", "day": "date"}
 ROWS = "id,v,s,day\n1,0.10,ab,2026-03-01\n2,0.20,ab,2026-03-02\n3,,X,\n4,,,2026-02-01\n"
@@ -173,6 +174,19 @@ def test_a_load_is_held_against_what_is_published(site):
 
 
 @everywhere
+@on_servers
+def test_runs_that_overlap_take_turns_at_storing_their_verdicts(site):
+    site.define(tables={"t": pair_table()})
+    site.write("t.csv", pairs(1))
+    runs, tables = [site.run() for _ in range(6)], list(site.project.tables.values())
+    for run in runs:
+        load(run, tables[0])
+    with ThreadPoolExecutor(len(runs)) as pool:
+        list(pool.map(lambda run: judge(run, tables), runs))
+    stored = site.ledger(lambda ledger, table: ledger.verdicts.of(table))
+    assert {verdict["executions"] for verdict in stored} == {6}
+
+
 def test_a_rerun_replaces_the_verdicts_of_its_date_and_a_trial_does_not(site):
     site.define(tables={"t": pair_table(checks={"c": {"expect": "id < 3"}})})
     tomorrow = DAY + dt.timedelta(days=1)

@@ -122,6 +122,8 @@ def task(keys):
     (task("excel: {path: a, operations: [delete_sheet: x]}"), 5, "destructive: true"),
     (task("export: {table: a, to: a.txt}"), 5, ".csv, .xlsx or .parquet"),
     ("jobs:\n  j: {schedule: '61 * * * *'}", 4, "not a minute"),
+    ("jobs:\n  j: {schedule: '0 0 31 2 *'}", 4, "never comes"),
+    ("jobs:\n  j: {schedule: '1#2 * * * *'}", 4, "not a minute"),
     ("jobs:\n  j: {select: [nothing]}", 4, 'no step "nothing"'),
     ("jobs:\n  j: {after: [j]}", 4, "wait for each other"),
 ], ids=lambda value: str(value)[-25:])  # fmt: skip

@@ -58,6 +58,13 @@ def test_a_wrong_call_exits_with_2_and_says_why(cli, call, words):
     assert words in cli.text(*call.split(), code=2)
 
 
+def test_a_wrong_option_and_broken_instance_settings_are_json_documents(cli, site):
+    site.define(tasks={"a": {}})
+    assert "not a date" in cli("run", "--date", "soon", code=2)["error"]
+    site.write(".etl-assets/dagster.yaml", "a: [")
+    assert "dagster.yaml:1" in cli("run", code=1)["error"]
+
+
 def test_a_mistake_in_the_project_is_one_json_document(cli, site):
     site.write("etl.yaml", "name: x\nconnections: {w: 'sqlite:///w.db'}\ntabels: {}\n")
     error = cli("run", code=2)["error"]

@@ -153,6 +153,15 @@ def test_a_missed_due_is_told_once_and_so_is_the_recovery(cli, site, daemon, web
     assert [alert["title"] for alert in webhook[1:]] == ["test: job night recovered"]
 
 
+def test_a_late_job_names_what_it_waits_for(site, daemon, webhook):
+    table = pair_table() | {"source": {"csv": "t_%m%d.csv", "wait": "9h"}}
+    jobs = {"first": {}, "night": {"schedule": "30 2 * * *", "after": ["first"], "due": "06:00"}}
+    site.define(tables={"t": table}, jobs=jobs, alerts=[webhook.url])
+    six = dt.datetime(2026, 3, 2, 6, tzinfo=dt.UTC)
+    daemon.round(six - MINUTE, six + MINUTE)
+    assert "not started, and waits for job first, t_0302.csv." in webhook[0]["message"]
+
+
 def test_dates_missed_while_the_daemon_was_down_are_named(cli, site, daemon, webhook):
     site.define(tasks={"a": {}}, jobs={"night": {"schedule": "30 2 * * *"}}, alerts=[webhook.url])
     cli("run", "--job", "night", "--date", "2026-03-03")
@@ -196,7 +205,7 @@ def test_a_dead_scheduled_run_resumes_its_safe_steps_once(cli, site, daemon, his
     assert "outcome is unknown" in cli("run", "--failed", code=2)["error"]
 
 
-def test_silence_means_death_only_after_thirty_seconds(site, history, monkeypatch):
+def test_silence_on_another_host_means_death_after_thirty_seconds(site, history, monkeypatch):
     site.define(tasks={"a": {}})
     instance, start = history(), time.time()
     with monkeypatch.context() as elsewhere:
@@ -211,3 +220,5 @@ def test_silence_means_death_only_after_thirty_seconds(site, history, monkeypatc
     assert cause(29, {"load": start}) is None
     assert "the worker of load" in cause(10, {"load": start - 25})
     assert "its process has given no sign of life" in cause(32, {})
+    heartbeats.beat(instance, "run", heartbeats.DRIVER, runs_ops=True)
+    assert cause(3600, {}) is None  # It is this process, which is plainly alive.

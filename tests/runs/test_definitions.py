@@ -176,7 +176,10 @@ def test_names_that_dagster_would_refuse_still_run(cli, site):
     tables = {name: pair_table(checks=checks) for name in ("a b", "a_b", "sales.a", "def", "1")}
     together = [["a b", "a_b"]]
     site.define(
-        tables=tables, tasks={"in": {"after": ["def"]}}, together=together, jobs={"for": {}}
+        tables=tables,
+        tasks={"in": {"after": ["def"]}},
+        together=together,
+        jobs={name: {} for name in ("for", "load_def", "stage_def", "task_in")},
     )
     site.write("t.csv", pairs(1))
     dg.Definitions.validate_loadable(etl_assets.load_definitions(site.folder))

@@ -29,7 +29,7 @@ def test_dagsters_own_storage_and_ours_read_each_others_files(cli, site, monkeyp
         assert stock.get_run_by_id(run_id).is_success
         assert stock.get_latest_materialization_event(dg.AssetKey("t")).run_id == run_id
         assert len(stock.get_run_step_stats(run_id)) == 5
-        assert not stock.event_log_storage.get_all_run_ids() == [run_id]
+        assert len(stock.event_log_storage.get_all_run_ids()) == 2
     assert [run["run_id"] for run in cli("runs")] == [run_id]
     assert not (site.folder / ".etl-assets").exists()
 
@@ -54,6 +54,19 @@ def test_runs_and_logs_find_past_work(cli):
     assert "good morning" not in log
     assert "good morning" in cli.text("logs", first["run_id"])
     assert "no run" in cli("status", "zz", code=2)["error"]
+
+
+def test_the_password_of_a_connection_that_no_step_opens_is_hidden_too(cli, site):
+    site.write(".env", "ERP=postgresql://me:unopened-pass@erp/db\n")
+    site.define({"erp": "${ERP}"}, tasks={"a": sh("echo $ERP; false")})
+    assert "postgresql://me:***@erp/db" in cli("run", code=1)["steps"]["a"]["error"]
+
+
+@pytest.mark.on("postgres")
+def test_a_password_is_hidden_also_as_programs_get_it(cli, site, db):
+    url = db.url.replace("@", ":pun!ctu$ation@")
+    site.define({"warehouse": url}, tasks={"a": sh("echo $ETL_DATABASE_URL; false")})
+    assert "postgres:***@" in cli("run", code=1)["steps"]["a"]["error"]
 
 
 def test_a_password_reaches_neither_output_nor_history(cli, site):

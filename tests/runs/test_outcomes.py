@@ -1,4 +1,5 @@
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -75,6 +76,17 @@ def test_the_partner_of_a_failed_table_is_skipped(cli, site, db):
     assert "t" not in db.tables()
 
 
+def test_a_partner_with_a_fault_of_its_own_fails_too(cli, site):
+    known = {"known": {"references": "t.id", "column": "id"}}
+    tables = {"t": pair_table(checks=SMALL, optional=True), "u": pair_table("u.csv", checks=known)}
+    site.define(tables=tables, together=[["t", "u"]])
+    site.write("t.csv", pairs(2, 9))
+    site.write("u.csv", pairs(3))
+    assert states(cli("run")) == {"t": "failed", "u": "skipped"}
+    site.write("u.csv", pairs(2) + "x,1\n")
+    assert states(cli("run", code=1)) == {"t": "failed", "u": "failed"}
+
+
 def test_an_optional_table_makes_the_run_partial_and_does_not_halt_it(cli, site):
     tasks = {"after": {"after": ["t"]}, "z": sh("true"), "zz": {"after": ["z"]}}
     site.define(tables={"t": pair_table(optional=True)}, tasks=tasks, fail_fast=True)
@@ -107,6 +119,37 @@ def test_no_publish_checks_tables_and_leaves_no_trace(cli, site, db):
     assert not (site.folder / "ran").exists()
     site.write("t.csv", pairs(2, 9))
     assert states(cli("run", "--no-publish", code=1)) == {"t": "failed", "u": "skipped"}
+
+
+@everywhere
+def test_no_publish_builds_later_tables_from_the_staged_rows(cli, site, db):
+    doubled = {"twice": {"value": "select sum(n) from @staged", "equals": 12}}
+    known = {"known": {"references": "t.id", "column": "id"}}
+    tables = {"t": pair_table(), "u": select("select id, 2 * n as n from t", checks=known)}
+    site.define(tables=tables | {"v": select("select * from u", checks=doubled)})
+    site.write("t.csv", pairs(2, 3))
+    assert set(states(cli("run", "--no-publish")).values()) == {"success"}
+    assert (db.work_tables(), {"t", "u", "v"} & set(db.tables())) == ([], set())
+
+
+def test_a_check_that_never_gets_to_run_has_failed_at_its_level(cli, site):
+    busy = {"busy": sh("echo >> tries; exit 75", level="warn")}
+    site.define(tables={"t": pair_table(checks=busy, retry=SAFE["retry"])})
+    site.write("t.csv", pairs(1))
+    step = cli("run")["steps"]["t"]
+    assert (step["published"], step["retries"], step["checks"]["busy"]["passed"]) == (
+        True,
+        2,
+        False,
+    )
+
+
+def test_a_python_step_waits_for_the_table_that_it_reads_on_another_connection(cli, site):
+    site.write("copying.py", "def rows(context):\n    return context.read('T')\n")
+    copy = {"source": {"python": "copying:rows"}, "reads": ["t"], "connection": "other"}
+    site.define({"other": "sqlite:///other.db"}, tables={"copy": copy, "t": pair_table()})
+    site.write("t.csv", pairs(2))
+    assert cli("run")["steps"]["copy"]["written"] == 2
 
 
 def test_accept_holds_for_one_run_and_is_on_record(cli, site):
@@ -211,7 +254,7 @@ def test_no_step_starts_early_and_each_ends_in_one_state(cli, site, seed):
             tables[name] = pair_table(file, checks=SMALL, optional=chance.random() < 0.3, **keys)
         else:
             tasks[name] = sh("false" if name in broken else "true", writes=[name], **keys)
-    neighbours = [pair for pair in zip(names, names[1:], strict=False) if set(pair) <= set(tables)]
+    neighbours = [pair for pair in pairwise(names) if set(pair) <= set(tables)]
     together = [list(pair) for pair in neighbours[:1]]
     site.define(tables=tables, tasks=tasks, together=together)
 

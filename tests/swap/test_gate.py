@@ -7,6 +7,7 @@ import pytest
 from etl_assets.engines.ledger.loads import State
 from etl_assets.steps.load import load
 from etl_assets.steps.target import targets
+from etl_assets.steps.tidying import end_trial
 from etl_assets.steps.truncate import truncate
 from tests.site import DAY, everywhere, pair_table, pairs
 from tests.swap.scenes import define, finish, put, stage, state, stops, undo
@@ -73,9 +74,20 @@ def test_a_rollback_overtakes_the_loads_under_way(site, db):
 def test_a_trial_overtakes_nobody(site, db):
     define(site)
     waiting = stage(site, 2, 1)
-    stage(site, 2, 2, trial=True)
+    trial = stage(site, 2, 2, trial=True)
     finish(waiting)
+    end_trial(trial, ["t"])
     assert (state(db), db.work_tables()) == ((2, 1, 1), [])
+
+
+def test_loads_that_are_never_judged_do_not_pile_up(site, db):
+    define(site)
+    stage(site, 2, 1)
+    for _ in range(7):
+        run = site.run()
+        truncate(run, run.project.tables["t"])
+        load(run, run.project.tables["t"])
+    assert len(db.work_tables()) == 1 + 4
 
 
 def test_a_load_goes_stale_when_the_definition_changes(site):

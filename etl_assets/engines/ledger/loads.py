@@ -91,6 +91,9 @@ class Loads(Book):
     def with_staging(self, target: Name) -> list[Load]:
         return self._find(table_name=str(target), having="staging_table")
 
+    def staged_by(self, run_id: str) -> list[Load]:
+        return self._find(run_id=run_id, having="staging_table")
+
     def advance(self, load: Load, state: State, **values: Any) -> Load:
         """Move a load on from the state that it was read in. This fences off a stale writer."""
         if staging := values.pop("staging", None):
