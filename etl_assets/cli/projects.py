@@ -116,6 +116,7 @@ def doctor(call: Call, select: Sequence[str]) -> int:
     from etl_assets.steps.doctor import examine
 
     findings = examine(call.project, _selected(call, select, None))
+    stopping = [each.step for each in findings if each.problems or each.missing_rights]
 
     def show() -> None:
         for finding in findings:
@@ -129,6 +130,10 @@ def doctor(call: Call, select: Sequence[str]) -> int:
             ):
                 for line in lines:
                     call.say(f"  {label}: {line}", colour)
+        if stopping:
+            call.say(f"\nTo mend before a run: {', '.join(stopping)}.", "red")
+        else:
+            call.say("\nNothing found that would stop a run.", "green")
 
     call.answer([asdict(finding) for finding in findings], show)
-    return int(any(finding.problems or finding.missing_rights for finding in findings))
+    return int(bool(stopping))

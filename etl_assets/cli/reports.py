@@ -27,7 +27,8 @@ def show(call: Call, report: "Report") -> None:
         rows = [_row(name, step) for name, step in steps.items()]
         call.table(["step", "status", "rows", "rejected", "checks", "time", ""], rows)
     for name, step in steps.items():
-        for warning in (*_soft_failures(name, step), *(f"{name}: {w}" for w in step["warnings"])):
+        named = (w if w.startswith(f"{name} ") else f"{name}: {w}" for w in step["warnings"])
+        for warning in (*_soft_failures(name, step), *named):
             call.say(f"\n{warning}", "yellow")
         if step["error"]:
             call.say(f"\n{step['error']}", "red")

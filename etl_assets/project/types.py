@@ -12,7 +12,32 @@ TYPE_NAMES = (
 )  # fmt: skip
 MAX_PRECISION = 38
 
+# What databases call them, for those who copy a table's definition.
+_ELSEWHERE = {
+    "integer": ("int", "int4", "mediumint", "serial"),
+    "bigint": ("int8", "bigserial", "long"),
+    "smallint": ("int2", "tinyint", "smallserial"),
+    "decimal(p,s)": ("numeric", "number", "money"),
+    "double": ("float", "float4", "float8", "real", "double precision"),
+    "varchar(n)": ("char", "character", "character varying", "nchar", "nvarchar", "varchar2"),
+    "text": ("string", "str", "clob", "longtext", "mediumtext", "citext"),
+    "boolean": ("bool", "bit"),
+    "timestamp": ("datetime", "datetime2", "timestamp without time zone"),
+    "timestamptz": ("datetimeoffset", "timestamp with time zone"),
+    "time": ("time without time zone",),
+    "json": ("jsonb",),
+    "uuid": ("uniqueidentifier",),
+    "bytes": ("bytea", "blob", "longblob", "binary", "varbinary"),
+}
 _SPELLING = re.compile(r"(\w+)\s*(?:\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\))?")
+
+
+def _instead(text: str) -> str:
+    word = " ".join(re.sub(r"\(.*\)", " ", text).lower().split())
+    for ours, theirs in _ELSEWHERE.items():
+        if word in theirs:
+            return f"Write {ours}. A table that exists keeps its own type."
+    return suggestion(word, TYPE_NAMES)
 
 
 @dataclass(frozen=True)
@@ -32,8 +57,7 @@ class ColumnType:
             )
         match = _SPELLING.fullmatch(text.strip())
         if not match or (name := match[1].lower()) not in TYPE_NAMES:
-            word = match[1] if match else text
-            raise ValueError(f'"{text}" is not a type. {suggestion(word, TYPE_NAMES)}')
+            raise ValueError(f'"{text}" is not a type. {_instead(text)}')
         size, scale = int(match[2] or 0), int(match[3] or 0)
         if name == "varchar" and (not size or match[3]):
             raise ValueError("varchar needs a length, as in varchar(20); text has no limit.")

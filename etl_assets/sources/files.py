@@ -91,7 +91,7 @@ def _fit_files(project: Project, source: FileSource, date: dt.date) -> list[Sour
     try:
         files = [SourceFile.at(path, project.folder) for path in _matches(pattern, project.folder)]
         if len(files) < source.min_files:
-            raise SourceError(_shortage(pattern, project.folder, len(files), source.min_files))
+            raise SourceError(_shortage(pattern, project.folder, len(files), source))
         for file in files if source.max_age is not None else ():
             _require_fresh(file, project, cast(dt.timedelta, source.max_age))
     except OSError as error:
@@ -110,15 +110,17 @@ def _matches(pattern: str, folder: Path) -> list[Path]:
     return [path for path in paths if not path.is_dir()]
 
 
-def _shortage(pattern: str, folder: Path, count: int, least: int) -> str:
+def _shortage(pattern: str, folder: Path, count: int, source: FileSource) -> str:
     if (folder / pattern).is_dir():
         return f"{pattern} is a folder. Name a file, or its files as in {Path(pattern, '*.csv')}."
-    if count or least > 1:
-        return f"{pattern} matches {counted(count, 'file')}, and min_files is {least}."
+    late = "" if source.wait else " If the feed is often late, a scheduled job can `wait` for it."
+    if count or source.min_files > 1:
+        found = counted(count, "file")
+        return f"{pattern} matches {found}, and min_files is {source.min_files}.{late}"
     where = "" if Path(pattern).is_absolute() else f" in {folder}"
     if glob.escape(pattern) != pattern:
-        return f"no file matches {pattern}{where}."
-    return f"the file {pattern} does not exist{where}."
+        return f"no file matches {pattern}{where}.{late}"
+    return f"the file {pattern} does not exist{where}.{late}"
 
 
 def _require_fresh(file: SourceFile, project: Project, max_age: dt.timedelta) -> None:

@@ -37,5 +37,7 @@ def read(request: Request) -> Iterator[Chunk]:
             with closing(batches):  # type: ignore[type-var]
                 yield from typed.chunks(request, (typed.Part(origin, rows) for rows in batches))
         except DatabaseError as error:
-            error.args = (f"reading from {connection} ({engine.settings.url.database}): {error}",)
+            database = engine.settings.url.database
+            place = connection if database == connection else f"{connection} ({database})"
+            error.args = (f"reading from {place}: {error}",)
             raise

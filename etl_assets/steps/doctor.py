@@ -18,6 +18,7 @@ from etl_assets.project.sources import SqlSource
 from etl_assets.project.steps import Step, Table
 from etl_assets.project.tasks import SqlTask
 from etl_assets.project.types import Column, Name
+from etl_assets.steps.foresight import unordered_references, unreadable
 from etl_assets.steps.hidden import Views, foreign_reads, hidden_reads
 from etl_assets.steps.target import move_of
 
@@ -78,6 +79,7 @@ def _examine_reads(
 ) -> None:
     views = None
     for step in steps:
+        findings[step.name].missing_rights += unreadable(plan, engine, step)
         if engine.settings.name in foreign_reads(plan.footprints, plan.project, step):
             views = views or Views(plan.project, plan.footprints, engine)
             findings[step.name].warnings += views.warnings(step)
@@ -92,8 +94,10 @@ def _examine_tables(plan: Plan, engine: Engine, findings: dict[str, Finding]) ->
             if table.name in findings and project.connection_of(table) == engine.settings.name:
                 with _noting(finding := findings[table.name]):
                     name = engine.resolve(Name.parse(table.name))
-                    finding.missing_rights = engine.missing_rights(name)
+                    finding.missing_rights += engine.missing_rights(name)
                     assessed[table.name] = _assess(project, engine, table, name)
+                    for child, warning in unordered_references(plan, engine, table):
+                        findings[child].warnings.append(warning)
         spread(list(assessed.values()))
         for label, assessment in assessed.items():
             with _noting(findings[label]):

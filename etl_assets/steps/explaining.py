@@ -12,12 +12,21 @@ from etl_assets.project.steps import Table
 from etl_assets.project.tasks import Task
 from etl_assets.project.types import Name
 from etl_assets.steps.judge import UNACCEPTABLE, Judgement
+from etl_assets.steps.remedies import remedy
 from etl_assets.steps.run import Run
 
 SHOWN_ROWS = 3
+_LEFT = {"export": "No file was written or replaced. ", "excel": "The workbook is as it was. "}
+_GO_ON = "Once it is mended: etl-assets run --failed"
+
+
+def cause_of(error: EtlError) -> str:
+    advice = remedy(error)
+    return f"{sentence(str(error))} {advice}" if advice else str(error)
 
 
 def not_published(run: Run, table: Table, cause: str, advice: str = "") -> str:
+    advice = advice or ("" if run.trial else _GO_ON)
     readers = f"{readers_see(run, table)} {advice}".strip()
     return f"{table.name}: not published. {sentence(cause)}\n{readers}"
 
@@ -30,7 +39,7 @@ def not_analyzed(run: Run, table: Table, cause: str) -> str:
 
 
 def task_failed(run: Run, task: Task, cause: str) -> str:
-    return f"{task.name}: failed. {sentence(cause)}\nOnce it is mended: etl-assets run --failed"
+    return f"{task.name}: failed. {sentence(cause)}\n{_LEFT.get(task.kind, '')}{_GO_ON}"
 
 
 def outcome_unknown(names: Sequence[str]) -> str:
@@ -67,9 +76,12 @@ def refusal(run: Run, judgement: Judgement) -> str:
     advice = f"See the rows: etl-assets checks {shlex.quote(name)}" if blocking[0].rows else ""
     if first == "rejects":
         advice = f"See them all: etl-assets rejects {shlex.quote(name)}"
-    elif first not in (*UNACCEPTABLE, "not_empty"):
-        again = shlex.join(["etl-assets", "run", f"{name}+", "--accept", f"{name}.{first}"])
-        advice += f"\nTo publish it all the same: {again}"
+    elif not any(verdict.name in (*UNACCEPTABLE, "not_empty") for verdict in blocking):
+        again = ["etl-assets", "run", f"{name}+"]
+        again += ["--date", str(run.date)] * (run.date != run.project.today())
+        for verdict in judgement.verdicts:
+            again += ["--accept", f"{name}.{verdict.name}"] * (verdict.blocks or verdict.accepted)
+        advice += f"\nTo publish it all the same: {shlex.join(again)}"
     return not_published(run, judgement.table, cause, advice).replace(" \n", "\n")
 
 

@@ -24,7 +24,8 @@ def swap_objections(target: Target, load: Load, staged: Stored) -> Iterator[str]
 def unordered_references(plan: Plan, engine: Engine, parent: Table) -> Iterator[tuple[str, str]]:
     """The tables whose foreign keys point at this one, and that may be published before it."""
     project = plan.project
-    referrers = {str(r.table) for r in engine.referrers(engine.resolve(Name.parse(parent.name)))}
+    target = engine.resolve(Name.parse(parent.name))
+    referrers = {str(r.table) for r in engine.referrers(target)} if engine.exists(target) else ()
     for name in plan.order if referrers else ():
         child = project.tables.get(name)
         if (

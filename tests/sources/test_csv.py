@@ -170,7 +170,7 @@ def test_a_header_matches_in_any_unicode_form_and_by_from(load):
         ('"id,name\n1,a\n', "t.csv:1: an unclosed quote"),
         ("id,name\n1,a\n2,Müller\n".encode("cp1252"), "t.csv:3 is not UTF-8.*encoding: cp1252"),
         ("id,name,other\n1,a,é\n".encode("cp1252"), "t.csv:2 is not UTF-8"),
-        ("id,name\n1,é".encode()[:-1], "t.csv:2 is not UTF-8"),
+        ("id,name\n1,é".encode()[:-1], "t.csv:2 is not UTF-8.*cut short"),
         ("id,name\n1,a\n".encode("utf-16"), "encoding: utf-16"),
         ("id,name\n1,a\n".encode("utf-16-le"), "encoding: utf-16-le"),
         (gzip.compress(b"id,name\n", mtime=0), "End its name in .gz"),
@@ -181,6 +181,11 @@ def test_a_header_matches_in_any_unicode_form_and_by_from(load):
 def test_a_file_that_cannot_be_read_stops_the_table_and_says_why(load, text, says):
     with pytest.raises(SourceError, match=says):
         load(text)
+
+
+def test_half_a_character_at_the_end_is_taken_for_a_cut(load):
+    with pytest.raises(SourceError, match="may have been cut short"):
+        load("id,name\n1,a\n".encode("utf-16")[:-1], encoding="utf-16")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be", "utf-8-sig", "gb18030"])

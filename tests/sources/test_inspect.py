@@ -139,10 +139,24 @@ def test_the_table_is_named_for_the_file_and_the_path_means_only_that_file(propo
     assert (proposal.name, proposal.loaded) == ("up 5%d v1_2", [(1,)])
 
 
+@pytest.mark.parametrize(
+    ("name", "dated"),
+    [
+        ("a_2026-03-01.csv", "a_%Y-%m-%d.csv"),
+        ("a20260301.csv", "a%Y%m%d.csv"),
+        ("2026/03/a.csv", "%Y/%m/a.csv"),
+        ("a_12026031.csv", None),
+    ],
+)
+def test_a_date_in_the_path_is_offered_as_codes(proposed, name, dated):
+    text = proposed("id,n\n1,2\n", name).text
+    assert f"write {dated}," in text if dated else "own file" not in text
+
+
 def test_an_encoding_is_given_and_never_guessed(proposed):
     data = "name\nMüller\n".encode("cp1252")
     assert proposed(data, encoding="windows-1252").loaded == [("Müller",)]
-    with pytest.raises(SourceError, match="encoding"):
+    with pytest.raises(SourceError, match="as in --encoding cp1252"):
         proposed(data)
 
 

@@ -179,7 +179,7 @@ def test_no_rows_still_have_their_types(select):
 
 
 def test_an_error_after_many_rows_fails_the_load(select):
-    with pytest.raises(DatabaseError, match=r"reading from erp .*: division by zero"):
+    with pytest.raises(DatabaseError, match=r"reading from erp.*: division by zero"):
         select("select 1 / (300000 - n) as v from generate_series(1, 400000) n")
 
 

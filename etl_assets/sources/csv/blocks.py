@@ -145,7 +145,7 @@ class _Audit:
                 str(memoryview(data)[:end], "utf-8")
             except UnicodeDecodeError as error:
                 place = self._place(error.start)
-                raise content.undecodable(place, "utf-8", data[error.start :]) from None
+                raise content.Undecodable(place, "utf-8", error) from None
         self._require_closed_on_their_lines()
         is_open = len(found.edges) & 1
         if is_open and is_last:

@@ -39,12 +39,16 @@ def pieces(file: SourceFile, encoding: str) -> Generator[bytes, None, None]:
         ) from None
 
 
-def undecodable(place: str, encoding: str, culprit: bytes) -> SourceError:
-    likely = "utf-16" if culprit[:1] in (b"\xff", b"\xfe") else "cp1252"
-    return SourceError(
-        f"{place} is not {encoding.upper()} text: it has the byte 0x{culprit[:1].hex()}. "
-        f"State the file's encoding in the source, as in `encoding: {likely}`."
-    )
+class Undecodable(SourceError):
+    def __init__(self, place: str, encoding: str, error: UnicodeDecodeError) -> None:
+        culprit = error.object[error.start : error.start + 1]
+        self.likely = "utf-16" if culprit in (b"\xff", b"\xfe") else "cp1252"
+        self.finding = f"{place} is not {encoding.upper()} text: it has the byte 0x{culprit.hex()}."
+        advice = f"State the file's encoding in the source, as in `encoding: {self.likely}`."
+        if error.reason.startswith(("unexpected end", "truncated", "incomplete")):
+            self.finding += " It ends within a character, so it may have been cut short."
+            advice = f"If it is whole: s{advice[1:]}"
+        super().__init__(f"{self.finding} {advice}")
 
 
 def _bounded(stream: IO[bytes], file: SourceFile, is_packed: bool) -> Iterator[bytes]:
@@ -63,7 +67,7 @@ def _recoded(raw: Iterator[bytes], encoding: str, file: SourceFile) -> Iterator[
     try:
         yield from map(str.encode, codecs.iterdecode(raw, encoding))
     except UnicodeDecodeError as error:
-        raise undecodable(file.name, encoding, error.object[error.start :]) from None
+        raise Undecodable(file.name, encoding, error) from None
     except UnicodeError as error:
         raise SourceError(f"{file.name} does not have the encoding {encoding}: {error}.") from None
 

@@ -21,6 +21,14 @@ def survey(file: SourceFile, proposal: Proposal, encoding: str) -> None:
         raise SourceError(f'"{encoding}" is not an encoding such as utf-8 or cp1252.') from None
     if encoding != "utf-8":
         proposal.set("source", "encoding", to=encoding)
+    try:
+        _survey(file, proposal, encoding)
+    except content.Undecodable as error:
+        advice = f"Give the file's encoding, as in --encoding {error.likely}."
+        raise SourceError(f"{error.finding} {advice}") from None
+
+
+def _survey(file: SourceFile, proposal: Proposal, encoding: str) -> None:
     with closing(content.pieces(file, encoding)) as pieces:
         top = layout.Top(pieces, file.name, None)
         found, wanted = _layout(top, proposal)

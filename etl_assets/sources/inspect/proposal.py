@@ -12,6 +12,7 @@ from etl_assets.errors import counted
 from etl_assets.sources.files import SourceFile
 
 _SUFFIXES = re.compile(r"(?<=.)(\.\w+)?(\.gz|\.zip)?$", re.IGNORECASE)
+_DATE = re.compile(r"(?<!\d)20\d\d([-_/]?)(?:0[1-9]|1[0-2])(\1(?:0[1-9]|[12]\d|3[01]))?(?!\d)")
 
 
 @dataclass
@@ -26,7 +27,11 @@ class Proposal:
     def of(cls, kind: str, file: SourceFile) -> Self:
         stem = _SUFFIXES.sub("", file.path.name, count=1)
         source = {kind: file.name.replace("%", "%%")}
-        return cls(re.sub("[.+:]", "_", stem), {"source": source, "columns": {}})
+        proposal = cls(re.sub("[.+:]", "_", stem), {"source": source, "columns": {}})
+        if (dated := _DATE.sub(_codes, source[kind])) != source[kind]:
+            text = f"For each run's own file, write {dated}, and name the table without the date."
+            proposal.doubt(text, "source", kind)
+        return proposal
 
     def doubt(self, text: str, *keys: str) -> None:
         self.doubts.append((keys, text))
@@ -70,6 +75,10 @@ class Proposal:
             *_lines(self.table, (), comments),
         ]
         return "\n".join(lines) + "\n"
+
+
+def _codes(date: re.Match[str]) -> str:
+    return date[1].join(["%Y", "%m", "%d"] if date[2] else ["%Y", "%m"])
 
 
 def _lines(

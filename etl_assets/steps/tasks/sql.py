@@ -9,6 +9,7 @@ from etl_assets.project import statements
 from etl_assets.project.tasks import SqlTask
 from etl_assets.steps.tasks.work import Work
 
+_UNDOES_DDL = ("postgres", "sqlite", "tsql")
 _WRITES = re.compile(r"\s*\b(insert|update|delete|merge|replace)\b(?!\s*\()")
 _TRUNCATES = re.compile(r'\s*truncate\s+(?:table\s+)?(\w+|"[^"]+")\s*', re.IGNORECASE)
 
@@ -23,7 +24,9 @@ def perform(work: Work[SqlTask]) -> int:
             try:
                 result = engine.execute(_runnable(engine, piece), binds)
             except DatabaseError as error:
-                error.args = (f"statement {number} of {len(pieces)} failed: {error}",)
+                cause = f"statement {number} of {len(pieces)} failed: {str(error).rstrip('.')}."
+                but = "" if engine.dialect in _UNDOES_DDL else ", except what DDL had committed"
+                error.args = (f"{cause} Readers see none of the task's changes{but}.",)
                 raise
             affected += _affected(engine, piece, result)
         work.finish(affected)
