@@ -126,6 +126,6 @@ def test_it_foretells_what_only_this_engine_refuses_and_no_more(site):
     define(site, columns={"id": "text", "n": "integer"}, publish="in_place")
     put(site, 1, 1)
     define(site, columns={"id": "text", "n": "integer", "w": "date"}, publish="in_place")
-    (finding,) = examine(site.project, Plan(site.project))
+    finding = findings(site)["t"]
     assert finding.differences == ["w would be added, as date"]
     assert "cannot change columns" in finding.problems[0]

@@ -19,6 +19,7 @@ from tests.site import ENGINES, pair_table, pairs
 from tests.swap.scenes import finish
 
 SCENES = {
+    "rename": {"t": pair_table(indexes=[["n"]])},
     "in place": {"t": pair_table(indexes=[["n"]], publish="in_place")},
     "together": {"t": pair_table(indexes=[["n"]]), "u": pair_table()},
 }
@@ -116,8 +117,9 @@ def recorded(run):
 @pytest.mark.parametrize(
     ("engine", "scene", "fault"),
     [
-        *((engine, "in place", lose_connection) for engine in (*ENGINES, "generic-mariadb")),
-        *((engine, "together", lose_connection) for engine in ("postgres", "mariadb")),
+        *((engine, "in place", lose_connection) for engine in ENGINES),
+        ("postgres", "rename", lose_connection),
+        ("mariadb", "together", lose_connection),
         ("sqlite", "together", die),
     ],
 )
