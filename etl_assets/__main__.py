@@ -1,6 +1,7 @@
 """The process of the `etl-assets` command."""
 
 import gc
+import sys
 
 
 def run() -> None:
@@ -13,6 +14,8 @@ def run() -> None:
         main(prog_name="etl-assets")
     finally:
         gc.freeze()
+        # What users' code prints at exit must not follow a JSON document.
+        sys.stdout = sys.stderr
 
 
 if __name__ == "__main__":

@@ -105,6 +105,7 @@ def ahead(items: Generator[T, None, None], stop: Stop, depth: int = 2) -> Iterat
         abandoned.set()
         if not finished.wait(0.5):
             _raise_in(thread)
+            _kill_programs_of(thread)
             thread.join(_GRACE)
 
 
@@ -117,6 +118,18 @@ def call(function: Callable[[], T], stop: Stop) -> T:
     with ahead(once(), stop) as results:
         (result,) = results
         return result
+
+
+def _kill_programs_of(thread: threading.Thread) -> None:
+    """It may be waiting for one. A process runs one op at a time, so what is younger is its."""
+    import psutil
+
+    with suppress(psutil.Error):  # Only Linux tells a thread's age.
+        began = psutil.Process(thread.native_id).create_time()
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if child.create_time() >= began:
+                    child.kill()
 
 
 def _raise_in(thread: threading.Thread) -> None:

@@ -21,6 +21,10 @@ def function_named(reference: str, folder: Path) -> Callable[..., Any]:
     with _importing, blaming(reference, folder):
         _enter(folder)
         module = importlib.import_module(module_name)
+    top = module_name.partition(".")[0]
+    found = Path(vars(sys.modules[top]).get("__file__") or "")
+    if (own := folder / f"{top}.py").exists() and found.resolve() != own.resolve():
+        raise EtlError(f"{own.name} has the name of a module that Python has loaded. Rename it.")
     if not callable(function := getattr(module, name, None)):
         known = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
         home = getattr(module, "__file__", None) or module_name

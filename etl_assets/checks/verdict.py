@@ -70,7 +70,8 @@ def tallied(
 
 def could_not_run(name: str, check: Check | None, cause: Exception) -> Verdict:
     finding = redact(f"it could not run: {cause}")
-    return Verdict(name, False, finding, finding, check.level if check else "error")
+    message = (check and check.message) or finding
+    return Verdict(name, False, finding, message, check.level if check else "error")
 
 
 def plain(value: Any) -> Any:

@@ -65,8 +65,6 @@ def run(
 
     if job and (select or failed):
         raise ProjectError("--job selects its own steps. Give it no SELECT and no --failed.")
-    if failed and date:
-        raise ProjectError("--failed takes the last run's date. Give it no --date.")
     whole = Plan(call.project)
 
     from etl_assets.orchestration import instance, ordering
@@ -74,7 +72,7 @@ def run(
 
     with output_kept_clean(), instance.opened(call.project) as history:
         if failed:
-            order = ordering.resumption(history, whole, select, skip, **options)
+            order = ordering.resumption(history, whole, select, date, skip, **options)
         elif job:
             order = ordering.of_job(history, whole, job, date, skip, **options)
         else:

@@ -65,9 +65,13 @@ class _Watched(dg.Executor):
                 yield from self._inner.execute(plan_context, execution_plan)
         except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
             # Dagster calls an interrupted run cancelled only if it was marked so beforehand.
-            if not internals.recall(instance, [journal.key(self._project, run.run_id, "halted")]):
+            if not self._is_halted(instance, run):
                 internals.mark_cancelling(instance, run.run_id)
                 raise
+
+    def _is_halted(self, instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+        """By a failure, in a run that fails fast."""
+        return bool(internals.recall(instance, [journal.key(self._project, run.run_id, "halted")]))
 
     @contextmanager
     def _pulsing(self, instance: dg.DagsterInstance, run: dg.DagsterRun) -> Iterator[None]:
@@ -108,6 +112,7 @@ class _Watched(dg.Executor):
                     internals.mark_cancelling(instance, run.run_id)
                 now = instance.get_run_by_id(run.run_id)
                 is_ending = not now or now.status != dg.DagsterRunStatus.STARTED
+                is_ending = is_ending or self._is_halted(instance, run)
                 if self._ending or not (is_ending or (is_due and not self._runs_ops)):
                     continue
                 tracker.refresh()

@@ -43,6 +43,8 @@ def prepare(project: Project) -> Path:
         os.environ[POSTGRES] = re.sub(r"^postgres(ql)?(\+\w+)?:", "postgresql+psycopg2:", url)
     stated = variables.get("DAGSTER_HOME")
     home = Path(stated).expanduser().absolute() if stated else project.folder / ".etl-assets"
+    if odd := re.search(r"\?|%[\da-fA-F]{2}", str(home)):  # Dagster pastes it into a URL.
+        raise EtlError(f"Cannot keep run history in a path with {odd[0]} in it. Set DAGSTER_HOME.")
     try:
         home.mkdir(parents=True, exist_ok=True)
         if not stated and not (home / ".gitignore").exists():

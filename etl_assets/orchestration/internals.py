@@ -93,6 +93,8 @@ def facts_of(event: dg.DagsterEvent) -> dict[str, Any]:
 
 def failure_of(event: dg.DagsterEvent) -> str:
     error = event.step_failure_data.error
+    if error and error.cls_name == "ChildProcessCrashException":
+        return "its process died, perhaps for lack of memory."
     return (error.cause or error).message.strip() if error else "it failed."
 
 

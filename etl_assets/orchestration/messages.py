@@ -54,9 +54,10 @@ def _failed_checks(step: dict[str, Any]) -> dict[str, dict[str, Any]]:
 def _lines(name: str, step: dict[str, Any], report: Report) -> Iterator[str]:
     """Sample rows stay in the database: a chat room is no place for them."""
     checks = _failed_checks(step)
-    if step["error"]:
-        lines = step["error"].splitlines()
-        yield from (line for line in lines if not (checks and line.startswith("  ")))
+    lines = (step["error"] or "").splitlines()
+    said = "\n".join(line for line in lines if not (checks and line.startswith("  ")))
+    if said:
+        yield said
         if report["died"] and step["kind"] == "table":
             yield "Readers see the last data that passed its checks, whole."
     elif step["published"]:
@@ -65,10 +66,10 @@ def _lines(name: str, step: dict[str, Any], report: Report) -> Iterator[str]:
         yield f"{name}: not published. Readers see the table as it was."
     for check, verdict in checks.items():
         level = "accepted" if verdict["accepted"] else verdict["level"]
-        told = step["error"] and f"{verdict['finding']}" in step["error"]
-        own = f" {verdict['message']}" if verdict["message"] != verdict["finding"] else ""
+        texts = dict.fromkeys((verdict["finding"], verdict["message"]))
+        untold = " ".join(text for text in texts if text not in said)
         value = "" if verdict["value"] is None else f", value {verdict['value']}"
-        yield f"{name}.{check} ({level}{value})" + ("" if told else f": {verdict['finding']}{own}")
+        yield f"{name}.{check} ({level}{value})" + (f": {untold}" if untold else "")
 
 
 def overdue(project: Project, job: str, date: dt.date, due: dt.time, state: str) -> Message:

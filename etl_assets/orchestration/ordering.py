@@ -50,15 +50,17 @@ def resumption(
     instance: dg.DagsterInstance,
     whole: Plan,
     named: Sequence[str],
+    date: dt.date | None,
     skip: Sequence[str],
     **options: Any,
 ) -> Launch:
     """Steps that are named run as well, and may then be ones whose outcome is unknown."""
     project = whole.project
     reap(instance, project)
-    runs = (record.dagster_run for record in runs_of(instance, project, 200))
+    dated = {names.DATE: date.isoformat()} if date else {}
+    runs = (record.dagster_run for record in runs_of(instance, project, 200, dated))
     if not (last := next((run for run in runs if names.TRIAL not in run.tags), None)):
-        raise ProjectError("There is no earlier run to go on from.")
+        raise ProjectError(f"There is no earlier run{f' for {date}' * bool(date)} to go on from.")
     if not last.is_finished:
         raise ProjectError(f"The last run is still going. See it: etl-assets status {last.run_id}")
     report = report_of(instance, project, last.run_id)

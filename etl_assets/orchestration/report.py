@@ -107,7 +107,7 @@ class Tracker:
             known |= new | {"warnings": [*known.get("warnings", ()), *new.get("warnings", ())]}
         if (op := self._ops.get(key)) and (ending := facts.get("ending")):
             op.explained = True
-            if ending == "declined":
+            if ending == "declined" and not op.retries:
                 op.started = 0.0
 
     def _steps(self, run: dg.DagsterRun) -> dict[str, dict[str, Any]]:
@@ -119,14 +119,17 @@ class Tracker:
                 continue
             # A list begins when what any of its tables waits for has succeeded.
             before = [*each["waits"], *(name for p in partners for name in waits[p]), *partners]
+            halted_by = self._run_facts.get("halted_by")
             roots = (
-                steps[name]["because"] or name
+                steps[name]["because"]
+                or (steps[name]["status"] == "cancelled" and halted_by)
+                or name
                 for name in before
                 if steps[name]["status"] in ("failed", "skipped", "cancelled")
             )
             root = next(roots, None)
             if not root and run.is_finished and not step["started_at"]:
-                root = self._run_facts.get("halted_by")
+                root = halted_by
             if root:
                 step |= {"status": "skipped", "because": root}
             elif run.is_finished:
@@ -164,7 +167,8 @@ class Tracker:
         elif sum(op.state == "succeeded" for op in ops) == len(planned["ops"]):
             step["status"] = "success"
         elif crashed and run.status != dg.DagsterRunStatus.CANCELED:
-            step |= {"status": "failed", "error": f"{planned['name']}: {crashed[0]}"}
+            whole = " Readers see the last data that passed." * (planned["kind"] == "table")
+            step |= {"status": "failed", "error": f"{planned['name']}: {crashed[0]}{whole}"}
         elif any(op.state in ("running", "retrying") for op in ops):
             running = {"status": "running", "finished_at": None}
             step |= self._cut_off(planned["name"], run, True) if run.is_finished else running

@@ -16,8 +16,11 @@ from etl_assets.steps.remedies import remedy
 from etl_assets.steps.run import Run
 
 SHOWN_ROWS = 3
-_LEFT = {"export": "No file was written or replaced. ", "excel": "The workbook is as it was. "}
-_GO_ON = "Once it is mended: etl-assets run --failed"
+_LEFT = {
+    "export": "No file was written or replaced. ",
+    "excel": "The workbook is as it was. ",
+    **dict.fromkeys(("shell", "python"), "Readers see whatever it had committed. "),
+}
 
 
 def cause_of(error: EtlError) -> str:
@@ -26,7 +29,7 @@ def cause_of(error: EtlError) -> str:
 
 
 def not_published(run: Run, table: Table, cause: str, advice: str = "") -> str:
-    advice = advice or ("" if run.trial else _GO_ON)
+    advice = advice or ("" if run.trial else _go_on(run))
     readers = f"{readers_see(run, table)} {advice}".strip()
     return f"{table.name}: not published. {sentence(cause)}\n{readers}"
 
@@ -39,7 +42,13 @@ def not_analyzed(run: Run, table: Table, cause: str) -> str:
 
 
 def task_failed(run: Run, task: Task, cause: str) -> str:
-    return f"{task.name}: failed. {sentence(cause)}\n{_LEFT.get(task.kind, '')}{_GO_ON}"
+    return f"{task.name}: failed. {sentence(cause)}\n{_LEFT.get(task.kind, '')}{_go_on(run)}"
+
+
+def _go_on(run: Run) -> str:
+    """After a backfill, the latest run is another date's."""
+    date = "" if run.date == run.project.today() else f" --date {run.date}"
+    return f"Once it is mended: etl-assets run --failed{date}"
 
 
 def outcome_unknown(names: Sequence[str]) -> str:

@@ -30,6 +30,17 @@ def test_a_failure_and_its_recovery_are_each_told_once(cli, site, history, webho
     assert [each["title"] for each in webhook[1:]] == ["test: t recovered"]
 
 
+def test_a_checks_message_arrives_whatever_went_wrong_with_it(cli, site, webhook):
+    checks = {
+        "long": sh("echo one; echo two; false", message="Call accounts."),
+        "broken": {"bad_rows": "select nothing from @staged", "message": "Call the admin."},
+    }
+    site.define(tables={"t": pair_table(checks=checks)}, alerts=[webhook.url])
+    site.write("t.csv", pairs(1))
+    cli("run", code=1)
+    assert [webhook[0]["message"].count(each["message"]) for each in checks.values()] == [1, 1]
+
+
 def test_a_warning_says_that_readers_see_the_new_rows(cli, site, webhook):
     site.define(tables={"t": pair_table(checks=CHECKS)}, alerts=[webhook.url])
     site.write("t.csv", pairs(4, 3))

@@ -42,7 +42,7 @@ def test_commands_that_run_nothing_import_no_dagster_and_connect_to_nothing(site
         ("run t --job night", "--job selects its own steps"),
         ("run --job nigth", 'Did you mean "night"?'),
         ("run --failed", "no earlier run"),
-        ("run --failed --date 2026-03-01", "Give it no --date"),
+        ("run --failed --date 2026-03-01", "no earlier run for 2026-03-01"),
         ("run --date 01.03.2026", "not a date such as"),
         ("run --alter tt", "no table"),
         ("backfill 2026-03-02 2026-03-01 t", "is before FROM"),
@@ -63,6 +63,18 @@ def test_a_wrong_option_and_broken_instance_settings_are_json_documents(cli, sit
     assert "not a date" in cli("run", "--date", "soon", code=2)["error"]
     site.write(".etl-assets/dagster.yaml", "a: [")
     assert "dagster.yaml:1" in cli("run", code=1)["error"]
+
+
+def test_a_folder_that_dagster_cannot_name_is_refused(cli, site, monkeypatch):
+    site.define(tasks={"a": {}})
+    monkeypatch.setenv("DAGSTER_HOME", str(site.folder / "what?"))
+    assert "Set DAGSTER_HOME" in cli("run", code=1)["error"]
+
+
+def test_a_module_that_is_named_like_one_of_pythons_is_named(cli, site):
+    site.write("calendar.py", "def go(context): pass")
+    site.define(tasks={"a": {"python": "calendar:go"}})
+    assert "Rename it" in cli("run", code=1)["steps"]["a"]["error"]
 
 
 def test_a_mistake_in_the_project_is_one_json_document(cli, site):

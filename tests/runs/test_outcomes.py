@@ -239,6 +239,15 @@ def test_backfill_runs_days_and_does_each_month_once(cli, site, db):
     assert [db.value(f"select count(*) from {name}") for name in ("days", "months")] == [3, 4]
 
 
+def test_the_advice_after_a_backfill_takes_up_the_date_that_failed(cli, site):
+    site.define(tasks={"a": sh('test -e "$ETL_RUN_DATE"')})
+    site.write("2026-03-02", "")
+    failed, _ = cli("backfill", "2026-03-01", "2026-03-02", "a", code=1)
+    site.write("2026-03-01", "")
+    report = cli(*failed["steps"]["a"]["error"].partition("etl-assets")[2].split())
+    assert (report["date"], states(report)) == ("2026-03-01", {"a": "success"})
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_no_step_starts_early_and_each_ends_in_one_state(cli, site, seed):
     chance, names = random.Random(seed), [f"s{number}" for number in range(9)]

@@ -93,6 +93,31 @@ def test_fail_fast_cancels_what_another_worker_is_running(site):
     report = run.wait(1).json
     assert (report["status"], has_ended(program)) == ("failed", True)
     assert states(report) == {"fails": "failed", "slow": "cancelled", "then": "skipped"}
+    assert report["steps"]["then"]["because"] == "fails"
+
+
+def test_fail_fast_does_not_wait_for_a_retry(cli, site):
+    site.define(
+        tasks={"a": sh("exit 75", retry_safe=True, retry={"delay": "1h"}), "b": sh("false")}
+    )
+    assert states(cli("run", "--fail-fast", code=1)) == {"a": "cancelled", "b": "failed"}
+
+
+def test_a_worker_that_dies_fails_its_step_in_plain_words(site):
+    site.write("dying.py", "import os\ndef go(context):\n    os._exit(9)\n")
+    site.define(tasks={"a": {"python": "dying:go"}})
+    assert "its process died" in site.ask("run", "--workers", 2, code=1)["steps"]["a"]["error"]
+
+
+def test_a_timeout_ends_the_programs_that_python_code_started(cli, site):
+    site.write(
+        "starter.py",
+        f"import subprocess\ndef go(context):\n"
+        f"    subprocess.run(['sh', '-c', {LINGER!r}], cwd=context.folder)\n",
+    )
+    site.define(tasks={"a": {"python": "starter:go", "timeout": "2s"}})
+    assert "timed out" in cli("run", code=1)["steps"]["a"]["error"]
+    assert not psutil.pid_exists(int((site.folder / "pid").read_text()))
 
 
 def test_ctrl_c_stops_workers_too(site):
@@ -105,7 +130,8 @@ def test_ctrl_c_stops_workers_too(site):
 
 
 def test_what_users_code_prints_stays_out_of_the_json(site):
-    site.write("noisy.py", "import os\ndef go(context):\n    print('a')\n    os.system('echo b')\n")
+    noise = "print('a'), os.system('echo b'), atexit.register(print, 'c')"
+    site.write("noisy.py", f"import atexit, os\ndef go(context):\n    {noise}\n")
     site.define(tasks={"noisy": {"python": "noisy:go"}})
     command = site.cli("run", "--json")
-    assert (command.json["status"], sorted(command.stderr.split())) == ("success", ["a", "b"])
+    assert (command.json["status"], sorted(command.stderr.split())) == ("success", ["a", "b", "c"])
