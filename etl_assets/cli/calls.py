@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from etl_assets.errors import EtlError, ProjectError
+from etl_assets.project.environment import PROJECT
 from etl_assets.secrets import redact
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ def command(function: Callable[..., int | None]) -> click.Command:
     def invoke(project: str | None, as_json: bool, **arguments: Any) -> None:
         context = click.get_current_context()
         stated = project or context.find_root().params["project"]
-        call = Call(stated or os.environ.get("ETL_ASSETS_PROJECT") or ".", as_json)
+        call = Call(stated or os.environ.get(PROJECT) or ".", as_json)
         try:
             code = function(call, **arguments)
         except (EtlError, OSError) as error:

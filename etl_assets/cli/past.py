@@ -13,11 +13,11 @@ CANCEL_WAIT = 120
 def status(call: Call, run: str | None) -> int:
     """Show the report of a run, by default the latest. The start of its id is enough."""
     project = call.project
-    from etl_assets.orchestration import ending, history, instance
+    from etl_assets.orchestration import history, instance, reaping
     from etl_assets.orchestration.report import report_of
 
     with instance.opened(project) as opened:
-        ending.reap(opened, project)
+        reaping.reap(opened, project)
         report = report_of(opened, project, history.find_run(opened, project, run))
     call.answer(report, lambda: reports.show(call, report))
     return reports.exit_code(report)
@@ -28,10 +28,12 @@ def status(call: Call, run: str | None) -> int:
 def cancel(call: Call, run: str) -> int:
     """Stop a run, and wait for its rollback."""
     project = call.project
-    from etl_assets.orchestration import ending, history, instance
+    from etl_assets.orchestration import history, instance, reaping
 
     with instance.opened(project) as opened:
-        report = ending.cancel(opened, project, history.find_run(opened, project, run), CANCEL_WAIT)
+        report = reaping.cancel(
+            opened, project, history.find_run(opened, project, run), CANCEL_WAIT
+        )
     note = {"cancelled": "", "running": " It has been asked to stop, and is still rolling back."}
     text = f"{reports.summary(report)}.{note.get(report['status'], ' It had ended already.')}"
     call.answer(report, lambda: call.say(text))
@@ -46,11 +48,11 @@ def runs(call: Call, limit: int, job: str | None) -> None:
     project = call.project
     if job:
         project.job(job)
-    from etl_assets.orchestration import ending, history, instance, names
+    from etl_assets.orchestration import history, instance, names, reaping
     from etl_assets.orchestration.report import report_of
 
     with instance.opened(project) as opened:
-        ending.reap(opened, project)
+        reaping.reap(opened, project)
         records = history.runs_of(opened, project, limit, {names.JOB: job} if job else {})
         found = [report_of(opened, project, record.dagster_run.run_id) for record in records]
     for report in found:

@@ -6,12 +6,14 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
 
-from etl_assets.errors import EtlError
+from etl_assets.errors import EtlError, ProjectError
 from etl_assets.orchestration import heartbeats, internals, journal
+from etl_assets.orchestration.reaping import note_death
 from etl_assets.orchestration.report import Tracker
 from etl_assets.project import environment
 from etl_assets.project.model import Project
@@ -26,6 +28,8 @@ _POLL = 0.5
 def broker_of(project: Project) -> str:
     url = environment.variables(project.folder).get(BROKER, "")
     protect_passwords(url)
+    if url and not find_spec("dagster_celery"):
+        raise ProjectError(f"{BROKER} is set. Install Celery: pip install 'etl-assets[celery]'")
     return url
 
 
@@ -120,8 +124,6 @@ class _Watched(dg.Executor):
                 if idle > 2:
                     self._ending = dg.DagsterExecutionInterruptedError("the run was cancelled")
                 elif cause := heartbeats.cause_of_death(instance, run.run_id, tracker.active_ops):
-                    facts = {"project": self._project.name, "run": {"died": cause}}
-                    internals.tell(instance, run, f"The run has died: {cause}.", facts)
-                    self._ending = EtlError(cause)
+                    self._ending = EtlError(note_death(instance, self._project, run, cause))
                 if self._ending and is_main:
                     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)

@@ -5,17 +5,16 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
 
-from etl_assets.errors import ProjectError
 from etl_assets.orchestration import heartbeats, internals, journal, names, options
-from etl_assets.orchestration.ending import conclude, reap
-from etl_assets.orchestration.executor import BROKER, broker_of, executor_for
+from etl_assets.orchestration.ending import conclude
+from etl_assets.orchestration.executor import broker_of, executor_for
 from etl_assets.orchestration.graphs import assets_of
 from etl_assets.orchestration.options import Blueprint
+from etl_assets.orchestration.reaping import reap
 from etl_assets.orchestration.report import Report, Tracker
 from etl_assets.orchestration.specs import Specs
 from etl_assets.project.model import Project
@@ -75,11 +74,7 @@ def launch(
 
 
 def _stays_in_process(project: Project, order: Launch) -> bool:
-    if order.workers or not broker_of(project):
-        return (order.workers or 1) == 1
-    if not find_spec("dagster_celery"):
-        raise ProjectError(f"{BROKER} is set. Install Celery: pip install 'etl-assets[celery]'")
-    return False
+    return order.workers == 1 or not (order.workers or broker_of(project))
 
 
 def _job(blueprint: Blueprint, name: str | None) -> dg.JobDefinition:

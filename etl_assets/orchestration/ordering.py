@@ -8,9 +8,10 @@ import dagster as dg
 
 from etl_assets.errors import ProjectError, suggestion
 from etl_assets.orchestration import journal, names
-from etl_assets.orchestration.ending import last_good_run, reap
+from etl_assets.orchestration.ending import last_good_run
 from etl_assets.orchestration.history import runs_of, undone
 from etl_assets.orchestration.launch import Launch
+from etl_assets.orchestration.reaping import reap
 from etl_assets.orchestration.report import report_of
 from etl_assets.project.plan import Plan
 from etl_assets.project.selection import job_plan, select

@@ -10,16 +10,14 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from importlib.metadata import entry_points
-from importlib.util import find_spec
 
 from filelock import FileLock, Timeout
 
 from etl_assets.errors import EtlError, ProjectError
 from etl_assets.orchestration import instance, internals
 from etl_assets.orchestration.executor import BROKER, broker_of
+from etl_assets.project.environment import PROJECT
 from etl_assets.project.model import Project
-
-PROJECT = "ETL_ASSETS_PROJECT"
 
 _GRACE = 40.0
 
@@ -90,8 +88,6 @@ def work(project: Project, concurrency: int) -> None:
     """Become a Celery worker that takes ops from the project's broker."""
     if not (broker := broker_of(project)):
         raise ProjectError(f"Set {BROKER}, as in redis://127.0.0.1:6379/0.")
-    if not find_spec("dagster_celery"):
-        raise ProjectError("Celery is missing. Install it: pip install 'etl-assets[celery]'")
     instance.prepare(project)
     # In the environment, since other users can read a command line.
     os.environ |= {

@@ -15,6 +15,7 @@ from etl_assets.orchestration.report import report_of
 from etl_assets.project.model import Project
 from etl_assets.project.plan import Plan
 from etl_assets.project.sources import FileSource
+from etl_assets.steps.tasks import may_be_repeated
 
 PATIENCE = dt.timedelta(days=1)
 """How long a tick waits for the jobs that it follows, and how late a follower still starts."""
@@ -154,7 +155,7 @@ class Starter:
         steps = left.steps if report["steps"] else self.plan.order
         begun = (name for name in steps if report["steps"].get(name, {}).get("started_at"))
         tasks = (project.tasks[name] for name in begun if name in project.tasks)
-        unsafe = [t.name for t in tasks if not t.retry_safe and t.kind not in ("sql", "virtual")]
+        unsafe = [task.name for task in tasks if not may_be_repeated(task)]
         chosen = {each for name in steps for each in project.partners(name)} & set(self.plan.order)
         if not chosen:
             return None

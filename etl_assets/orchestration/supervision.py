@@ -62,6 +62,7 @@ class Supervisor:
             log=lambda text: context.log.info(redact(str(text))),
             warn=self._warn,
             progress=self._progress,
+            attend=self._attend,
         )
         if reason := self._reason_to_stop():
             self._note(f"Not started: {reason}.", ending="declined")
@@ -89,23 +90,25 @@ class Supervisor:
             finally:
                 ended.set()
 
-        timeout = min((step.timeout for step in self._steps if step.timeout), default=None)
+        hastiest = min(self._steps, key=lambda step: step.timeout or dt.timedelta.max)
+        self._timed = (hastiest, time.monotonic())
         threading.Thread(target=attempt, name=f"etl-assets {self._op}", daemon=True).start()
-        reason = self._watch(ended, timeout)
+        reason = self._watch(ended)
         if "result" in outcome:
             return outcome["result"]
         error = outcome.get("error", Stopped())
-        if reason == "timeout" and timeout:
-            error = EtlError(f"it timed out after {spell_duration(timeout)}, and was stopped.")
+        if reason == "timeout" and (late := self._timed[0]).timeout:
+            cause = f"it timed out after {spell_duration(late.timeout)}, and was stopped."
+            error = TableError({late.name: cause})
         elif reason:
             cancelled = {step.name: {"cancelled": True} for step in self._steps}
             self._note(f"Stopped: {reason}.", steps=cancelled, ending="stopped")
             raise dg.DagsterExecutionInterruptedError(reason)
         return self._retry_or_fail(error)
 
-    def _watch(self, ended: threading.Event, timeout: dt.timedelta | None) -> str | None:
+    def _watch(self, ended: threading.Event) -> str | None:
         """Wait for the work, and for its rollback. Returns why it was stopped, if it was."""
-        began = beaten = time.monotonic()
+        beaten = time.monotonic()
         reason, give_up = None, float("inf")
         while time.monotonic() < give_up:
             try:
@@ -117,7 +120,8 @@ class Supervisor:
                 if time.monotonic() - beaten >= _BEAT:
                     heartbeats.beat(self._instance, self.run.id, self._op, rows=self._rows)
                     beaten = time.monotonic()
-                if timeout and time.monotonic() - began > timeout.total_seconds():
+                step, began = self._timed
+                if step.timeout and time.monotonic() - began > step.timeout.total_seconds():
                     reason = reason or "timeout"
                 with suppress(Exception):  # Run history that is down for a moment stops no load.
                     reason = reason or self._reason_to_stop()
@@ -178,6 +182,11 @@ class Supervisor:
     def _warn(self, text: str) -> None:
         text = redact(text)
         self._note(f"Warning: {text}", steps={self._steps[0].name: {"warnings": [text]}})
+
+    def _attend(self, name: str) -> None:
+        """Where an op serves several tables in turn, each has its own `timeout`."""
+        if len(self._steps) > 1 and not self.run.stop.fired:
+            self._timed = (self._project.steps[name], time.monotonic())
 
     def _progress(self, rows: int) -> None:
         self._rows = rows

@@ -9,8 +9,9 @@ import dagster as dg
 from etl_assets import alerts
 from etl_assets.errors import EtlError
 from etl_assets.orchestration import calendar, journal, messages, names
-from etl_assets.orchestration.ending import conclude, last_good_run, note_trouble, outcomes, reap
+from etl_assets.orchestration.ending import conclude, last_good_run, note_trouble, outcomes
 from etl_assets.orchestration.history import runs_of
+from etl_assets.orchestration.reaping import reap
 from etl_assets.orchestration.starting import Starter
 from etl_assets.project.model import Project
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from etl_assets.errors import EtlError
 
+PROJECT = "ETL_ASSETS_PROJECT"
+
 _REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 

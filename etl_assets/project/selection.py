@@ -1,12 +1,12 @@
 """From `NAME`, `NAME+`, `+NAME` and `group:NAME` to the plan of a run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from etl_assets.errors import ProjectError, suggestion
 from etl_assets.project.plan import Plan
 
 
-def select(whole: Plan, terms: Sequence[str], skip: Iterable[str] = ()) -> Plan:
+def select(whole: Plan, terms: Sequence[str]) -> Plan:
     """The plan for these terms, or for every step if there are none. Partners come along."""
     project = whole.project
     chosen: set[str] = set() if terms else set(project.steps)
@@ -17,8 +17,7 @@ def select(whole: Plan, terms: Sequence[str], skip: Iterable[str] = ()) -> Plan:
             chosen |= whole.reach(named, whole.waits)
         if term.endswith("+"):
             chosen |= whole.reach(named, whole.followers)
-    done = {name for term in skip for name in _named(whole, term)}
-    return Plan(project, chosen, done, whole.footprints)
+    return Plan(project, chosen, footprints=whole.footprints)
 
 
 def job_plan(whole: Plan, name: str) -> Plan:

@@ -12,6 +12,7 @@ from etl_assets.project.steps import Table
 from etl_assets.project.tasks import Task
 from etl_assets.project.types import Name
 from etl_assets.steps.judge import UNACCEPTABLE, Judgement
+from etl_assets.steps.rejects import KEPT_WHEN_STOPPED
 from etl_assets.steps.remedies import remedy
 from etl_assets.steps.run import Run
 
@@ -84,7 +85,9 @@ def refusal(run: Run, judgement: Judgement) -> str:
     cause = "\n".join(line for verdict in blocking for line in _lines(verdict))
     advice = f"See the rows: etl-assets checks {shlex.quote(name)}" if blocking[0].rows else ""
     if first == "rejects":
-        advice = f"See them all: etl-assets rejects {shlex.quote(name)}"
+        many = (blocking[0].failing_rows or 0) > KEPT_WHEN_STOPPED
+        which = f"the first {KEPT_WHEN_STOPPED:,}" if many else "them all"
+        advice = f"See {which}: etl-assets rejects {shlex.quote(name)}"
     elif not any(verdict.name in (*UNACCEPTABLE, "not_empty") for verdict in blocking):
         again = ["etl-assets", "run", f"{name}+"]
         again += ["--date", str(run.date)] * (run.date != run.project.today())

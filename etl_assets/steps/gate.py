@@ -30,6 +30,11 @@ def publishable(target: Target) -> Load:
             f"{why or 'no load of it has passed its checks'}. "
             f"Materialize staging/{target.table.name} with it."
         )
+    if load.accepted and not own:
+        raise EtlError(
+            f"its last load failed {', '.join(load.accepted)}, which was accepted only for run "
+            f"{load.run_id[:8]}. Load it again."
+        )
     if load.dated:
         refuse_rewind(target, load.run_date)
     return load

@@ -84,6 +84,7 @@ def _judge(run: Run, tables: Sequence[Table]) -> list[Judgement]:
 
 def _examine(target: Target) -> Judgement:
     run, table, load = target.run, target.table, target.own_load()
+    run.attend(table.name)
     if not load or load.state is not State.LOADED:
         why = load and staleness(target, load)
         raise EtlError(f"{why or f'this run has not loaded {table.name}'}.")
@@ -139,7 +140,9 @@ def _accepted(run: Run, table: Table, verdict: Verdict) -> Verdict:
 
 def _record(target: Target, judgement: Judgement, passed: bool) -> Load:
     load, verdicts = judgement.load, judgement.verdicts
-    if not load.trial:
+    newer = target.ledger.publications.overtaking(load)
+    is_outdated = newer and (load.period or newer.run_date == load.run_date)
+    if not load.trial and not is_outdated:
         target.ledger.verdicts.store(load, map(asdict, verdicts))
     # A trial stays LOADED, which later steps can read and no swap takes.
     good = State.LOADED if load.trial else State.READY

@@ -37,6 +37,8 @@ class Run:
     """For what belongs in the run's report."""
     progress: Callable[[int], None] = _ignore
     """Told the number of rows read so far."""
+    attend: Callable[[str], None] = _ignore
+    """Told which table of a `together` list the work turns to."""
 
     def connect(self, step: Step, *, read_only: bool = False) -> AbstractContextManager[Engine]:
         connection = self.project.connection_of(step)

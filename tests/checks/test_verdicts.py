@@ -76,8 +76,8 @@ BROKEN = {
 
 
 def stored(site, date=None):
-    rows = site.ledger(lambda ledger, table: ledger.verdicts.of(table, date))
-    return {row["check"]: row for row in rows}
+    rows = site.ledger(lambda ledger, table: ledger.verdicts.of(table))
+    return {row["check"]: row for row in rows if not date or row["date"] == str(date)}
 
 
 @everywhere

@@ -166,7 +166,7 @@ def test_an_unknown_selection_suggests_the_nearest():
 
 def test_a_skipped_step_still_passes_on_its_waits():
     whole = plan(tables={"a": query(), "b": query("a"), "c": query("b")})
-    assert edges(select(whole, [], skip=["b"])) == {"a>c"}
+    assert edges(Plan(whole.project, done=["b"])) == {"a>c"}
 
 
 def test_a_chain_deeper_than_the_stack_is_ordered():

@@ -216,6 +216,20 @@ def test_a_timeout_fails_its_step_alone(cli, site):
     assert "timed out after 0.5s" in report["steps"]["slow"]["error"]
 
 
+def test_each_partners_checks_have_its_own_timeout(cli, site):
+    def define(slow):
+        checks = {name: {"wait": sh("sleep 4")} if name == slow else {} for name in "tu"}
+        tables = {"t": pair_table(timeout="3s"), "u": pair_table()}
+        tables = {name: table | {"checks": checks[name]} for name, table in tables.items()}
+        site.define(tables=tables, together=[["t", "u"]])
+
+    site.write("t.csv", pairs(1))
+    define(slow="u")
+    assert cli("run")["status"] == "success"
+    define(slow="t")
+    assert states(cli("run", code=1)) == {"t": "failed", "u": "skipped"}
+
+
 def test_a_run_warns_of_a_view_that_hides_a_table(cli, site, db):
     site.define(tables={"t": pair_table(), "u": select("select * from over_t")})
     site.write("t.csv", pairs(1))

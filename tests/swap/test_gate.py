@@ -5,6 +5,7 @@ import datetime as dt
 import pytest
 
 from etl_assets.engines.ledger.loads import State
+from etl_assets.steps.judge import judge
 from etl_assets.steps.load import load
 from etl_assets.steps.target import targets
 from etl_assets.steps.tidying import end_trial
@@ -69,6 +70,27 @@ def test_a_rollback_overtakes_the_loads_under_way(site, db):
     undo(site)
     with stops("began later"):
         finish(waiting)
+
+
+def test_an_accepted_failure_is_published_only_by_the_run_that_accepted_it(site, db):
+    define(site, checks=SMALL)
+    accepting = stage(site, 2, 9, accept=["t.small"])
+    with stops("accepted only for run"):
+        finish(site.run())
+    finish(accepting)
+    assert db.value("select max(n) from t") == 9
+
+
+def test_an_overtaken_load_leaves_the_newer_verdicts_alone(site, monkeypatch):
+    define(site, checks=SMALL)
+    put(site, 2, 9)
+    slow, table = site.run(), site.project.tables["t"]
+    load(slow, table)
+    with monkeypatch.context() as still_attended:
+        still_attended.setattr("etl_assets.steps.swap.sweep", lambda target: None)
+        finish(stage(site, 2, 1))
+    assert judge(slow, [table])[0].refused
+    assert all(each["passed"] for each in site.ledger(lambda it, t: it.verdicts.of(t)))
 
 
 def test_a_trial_overtakes_nobody(site, db):

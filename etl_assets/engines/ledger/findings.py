@@ -81,11 +81,10 @@ class Verdicts(Book):
         self.engine.execute(table.delete().where(*mine, table.c.check_name.in_(names)))
         self.engine.execute(table.insert(), rows)
 
-    def of(self, target: Name, date: dt.date | None = None) -> list[dict[str, Any]]:
+    def of(self, target: Name) -> list[dict[str, Any]]:
         """Newest date first."""
         table = self.tables.verdicts
         query = table.select().where(table.c.table_name == str(target))
-        query = query.where(table.c.run_date == date) if date else query
         return [
             {
                 "check": row.check_name,

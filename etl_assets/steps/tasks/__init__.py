@@ -100,6 +100,10 @@ def last_attempt(run: Run, task: Task) -> Attempt | None:
         )
 
 
+def may_be_repeated(task: Task) -> bool:
+    """After an attempt that was cut off. SQL that did not commit did nothing."""
+    return task.retry_safe or type(task) in (SqlTask, Task)
+
+
 def is_in_doubt(task: Task, attempt: Attempt) -> bool:
-    """Whether repeating a crashed attempt may do harm. SQL that did not commit did nothing."""
-    return attempt.state == "started" and not task.retry_safe and not isinstance(task, SqlTask)
+    return attempt.state == "started" and not may_be_repeated(task)
