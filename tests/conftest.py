@@ -50,8 +50,11 @@ def external():
 @pytest.fixture
 def db(engine, request, tmp_path):
     if engine == "sqlite":
-        return servers.Database(f"sqlite:///{tmp_path / 'warehouse.db'}")
-    return request.getfixturevalue(engine.removeprefix("generic-")).database()
+        yield servers.Database(f"sqlite:///{tmp_path / 'warehouse.db'}")
+        return
+    host = request.getfixturevalue(engine.removeprefix("generic-"))
+    yield (made := host.database())
+    host.drop(made)
 
 
 @pytest.fixture

@@ -121,6 +121,12 @@ class Host:
         url = sa.make_url(self.admin.url).set(database=name)
         return Database(url.render_as_string(hide_password=False))
 
+    def drop(self, db):
+        """Whatever a test has left in the way, the end of the server removes."""
+        with suppress(sa.exc.DBAPIError):
+            db.end_other_sessions()
+            self.administer(f"drop database {sa.make_url(db.url).database}")
+
 
 class Server(Host):
     def __init__(self, command, url, ending, options):
@@ -149,9 +155,11 @@ def external(url):
 
 
 @contextmanager
-def _home(account):
+def _home(account, on_disk):
     """A folder, and how to run a program in it. Neither server agrees to run as root."""
-    with tempfile.TemporaryDirectory(prefix="etl-assets-") as folder:
+    memory = Path("/dev/shm")
+    fits = not on_disk and memory.is_dir() and shutil.disk_usage(memory).free > 2 << 30
+    with tempfile.TemporaryDirectory(prefix="etl-assets-", dir=memory if fits else None) as folder:
         user = account if os.geteuid() == 0 else None
         if user:
             shutil.chown(folder, user)
@@ -173,7 +181,7 @@ def postgres(*settings):
     """By default it does not sync to disk. A benchmark passes its own settings."""
     versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     initdb, port = program("initdb", "postgresql", *versions).resolve(), free_port()
-    with _home("postgres") as (home, options):
+    with _home("postgres", on_disk=bool(settings)) as (home, options):
         flags = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale"]
         subprocess.run([initdb, *flags, "--no-sync", home / "data"], check=True, **options)
         command = [initdb.with_name("postgres"), "-D", home / "data", "-k", home, "-p", str(port)]
@@ -187,7 +195,7 @@ def postgres(*settings):
 @contextmanager
 def mariadb(*settings):
     daemon, port = program("mariadbd", "mariadb-server", "/usr/sbin"), free_port()
-    with _home("mysql") as (home, options):
+    with _home("mysql", on_disk=bool(settings)) as (home, options):
         common = ["--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
         install = [program("mariadb-install-db", "mariadb-server"), *common, "--skip-test-db"]
         subprocess.run(

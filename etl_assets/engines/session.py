@@ -1,19 +1,17 @@
 """One connection to a database: statements, binds, transactions, errors and named locks."""
 
 import datetime as dt
-import os
 import random
 import time
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import sqlalchemy as sa
 
+from etl_assets.engines import pools
 from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.project import statements
 from etl_assets.project.model import DIALECTS
@@ -104,7 +102,9 @@ class Session(ABC):
             defaults = tuple(
                 item for item in self.driver_options().items() if item[0] not in url.query
             )
-            self.connection = _pool(type(self), url, defaults).connect()
+            self.connection = pools.of(
+                url, defaults, self.connection_class, bool(self.reset)
+            ).connect()
         except ImportError as error:
             raise missing_driver(self.settings.name, error.name or "") from None
         except sa.exc.NoSuchModuleError:
@@ -288,24 +288,3 @@ def missing_driver(connection: str, module: str) -> EtlError:
     return EtlError(
         f"connection {connection} needs the driver {module}. Install it: pip install {package}"
     )
-
-
-@lru_cache(maxsize=8)
-def _pool(kind: type[Session], url: sa.URL, defaults: tuple[tuple[str, Any], ...]) -> sa.Engine:
-    """Sharing it spares each op the dialect's set-up and compiling, and perhaps connecting."""
-    keeping = {"pool_size": 1, "max_overflow": -1, "pool_pre_ping": True}
-    options = keeping if kind.reset else {"poolclass": sa.NullPool}
-    pool = sa.create_engine(url, connect_args=dict(defaults), **options)
-    if make := kind.connection_class:
-        sa.event.listen(pool, "do_connect", lambda _, __, args, named: make(*args, **named))
-    weakref.finalize(pool, _close_idle, pool.pool, os.getpid())
-    return pool
-
-
-def _close_idle(pool: sa.Pool, owner: int) -> None:
-    if os.getpid() == owner:
-        pool.dispose()
-
-
-if hasattr(os, "register_at_fork"):  # A child must not speak on its parent's connections.
-    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -331,3 +331,13 @@ def test_a_connection_that_is_used_again_is_as_good_as_new(site, db):
     eventually(lambda: process not in db.column("select pid from pg_stat_activity"))
     with session(site) as engine:
         assert engine.value("select pg_backend_pid()") != process
+
+
+@pytest.mark.on("postgres")
+def test_idle_connections_do_not_pile_up(site, db):
+    site.define({f"c{number}": f"{db.url}?connect_timeout={30 + number}" for number in range(20)})
+    for name in site.project.connections:
+        with connect(site.project, name) as engine:
+            assert engine.value("select 1") == 1
+    open_ones = "select count(*) from pg_stat_activity where datname = current_database()"
+    eventually(lambda: db.value(open_ones) <= 9, 10)

@@ -104,8 +104,11 @@ def _plain(values: np.ndarray, families: set[str]) -> pa.Array | None:
     if len(families) > 1 and families not in _NUMBERS:
         return None
     if families & {"datetime", "zoned datetime"}:
+        zone = "UTC" if "zoned datetime" in families else None
+        if set(map(type, values)) <= {dt.datetime, type(None)}:  # pandas 2 ends at the year 2262.
+            return pa.array(values.tolist(), pa.timestamp("us", zone))
         # Through pandas, which keeps the nanoseconds of its own timestamps.
-        return pa.array(pd.to_datetime(values, utc="zoned datetime" in families))
+        return pa.array(pd.to_datetime(values, utc=bool(zone)))
     if families - (_FAMILIES.keys() - {"uuid", "json"}):
         return None
     array = pa.array(values.tolist())

@@ -1,0 +1,45 @@
+"""SQLAlchemy engines that a process shares, which spares each op their set-up and compiling."""
+
+import atexit
+import os
+import threading
+from typing import Any
+
+import sqlalchemy as sa
+
+_KEPT = 8
+_pools: dict[object, sa.Engine] = {}
+_changing = threading.Lock()
+
+
+def of(
+    url: sa.URL, arguments: tuple[tuple[str, Any], ...], make: type | None, reuse: bool
+) -> sa.Engine:
+    """`make` takes the place of the driver's connection. With `reuse`, one idle one is kept."""
+    key = (url, arguments, make, reuse)
+    with _changing:
+        _pools[key] = pool = _pools.pop(key, None) or _created(*key)
+        if len(_pools) > _KEPT:
+            _pools.pop(next(iter(_pools))).dispose()
+        return pool
+
+
+def _created(
+    url: sa.URL, arguments: tuple[tuple[str, Any], ...], make: type | None, reuse: bool
+) -> sa.Engine:
+    keeping = {"pool_size": 1, "max_overflow": -1, "pool_pre_ping": True}
+    options = keeping if reuse else {"poolclass": sa.NullPool}
+    pool = sa.create_engine(url, connect_args=dict(arguments), **options)
+    if make:
+        sa.event.listen(pool, "do_connect", lambda _, __, args, named: make(*args, **named))
+    return pool
+
+
+@atexit.register
+def _let_go(close: bool = True) -> None:
+    while _pools:
+        _pools.popitem()[1].dispose(close)
+
+
+# A child must not speak on its parent's connections.
+os.register_at_fork(after_in_child=lambda: _let_go(close=False))
