@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -177,26 +178,32 @@ def soak(site, swaps):
     ), faults
 
 
-def exclusive_seconds(run):
-    """From asking for the first lock that keeps readers out, until the commit has returned."""
-    asked, ended = [], []
+def exclusive_seconds(run, db):
+    """From asking for the first lock that keeps readers out, until a waiting reader has got in."""
+    asked, admissions = [], []
+
+    def admitted():
+        reader.exec_driver_sql("lock t in access share mode")
+        moment = time.perf_counter()
+        reader.rollback()
+        return moment
 
     def before_statement(_connection, _cursor, statement, *_):
         if "alter view" in statement or "access exclusive" in statement:
             asked.append(time.perf_counter())
 
-    def before_transaction(_connection):
-        if asked:
-            ended.append(time.perf_counter())
+    def before_commit(_connection):
+        if asked and not admissions:
+            admissions.append(thread.submit(admitted))
 
-    listeners = {"before_cursor_execute": before_statement, "begin": before_transaction}
-    with ExitStack() as listening:
+    listeners = {"before_cursor_execute": before_statement, "commit": before_commit}
+    with db.engine.connect() as reader, ThreadPoolExecutor(1) as thread, ExitStack() as listening:
+        reader.exec_driver_sql("select 1")
         for event, listener in listeners.items():
             sa.event.listen(sa.Engine, event, listener)
             listening.callback(sa.event.remove, sa.Engine, event, listener)
-        (publication,) = swap(run, [run.project.tables["t"]])
-    assert publication.method == "rename"
-    return ended[0] - asked[0]
+        swap(run, [run.project.tables["t"]])
+    return admissions[0].result() - asked[0]
 
 
 def lock_time(site):
@@ -211,7 +218,7 @@ def lock_time(site):
         held = []
         for _ in range(LOCK_SWAPS):
             site.stage("t", run := site.run())
-            held.append(exclusive_seconds(run))
+            held.append(exclusive_seconds(run, site.db))
         medians.append(f"{statistics.median(held) * 1000:.1f} ms at {size:,} rows")
     return f"exclusive for {', '.join(medians)} (medians of {LOCK_SWAPS} renames)", []
 

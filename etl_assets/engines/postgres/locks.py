@@ -3,6 +3,7 @@
 import datetime as dt
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from etl_assets.engines.moves import Move, Refusal
 from etl_assets.engines.postgres import catalog
@@ -13,6 +14,7 @@ from etl_assets.project.values import spell_duration
 
 MOMENT = 0.2
 """The longest, in seconds, that one attempt makes readers wait for locks that we wait for."""
+_FLUSH_WAIT = dt.timedelta(seconds=0.5)
 
 
 def insist(
@@ -60,6 +62,23 @@ def take(session: PostgresSession, statements: Sequence[str], seconds: float = M
 def moment(session: PostgresSession) -> float:
     deadlock_timeout = session.value("select current_setting('deadlock_timeout')::interval")
     return float(min(MOMENT, deadlock_timeout.total_seconds() / 4))
+
+
+def outwait_log(session: PostgresSession) -> None:
+    """Let the server flush what index builds have logged, or our commit would, holding the lock.
+
+    It leaves up to a megabyte unflushed. Some hosted servers do not tell these positions.
+    """
+    behind = (
+        "select mark::text, mark - pg_current_wal_flush_lsn() > 2 ^ 20 "
+        "from coalesce(cast(:mark as pg_lsn), pg_current_wal_insert_lsn()) mark"
+    )
+    mark = None
+    with suppress(DatabaseError), session.savepoint():
+        for _ in session.attempts(_FLUSH_WAIT, pause=0.02):
+            ((mark, is_behind),) = session.rows(behind, mark=mark)
+            if not is_behind:
+                return
 
 
 def holders(session: PostgresSession, name: Name, readers: bool) -> str:

@@ -55,6 +55,7 @@ def _publish(engine: "Postgres", moves: Sequence[Move], record: Record) -> None:
     if staying := [a for a in assessments if a.method == "in_place"]:
         _in_place(engine, staying, moment)
     if twins:
+        locks.outwait_log(engine)
         locks.insist(engine, moves, lambda: _rename(engine, twins, moment), excludes_readers=True)
 
 
