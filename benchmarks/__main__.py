@@ -11,7 +11,7 @@ from benchmarks.racing import Track
 TRIALS = {
     trial.__name__: trial
     for trial in (
-        *(loads.postgres, loads.peers, loads.mariadb, loads.sqlite),
+        *(loads.postgres, loads.pgloader, loads.mariadb, loads.sqlite),
         *(sources.copy, sources.dirty, sources.excel, sources.memory),
         *(overhead.small, overhead.planning, overhead.workers),
     )

@@ -43,15 +43,24 @@ def _require_alike(db, *tables):
 
 
 def postgres(track):
-    _, db, contenders = _against_psql(track)
-    track.race("CSV to PostgreSQL", _checkpointed(db, contenders))
-    _require_alike(db, "bare", "ours")
-
-
-def peers(track):
-    """One round, since the slowest takes minutes."""
     file, db, contenders = _against_psql(track)
-    python, scripts = lineitem.tool("python"), lineitem.HERE / "peers"
+
+    def script(name, *more):
+        path = lineitem.HERE / "peers" / name
+        return lambda: track.time(lineitem.tool("python"), path, file, db.url, *more)
+
+    contenders |= {
+        "dlt, Arrow through ADBC": script("by_dlt.py"),
+        "pandas to_sql, amounts as floats": script("by_pandas.py"),
+        "pandas to_sql, exact types": script("by_pandas.py", "exact"),
+    }
+    track.race("CSV to PostgreSQL", _checkpointed(db, contenders))
+    _require_alike(db, "bare", "ours", "peers.by_dlt", "by_pandas")
+
+
+def pgloader(track):
+    """One round, since it takes minutes."""
+    file, db, contenders = _against_psql(track)
     (track.folder / "lineitem.load").write_text(
         f"""load csv from '{file}' into {db.url}?sslmode=disable target table by_pgloader
         with skip header = 1, fields terminated by ',', fields optionally enclosed by '"',
@@ -59,14 +68,10 @@ def peers(track):
         before load do $$ create table by_pgloader ({DEFINITIONS}); $$
         after load do $$ alter table by_pgloader add {KEY}; $$, $$ analyze by_pgloader; $$;"""
     )
-    pgloader = [servers.program("pgloader", "pgloader"), "-D", track.folder, "lineitem.load"]
-    contenders |= {
-        "dlt, Arrow through ADBC": lambda: track.time(python, scripts / "by_dlt.py", file, db.url),
-        "pgloader": lambda: track.time(*pgloader),
-        "pandas to_sql": lambda: track.time(python, scripts / "by_pandas.py", file, db.url),
-    }
-    track.race("CSV to PostgreSQL, by peers", _checkpointed(db, contenders), rounds=1)
-    _require_alike(db, "bare", "ours", "peers.by_dlt", "by_pgloader", "by_pandas")
+    command = [servers.program("pgloader", "pgloader"), "-D", track.folder, "lineitem.load"]
+    contenders["pgloader"] = lambda: track.time(*command)
+    track.race("CSV to PostgreSQL, by pgloader", _checkpointed(db, contenders), rounds=1)
+    _require_alike(db, "bare", "ours", "by_pgloader")
 
 
 def mariadb(track):

@@ -24,6 +24,7 @@ pipeline.run(
     (batch for batch in batches),
     table_name="by_dlt",
     write_disposition="replace",
+    refresh="drop_sources",
     loader_file_format="parquet",
 )
 with pipeline.sql_client() as client:

@@ -1,6 +1,7 @@
 """A connection to PostgreSQL."""
 
 import hashlib
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
@@ -20,6 +21,9 @@ INSUFFICIENT_PRIVILEGE = "42501"
 # A lost connection, a rolled-back transaction, a lock timeout, a server that stops or starts.
 _TRANSIENT = ("08", "40001", DEADLOCK, LOCK_NOT_AVAILABLE, "57P01", "57P02", "57P03", "53300")
 _PERMANENT_AT_CONNECT = ("authentication failed", "does not exist", "no password", "pg_hba.conf")
+
+# It warns that it cannot tidy a lost connection, which we report ourselves.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 class PostgresSession(Session):
