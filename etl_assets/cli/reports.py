@@ -36,6 +36,9 @@ def show(call: Call, report: "Report") -> None:
         call.say(f"\n{failure}", "yellow")
     if report["died"]:
         call.say(f"\nThe run died: {report['died']}. To go on: etl-assets run --failed", "red")
+    if report["cause"]:
+        call.say(f"\nThe run could not go on: {report['cause']}", "red")
+        call.say("Readers see the last data that passed. To go on: etl-assets run --failed", "red")
     call.say(f"\n{summary(report)}", COLOURS[report["status"]])
 
 

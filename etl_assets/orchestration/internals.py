@@ -98,6 +98,15 @@ def failure_of(event: dg.DagsterEvent) -> str:
     return (error.cause or error).message.strip() if error else "it failed."
 
 
+def failure_of_run(event: dg.DagsterEvent) -> str:
+    data = event.job_failure_data
+    if data and (first := data.first_step_failure_event):
+        return f"{first.step_key} failed: {failure_of(first)}"
+    if data and (error := data.error):
+        return " ".join((error.cause or error).message.split())
+    return event.message or "Dagster marked it as failed."
+
+
 def events_after(
     instance: dg.DagsterInstance, run_id: str, cursor: str | None, kinds: Iterable[Any] | None
 ) -> tuple[list[dg.EventLogEntry], str]:

@@ -30,6 +30,7 @@ def about_run(project: Project, report: Report, recovered: Sequence[str]) -> Mes
     else:
         return None
     parts = [f"The run has died: {report['died']}."] if report["died"] else []
+    parts += [f"The run could not go on: {report['cause']}"] if report["cause"] else []
     troubled = [*failed, *warned]
     parts += ["\n".join(_lines(name, steps[name], report)) for name in troubled[:_MOST_STEPS]]
     if len(troubled) > _MOST_STEPS:

@@ -14,7 +14,7 @@ Report = dict[str, Any]
 Kind = dg.DagsterEventType
 
 _KINDS = (Kind.ENGINE_EVENT, Kind.STEP_START, Kind.STEP_RESTARTED, Kind.STEP_UP_FOR_RETRY,
-          Kind.STEP_SUCCESS, Kind.STEP_FAILURE)  # fmt: skip
+          Kind.STEP_SUCCESS, Kind.STEP_FAILURE, Kind.RUN_FAILURE)  # fmt: skip
 _COUNTS = ("extracted", "written", "rejected", "rows_affected")
 
 
@@ -42,6 +42,8 @@ class Tracker:
     _ops: dict[str, _Op] = field(default_factory=dict)
     _facts: dict[str, dict[str, Any]] = field(default_factory=dict)
     _run_facts: dict[str, Any] = field(default_factory=dict)
+    _failure: str | None = None
+    _is_cut_short: bool = False
 
     def refresh(self) -> Report:
         # The run is read first, so that one that has ended has all of its events.
@@ -53,6 +55,7 @@ class Tracker:
             self._read(entry)
         run = record.dagster_run
         steps = self._steps(run)
+        is_unexplained = (self._is_cut_short or not steps) and "died" not in self._run_facts
         return {
             "run_id": self.run_id,
             "status": self._status(run, steps),
@@ -62,6 +65,7 @@ class Tracker:
             "started_at": _moment(record.start_time),
             "finished_at": _moment(record.end_time),
             "died": self._run_facts.get("died"),
+            "cause": self._failure if is_unexplained else None,
             "steps": steps,
         }
 
@@ -85,6 +89,9 @@ class Tracker:
         event, key = entry.get_dagster_event(), entry.step_key or ""
         if event.event_type == Kind.ENGINE_EVENT:
             self._note(internals.facts_of(event), key)
+            return
+        if event.event_type == Kind.RUN_FAILURE:
+            self._failure = redact(internals.failure_of_run(event))
             return
         op = self._ops.setdefault(key, _Op(entry.timestamp))
         op.changed = entry.timestamp
@@ -177,6 +184,7 @@ class Tracker:
     def _cut_off(self, name: str, run: dg.DagsterRun, started: bool) -> dict[str, Any]:
         """A step that the end of its run found unfinished."""
         stopped = run.status == dg.DagsterRunStatus.CANCELED or "halted_by" in self._run_facts
+        self._is_cut_short = not stopped
         if stopped or not started:
             return {"status": "cancelled"}
         return {"status": "failed", "error": f"{name}: its run died before it had finished."}

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.runs.steps import states
+from tests.runs.steps import sh, states
 from tests.servers import eventually, free_port, program
 
 STALLING = """
@@ -26,9 +26,19 @@ def rows(context):
 def broker(tmp_path):
     port = free_port()
     command = [program("redis-server", "redis-server"), "--bind", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen([*command, "--save", ""], stdout=subprocess.DEVNULL) as redis:
-        yield f"redis://127.0.0.1:{port}/0"
+    command += ["--save", "", "--requirepass", "right-secret"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as redis:
+        yield f"redis://:right-secret@127.0.0.1:{port}/0"
         redis.terminate()
+
+
+def test_a_broker_that_turns_the_run_away_is_named_as_the_cause(broker, site, webhook):
+    site.define(tasks={"a": sh("true")}, alerts=[webhook.url])
+    site.variables["ETL_ASSETS_BROKER_URL"] = broker.replace("right", "wrong")
+    output = site.cli("run", code=1).output
+    for text in (output, site.ask("status", code=1)["cause"], webhook[0]["message"]):
+        assert "invalid username-password pair" in text
+        assert "wrong-secret" not in text
 
 
 @pytest.mark.on("postgres")

@@ -117,6 +117,22 @@ def test_their_assets_depend_on_our_tables_and_ours_on_theirs(site, db, material
     assert db.value("select n from total") == 7
 
 
+def test_a_report_names_a_cause_that_lies_outside_its_steps(site, history, materialize):
+    @dg.asset
+    def feed():
+        raise ValueError("The feed is empty.")
+
+    def cause(*keys, **options):
+        return report_of(history(), site.project, materialize(*keys, **options).run_id)["cause"]
+
+    site.define(tables={"t": select("select n from feed")}, tasks={"first": sh("true")})
+    defs = dg.Definitions.merge(dg.Definitions([feed]), etl_assets.load_definitions(site.folder))
+    assert cause(defs=defs) == "feed failed: ValueError: The feed is empty."
+    config = {"resources": {"etl_assets": {"config": {"date": "today"}}}}
+    assert '"today" is not a date' in cause("first", run_config=config)
+    assert cause("staging/t", "t") is None  # The table fails, and says why itself.
+
+
 def test_two_projects_merge(site):
     for name in "ab":
         text = f"name: {name}\nconnections: {{w: 'sqlite:///w.db'}}\ntasks: {{{name}: }}\n"
