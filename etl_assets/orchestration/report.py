@@ -16,6 +16,7 @@ Kind = dg.DagsterEventType
 _KINDS = (Kind.ENGINE_EVENT, Kind.STEP_START, Kind.STEP_RESTARTED, Kind.STEP_UP_FOR_RETRY,
           Kind.STEP_SUCCESS, Kind.STEP_FAILURE, Kind.RUN_FAILURE)  # fmt: skip
 _COUNTS = ("extracted", "written", "rejected", "rows_affected")
+_CUT_OFF = "its run died before it had finished."
 
 
 @dataclass
@@ -43,7 +44,6 @@ class Tracker:
     _facts: dict[str, dict[str, Any]] = field(default_factory=dict)
     _run_facts: dict[str, Any] = field(default_factory=dict)
     _failure: str | None = None
-    _is_cut_short: bool = False
 
     def refresh(self) -> Report:
         # The run is read first, so that one that has ended has all of its events.
@@ -55,7 +55,6 @@ class Tracker:
             self._read(entry)
         run = record.dagster_run
         steps = self._steps(run)
-        is_unexplained = (self._is_cut_short or not steps) and "died" not in self._run_facts
         return {
             "run_id": self.run_id,
             "status": self._status(run, steps),
@@ -65,7 +64,7 @@ class Tracker:
             "started_at": _moment(record.start_time),
             "finished_at": _moment(record.end_time),
             "died": self._run_facts.get("died"),
-            "cause": self._failure if is_unexplained else None,
+            "cause": self._cause(steps),
             "steps": steps,
         }
 
@@ -184,10 +183,19 @@ class Tracker:
     def _cut_off(self, name: str, run: dg.DagsterRun, started: bool) -> dict[str, Any]:
         """A step that the end of its run found unfinished."""
         stopped = run.status == dg.DagsterRunStatus.CANCELED or "halted_by" in self._run_facts
-        self._is_cut_short = not stopped
         if stopped or not started:
             return {"status": "cancelled"}
-        return {"status": "failed", "error": f"{name}: its run died before it had finished."}
+        return {"status": "failed", "error": f"{name}: {_CUT_OFF}"}
+
+    def _cause(self, steps: dict[str, dict[str, Any]]) -> str | None:
+        """Dagster's reason for the failure, where nothing else in the report gives one."""
+        if "died" in self._run_facts or "halted_by" in self._run_facts:
+            return None
+        unfinished = any(
+            step["status"] == "cancelled" or step["error"] == f"{name}: {_CUT_OFF}"
+            for name, step in steps.items()
+        )
+        return self._failure if unfinished or not steps else None
 
     def _status(self, run: dg.DagsterRun, steps: dict[str, dict[str, Any]]) -> str:
         if not run.is_finished:

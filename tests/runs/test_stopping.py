@@ -58,6 +58,15 @@ def test_a_run_that_waits_to_retry_can_be_cancelled(cli, site):
     assert states(run.wait(1, seconds=30).json) == {"a": "cancelled"}
 
 
+def test_a_run_that_is_marked_failed_from_outside_keeps_its_cause(site, history):
+    site.define(tasks={"a": sh(LINGER)})
+    run = site.start("run", "--json")
+    lingering(site)
+    history().report_run_failed(history().get_runs()[0], "It ran for too long.")
+    report = run.wait(1).json
+    assert (states(report), report["cause"]) == ({"a": "cancelled"}, "It ran for too long.")
+
+
 def test_a_task_that_a_crash_left_in_doubt_must_be_named_or_skipped(cli, site):
     site.define(tasks={"send": sh(LINGER), "then": {"after": ["send"]}})
     run = site.start("run")
