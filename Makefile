@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo flights test lint benchmark
+.PHONY: demo flights test lint benchmark mysql
 
 demo: $(VENV)/installed
 	test -f demo/etl.yaml || $(BIN)/etl-assets init demo
@@ -23,6 +23,12 @@ lint: $(VENV)/installed-dev
 
 benchmark: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# A MySQL server for the tests. Debian has none.
+mysql: .mysql/bin/mysqld
+
+.mysql/bin/mysqld:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.mysql --channel conda-forge mysql-server=8.4
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,6 @@
 """Swaps by the thousand under readers and kills, and how long PostgreSQL keeps readers out.
 
-    python -m benchmarks.soak [sqlite] [postgres] [mariadb] [generic] [lock] [--swaps 1000]
+    python -m benchmarks.soak [sqlite] [postgres] [mariadb] [mysql] [generic] [lock] [--swaps N]
 
 It runs the four ops below Dagster, and exits 1 after a bad read, a lost object or a false ledger.
 """
@@ -31,7 +31,7 @@ PROCESSES = multiprocessing.get_context("fork")
 FAILING = -1
 """A value that the check refuses."""
 STALE_SNAPSHOT = 1412
-"""MariaDB's error for a snapshot that is older than the table, which asks for a retry."""
+"""The error of MariaDB and MySQL for a snapshot older than the table. It asks for a retry."""
 LOCK_SIZES = (1_000, 1_000_000)
 LOCK_SWAPS = 15
 
@@ -90,7 +90,7 @@ def publish_until_killed(site, seed):
     """Mostly loads that pass, by either method, with loads that fail and rollbacks between."""
     chance = random.Random(seed)
     while True:
-        define(site, chance.choice(["auto", "auto", "in_place"]))
+        define(site, chance.choice(["auto", "rename", "in_place"]))
         draw = chance.random()
         try:
             if draw < 0.1:
@@ -227,6 +227,7 @@ SERVERS = {
     "sqlite": None,
     "postgres": servers.postgres,
     "mariadb": servers.mariadb,
+    "mysql": servers.mysql,
     "generic": servers.postgres,
     "lock": lambda: servers.postgres("fsync=on"),
 }

@@ -42,9 +42,21 @@ def mariadb():
 
 
 @pytest.fixture(scope="session")
+def mysql():
+    with servers.mysql() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def external():
     with servers.external(os.environ["ETL_TEST_URL"]) as server:
         yield server
+
+
+@pytest.fixture
+def host(engine, request):
+    """The server that holds `db`."""
+    return request.getfixturevalue(engine.removeprefix("generic-"))
 
 
 @pytest.fixture
@@ -52,7 +64,7 @@ def db(engine, request, tmp_path):
     if engine == "sqlite":
         yield servers.Database(f"sqlite:///{tmp_path / 'warehouse.db'}")
         return
-    host = request.getfixturevalue(engine.removeprefix("generic-"))
+    host = request.getfixturevalue("host")
     yield (made := host.database())
     host.drop(made)
 

@@ -20,6 +20,7 @@ _UNSYNCED = [
     "loose-innodb-flush-method=nosync",
     "loose-debug-no-sync",
 ]
+_MYSQLD = Path(os.environ.get("ETL_TEST_MYSQLD", Path(__file__).parents[1] / ".mysql/bin/mysqld"))
 _SESSIONS = {
     "postgresql": (
         "select pid from pg_stat_activity where datname = current_database()",
@@ -50,7 +51,10 @@ def program(name, package, *folders):
     path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
     if found := shutil.which(name, path=path):
         return Path(found)
-    advice = f"{name} is not installed. On Debian or Ubuntu: sudo apt-get install {package}"
+    return _missing(f"{name} is not installed. On Debian or Ubuntu: sudo apt-get install {package}")
+
+
+def _missing(advice):
     return pytest.fail(advice) if os.environ.get("CI") else pytest.skip(advice)
 
 
@@ -156,7 +160,7 @@ def external(url):
 
 @contextmanager
 def _home(account, on_disk):
-    """A folder, and how to run a program in it. Neither server agrees to run as root."""
+    """A folder, and how to run a program in it. PostgreSQL and MariaDB refuse to run as root."""
     memory = Path("/dev/shm")
     fits = not on_disk and memory.is_dir() and shutil.disk_usage(memory).free > 2 << 30
     with tempfile.TemporaryDirectory(prefix="etl-assets-", dir=memory if fits else None) as folder:
@@ -194,16 +198,35 @@ def postgres(*settings):
 
 @contextmanager
 def mariadb(*settings):
-    daemon, port = program("mariadbd", "mariadb-server", "/usr/sbin"), free_port()
+    daemon = program("mariadbd", "mariadb-server", "/usr/sbin")
     with _home("mysql", on_disk=bool(settings)) as (home, options):
         common = ["--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
         install = [program("mariadb-install-db", "mariadb-server"), *common, "--skip-test-db"]
         subprocess.run(
             [*install, "--auth-root-authentication-method=normal"], check=True, **options
         )
-        command = [daemon, *common, f"--socket={home / 'socket'}", f"--port={port}"]
-        command += ["--bind-address=127.0.0.1"]
-        command += [f"--{setting}" for setting in settings or _UNSYNCED]
-        url = f"mysql://root@127.0.0.1:{port}/mysql"
-        with _running(Server(command, url, signal.SIGTERM, options)) as server:
+        with _mysql_like([daemon, *common], settings or _UNSYNCED, home, options) as server:
             yield server
+
+
+@contextmanager
+def mysql(*settings):
+    """Debian has no MySQL, and its `mysqld` is MariaDB's."""
+    if not _MYSQLD.exists():
+        _missing("MySQL is not installed. With micromamba: make mysql")
+    with _home(None, on_disk=bool(settings)) as (home, options):
+        command = [_MYSQLD, "--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
+        command += ["--user=root"] * (os.geteuid() == 0)
+        subprocess.run([*command, "--initialize-insecure"], check=True, **options)
+        settings = ["mysqlx=off", *(settings or [*_UNSYNCED, "sync-binlog=0"])]
+        with _mysql_like(command, settings, home, options) as server:
+            yield server
+
+
+def _mysql_like(command, settings, home, options):
+    port = free_port()
+    settings = [f"socket={home / 'socket'}", f"port={port}", "bind-address=127.0.0.1", *settings]
+    command = [*command, *(f"--{setting}" for setting in settings)]
+    return _running(
+        Server(command, f"mysql://root@127.0.0.1:{port}/mysql", signal.SIGTERM, options)
+    )

@@ -25,7 +25,7 @@ from etl_assets.steps.run import Run
 from etl_assets.steps.swap import swap
 from etl_assets.steps.truncate import truncate
 
-ENGINES = ["sqlite", "postgres", "mariadb", "generic-postgres"]
+ENGINES = ["sqlite", "postgres", "mariadb", "mysql", "generic-postgres"]
 ENGINES += ["generic-external"] * ("ETL_TEST_URL" in os.environ)
 everywhere = pytest.mark.on(*ENGINES)
 on_servers = pytest.mark.on(*(name for name in ENGINES if name != "sqlite"))

@@ -69,7 +69,7 @@ def assess_all(engine: Engine, moves: Sequence[Move]) -> list[Assessment]:
         if not (staged := engine.describe(move.staged)):
             raise Refusal(move.target, f"its staged rows, {move.staged}, are gone. Load it again.")
         assessments.append(assess(engine, move, staged))
-    spread(assessments)
+    spread(engine, assessments)
     for assessment in assessments:
         if assessment.current:
             engine.require_visible(assessment.move.target)
@@ -79,12 +79,16 @@ def assess_all(engine: Engine, moves: Sequence[Move]) -> list[Assessment]:
     return assessments
 
 
-def spread(assessments: Sequence[Assessment]) -> None:
+def spread(engine: Engine, assessments: Sequence[Assessment]) -> None:
     """If one table of a list is published in place, all that exist are."""
     if first := next((a for a in assessments if a.obstacles), None):
         for assessment in assessments:
             if assessment.current and not assessment.obstacles:
                 assessment.obstacles.append(f"{first.move.target.table} is published in place")
+    elif len(assessments) > 1:
+        shared = engine.list_obstacles(assessments)
+        for assessment in assessments:
+            assessment.obstacles += shared
 
 
 def objections(engine: Engine, assessment: Assessment) -> list[str]:

@@ -208,6 +208,10 @@ class Engine(Session):
     def obstacles(self, current: Stored, changes: Changes) -> list[str]:
         """What a rename of this table would lose, or cannot do."""
 
+    def list_obstacles(self, assessments: Sequence[Assessment]) -> list[str]:
+        """What speaks against renaming these tables at once, though each could be renamed."""
+        return []
+
     def needed_by_views(self, assessment: Assessment) -> list[str]:
         """One clause for each column that would go and a view that needs it. Changes nothing."""
         return []

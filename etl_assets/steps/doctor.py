@@ -98,7 +98,7 @@ def _examine_tables(plan: Plan, engine: Engine, findings: dict[str, Finding]) ->
                     assessed[table.name] = _assess(project, engine, table, name)
                     for child, warning in unordered_references(plan, engine, table):
                         findings[child].warnings.append(warning)
-        spread(list(assessed.values()))
+        spread(engine, list(assessed.values()))
         for label, assessment in assessed.items():
             with _noting(findings[label]):
                 _report(engine, assessment, findings[label])

@@ -59,7 +59,20 @@ def mariadb_meter(db, request):
     )
 
 
-METERS = {"sqlite": sqlite_meter, "postgres": postgres_meter, "mariadb": mariadb_meter}
+def mysql_meter(db, request):
+    return lambda: db.value(
+        "select coalesce(sum(count_read), 0) "
+        "from performance_schema.table_io_waits_summary_by_table "
+        "where object_schema = database() and object_name = 't'"
+    )
+
+
+METERS = {
+    "sqlite": sqlite_meter,
+    "postgres": postgres_meter,
+    "mariadb": mariadb_meter,
+    "mysql": mysql_meter,
+}
 
 
 @pytest.mark.on(*METERS)

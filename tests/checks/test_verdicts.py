@@ -232,14 +232,14 @@ def test_a_program_can_read_the_staged_rows(site):
     assert site.publish("Odd Name").failed == []
 
 
-@pytest.mark.on("postgres", "mariadb")
-def test_a_procedure_passes_unless_it_raises_and_its_arguments_are_bound(site, engine):
+@pytest.mark.on("postgres", "mariadb", "mysql")
+def test_a_procedure_passes_unless_it_raises_and_its_arguments_are_bound(site):
     when = "if d = '2026-03-01' then"
     body = {
-        "postgres": f"language plpgsql as $$begin {when} raise '%', why; end if; end$$",
-        "mariadb": f"{when} signal sqlstate '45000' set message_text = why; end if",
+        "postgresql": f"language plpgsql as $$begin {when} raise '%', why; end if; end$$",
+        "mysql": f"{when} signal sqlstate '45000' set message_text = why; end if",
     }
-    site.db.execute(f"create procedure audit(d date, why text) {body[engine]}")
+    site.db.execute(f"create procedure audit(d date, why text) {body[site.db.kind]}")
     site.write("t.csv", pairs(1))
     check = {"procedure": "audit", "args": [":run_date", "it's 100% open'); --"]}
     site.define(tables={"t": pair_table(checks={"c": check, "next": {"expect": "id = 1"}})})

@@ -36,7 +36,7 @@ def rows_of(batches):
 
 @contextmanager
 def server_variable(db, name, value):
-    """For the MariaDB sessions that begin meanwhile."""
+    """For the MariaDB or MySQL sessions that begin meanwhile."""
     db.execute(f"set global {name} = {value}")
     try:
         yield

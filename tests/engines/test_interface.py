@@ -22,7 +22,7 @@ from tests.engines.sessions import batch_of, columns, rows_of, session, staged
 from tests.servers import eventually, free_port
 from tests.site import ENGINES, pair_table, pairs
 
-everywhere = pytest.mark.on(*ENGINES, "generic-mariadb")
+everywhere = pytest.mark.on(*ENGINES, "generic-mariadb", "generic-mysql")
 # On MariaDB the generic engine takes the collation, and what the driver tells, as they come.
 faithful = pytest.mark.on(*ENGINES)
 on_servers = pytest.mark.on(*(name for name in everywhere.args if name != "sqlite"))

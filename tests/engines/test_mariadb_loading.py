@@ -1,4 +1,4 @@
-"""How rows get into MariaDB and out of it."""
+"""How rows get into MariaDB and MySQL, and out of them."""
 
 import datetime as dt
 import math
@@ -15,7 +15,14 @@ from tests.engines.test_interface import EXTREMES
 from tests.servers import eventually
 from tests.site import pair_table, pairs
 
-pytestmark = pytest.mark.on("mariadb")
+pytestmark = pytest.mark.on("mariadb", "mysql")
+
+
+@pytest.fixture(autouse=True)
+def _load_data_is_allowed(db):
+    """The rest of the suite meets MySQL as it comes, with LOAD DATA LOCAL switched off."""
+    with server_variable(db, "local_infile", 1):
+        yield
 
 
 def loads(engine):
@@ -61,7 +68,7 @@ def test_a_number_that_cannot_be_stored_is_refused_by_its_column(site, value):
 
 def test_a_value_that_the_server_would_bend_stops_the_load(site):
     with session(site) as engine:
-        with pytest.raises(DatabaseError, match="column 'id'"):
+        with pytest.raises(DatabaseError, match=r"(?i)column 'id'"):
             staged(engine, columns(id="integer", n="integer"), [(1, 1), (None, 2)], ["id"])
         assert engine.count(engine.work_name("t")) == 0
 
@@ -83,7 +90,8 @@ def test_varchars_that_outgrow_a_row_are_kept_as_text(site):
         ) == [row]
 
 
-def test_the_servers_charset_zone_and_mode_change_no_value(site, db):
+def test_the_servers_charset_zone_and_mode_change_no_value(site, db, engine):
+    modes = "ANSI,NO_BACKSLASH_ESCAPES" + ",EMPTY_STRING_IS_NULL" * (engine == "mariadb")
     db.execute("alter database character set latin1")
     site.write("t.csv", "id,n,at\n0,😀\\n,2026-03-01T12:00:00+02:00\n")
     site.define(
@@ -92,7 +100,7 @@ def test_the_servers_charset_zone_and_mode_change_no_value(site, db):
     site.publish()
     db.execute("alter table t modify id integer auto_increment comment 'a\\\\b'")
     with (
-        server_variable(db, "sql_mode", "'ANSI,NO_BACKSLASH_ESCAPES,EMPTY_STRING_IS_NULL'"),
+        server_variable(db, "sql_mode", f"'{modes}'"),
         server_variable(db, "time_zone", "'+05:00'"),
     ):
         site.connection["url"] += "?read_timeout=60"  # A new URL, for which the mode is looked up.
@@ -104,21 +112,22 @@ def test_the_servers_charset_zone_and_mode_change_no_value(site, db):
     assert "COMMENT 'a\\\\b'" in db.rows("show create table t")[0][1]
 
 
-def test_the_types_of_a_table_made_by_hand_are_read_exactly(site, db):
+def test_the_types_of_a_table_made_by_hand_are_read_exactly(site, db, engine):
+    uuid = "uuid" if engine == "mariadb" else "char(36) comment 'UUID'"
+    moment, one = dt.datetime(2026, 3, 1, 10, tzinfo=dt.UTC), "00000000-0000-0000-0000-000000000001"
     db.execute(
         "create table t (a int unsigned, b bigint unsigned, c enum('x'), d json, e timestamp null,"
-        " f tinyint, g decimal(5,2), h uuid, i varchar(4) charset latin1, j varbinary(2))",
+        f" f tinyint, g decimal(5,2), h {uuid}, i varchar(4) charset latin1, j varbinary(2))",
         "set time_zone = '+02:00'",
         "insert into t values (4294967295, 18446744073709551615, 'x', '[1.0]', '2026-03-01 12:00',"
-        f" -5, 1.5, '{'0' * 31}1', 'é', x'ff')",
+        f" -5, 1.5, '{one}', 'é', x'ff')",
     )
-    with session(site) as engine:
-        (batch,) = engine.read("select t.*, sum(b) as k from t")
+    with session(site) as reader:
+        (batch,) = reader.read("select t.*, (select sum(b) from t) as k from t")
     assert " ".join(str(arrow.type_of(field)) for field in batch.schema) == (
         "bigint decimal(20,0) text json timestamptz smallint decimal(5,2) uuid varchar(4) bytes "
         "decimal(38,0)"
     )
-    moment, one = dt.datetime(2026, 3, 1, 10, tzinfo=dt.UTC), "00000000-0000-0000-0000-000000000001"
     assert rows_of([batch]) == [
         (
             2**32 - 1,
@@ -140,7 +149,7 @@ def test_the_types_of_a_table_made_by_hand_are_read_exactly(site, db):
     "type, value", [("tinyint(1)", "2"), ("time", "'25:00'"), ("time", "'-01:00'"), ("date", "0")]
 )
 def test_a_value_that_our_type_cannot_hold_stops_the_read(site, db, type, value):
-    db.execute(f"create table t (odd {type})", f"insert into t values ({value}), (null)")
+    db.execute(f"create table t (odd {type})", f"insert ignore into t values ({value}), (null)")
     with session(site) as engine, pytest.raises(EtlError, match="column odd"):
         list(engine.read("select * from t"))
 
@@ -173,9 +182,9 @@ def test_a_procedure_that_raises_after_returning_rows_has_failed(site, db):
         engine.execute("call audit()")
 
 
-def test_locks_of_one_name_in_two_databases_stay_apart(site, mariadb):
+def test_locks_of_one_name_in_two_databases_stay_apart(site, host):
     with session(site) as here:
-        site.connection["url"] = mariadb.database().url
+        site.connection["url"] = host.database().url
         with session(site) as there:
             assert here.try_lock("ledger") and there.try_lock("ledger")
 

@@ -1,4 +1,4 @@
-"""What is particular to publishing on MariaDB."""
+"""What is particular to publishing on MariaDB and MySQL."""
 
 import re
 import uuid
@@ -12,14 +12,15 @@ from tests.engines.sessions import session
 from tests.site import pair_table, pairs
 from tests.swap.scenes import define, finish, put, stage, state, stops, undo, watching
 
-pytestmark = pytest.mark.on("mariadb")
+pytestmark = pytest.mark.on("mariadb", "mysql")
 
 HANDMADE = {
     "columns": "(id int(5) not null auto_increment comment 'it''s,\\n`x`',"
     " twice int as (n * 2) virtual,"
-    " n int not null default 7 check (n > 0), primary key (id desc)) auto_increment 50",
-    "indexes and checks": "(id int primary key, n int, unique key `a b` (n desc, id) comment 'c',"
-    " key by_hand (n), constraint small check (n < 10)) comment 'a=b c' charset latin1",
+    " n int not null default 7, primary key (id desc)) auto_increment 50",
+    "indexes": "(id int primary key, n int, unique key `a b` (n desc, id) comment 'c',"
+    " key by_hand (n)) comment 'a=b c' charset latin1",
+    "checks": "(id int primary key, n int check (n > 0), constraint small check (n < 10))",
     "options": "(id int primary key, n int invisible) row_format compact stats_persistent 0",
     "another storage engine": "(id int primary key, n int) engine MyISAM",
     "partitions": "(id int primary key, n int) partition by range (id) "
@@ -39,20 +40,23 @@ def definition(db):
     return re.sub(r" AUTO_INCREMENT=\d+", "", db.rows("show create table t")[0][1])
 
 
-def user(db, site, *grants, **options):
+def user(db, site, *grants, password="", **options):
     name = f"user_{uuid.uuid4().hex[:10]}"
     account = f"{name}@'127.0.0.1'"
-    db.execute(f"create user {account}", *(f"grant {grant} to {account}" for grant in grants))
-    site.connection = {"url": db.url.replace("root@", f"{name}@")} | options
+    db.execute(f"create user {account} identified by '{password}'")
+    db.execute(*(f"grant {grant} to {account}" for grant in grants))
+    url = sa.make_url(db.url).set(username=name, password=password or None)
+    site.connection = {"url": url.render_as_string(hide_password=False)} | options
 
 
 @pytest.mark.parametrize("kind", HANDMADE)
-def test_a_rename_and_its_rollback_keep_the_definition_to_the_letter(site, db, kind):
+def test_a_rename_and_its_rollback_keep_the_definition_to_the_letter(site, db, engine, kind):
+    method = "in_place" if (engine, kind) == ("mysql", "checks") else "rename"
     db.execute(f"create table t {HANDMADE[kind]}")
     before = definition(db)
     define(site)
     for n in (1, 2):
-        assert put(site, 4, n).method == "rename"
+        assert put(site, 4, n).method == method
         assert (definition(db), state(db)) == (before, (4, n, n))
     undo(site)
     assert (definition(db), state(db)) == (before, (4, 1, 1))
@@ -71,6 +75,19 @@ def test_text_keeps_its_own_collation_default_and_indexes(site, db):
     with stops("do not fit the table: Duplicate entry"):
         site.publish()
     assert state(db) == (2, "é", "é")
+
+
+@pytest.mark.parametrize("table", ["charset latin1", "collate utf8mb4_unicode_ci"])
+def test_old_columns_keep_their_tables_collation_and_a_new_one_gets_ours(site, db, table):
+    db.execute(f"create table t (id int primary key, n varchar(5)) {table}")
+    before = definition(db)
+    define(site, columns={"id": "integer", "n": "varchar(5)"})
+    assert put(site, 1, "é").method == "rename"
+    assert definition(db) == before
+    define(site, columns={"id": "integer", "n": "varchar(5)", "m": "text not null"})
+    site.write("t.csv", "id,n,m\n1,é,😀a\n")
+    site.publish()
+    assert db.rows("select m, n = 'É', m = '😀A' from t") == [("😀a", 1, 0)]
 
 
 def test_numbering_goes_on_past_the_old_counter_and_the_loaded_rows(site, db):
@@ -95,12 +112,20 @@ def test_rows_that_break_a_handmade_check_are_not_published(site, db):
     "statement, reason",
     [
         ("create trigger noted before insert on t for each row set @n = 1", "trigger noted"),
-        ("create table child (id int references t (id))", "child references it"),
+        ("create table child (id int, foreign key (id) references t (id))", "child references it"),
         ("alter table t add foreign key (n) references p (id)", "it references"),
-        ("alter table t add system versioning", "SYSTEM VERSIONING"),
     ],
 )
 def test_what_would_follow_the_old_table_means_in_place(site, db, statement, reason):
+    assert_in_place_after(site, db, statement, reason)
+
+
+@pytest.mark.on("mariadb")
+def test_system_versioning_means_in_place(site, db):
+    assert_in_place_after(site, db, "alter table t add system versioning", "SYSTEM VERSIONING")
+
+
+def assert_in_place_after(site, db, statement, reason):
     db.execute("create table p (id int primary key)", "insert into p values (1), (2)")
     define(site)
     put(site, 2, 1)
@@ -114,7 +139,8 @@ def test_what_would_follow_the_old_table_means_in_place(site, db, statement, rea
 
 def test_a_foreign_key_is_found_whatever_the_tables_name(site, db):
     db.execute(
-        "create table `é-t` (id int primary key)", "create table c (id int references `é-t` (id))"
+        "create table `é-t` (id int primary key)",
+        "create table c (id int, foreign key (id) references `é-t` (id))",
     )
     with session(site) as engine:
         name = engine.resolve(Name(None, "é-t"))
@@ -207,8 +233,9 @@ def test_an_older_snapshot_is_told_to_retry_and_never_sees_a_part(site, db):
     assert state(db) == (3, 2, 2)
 
 
-def test_with_no_older_snapshot_the_staged_table_is_not_copied(site, db):
-    ids = "select table_id from information_schema.innodb_sys_tables "
+def test_with_no_older_snapshot_the_staged_table_is_not_copied(site, db, engine):
+    view = "innodb_sys_tables" if engine == "mariadb" else "innodb_tables"
+    ids = f"select table_id from information_schema.{view} "
     ids += "where name like concat(database(), '/{}')"
     define(site, indexes=[["n"]])
     put(site, 2, 1)
@@ -245,6 +272,26 @@ def test_a_transaction_that_reads_a_list_backwards_is_not_deadlocked(site, db):
     assert seen == {1}
 
 
+@pytest.mark.on("mysql")
+def test_mysql_renames_a_list_only_when_told_to_or_when_its_definitions_change(site, db):
+    def methods(**keys):
+        site.define(tables={"t": pair_table(**keys), "u": pair_table()}, together=[["t", "u"]])
+        put(site, 2, 1)
+        return {site.history(table)[0].method for table in "tu"}
+
+    assert methods() == {"rename"}
+    assert methods() == {"in_place"}
+    assert "can deadlock their readers" in site.history("u")[0].reason
+    assert methods(publish="rename") == {"rename"}
+    assert methods(columns={"id": "integer", "n": "bigint"}) == {"rename"}
+
+
+def test_a_user_with_a_password_gets_in(site, db):
+    user(db, site, "all on *", password="s3 cret")
+    define(site)
+    assert put(site, 2, 1).row_count == 2
+
+
 @pytest.mark.parametrize("renamed", [True, False])
 def test_history_is_true_straight_after_a_crash(site, db, monkeypatch, renamed):
     define(site)
@@ -270,8 +317,8 @@ def test_a_new_table_follows_its_partner_that_was_published_in_place(site, db, m
     assert db.rows("select count(*) from t union all select count(*) from u") == [(2,), (2,)]
 
 
-def test_a_user_with_a_work_schema_and_rights_to_rows_publishes_in_place(site, db, mariadb):
-    work = sa.make_url(mariadb.database().url).database
+def test_a_user_with_a_work_schema_and_rights_to_rows_publishes_in_place(site, db, host):
+    work = sa.make_url(host.database().url).database
     db.execute("create table t (id int primary key, n int)")
     user(db, site, f"all on {work}.*", "select, insert, update, delete on t", work_schema=work)
     define(site, indexes=[["n"]])
@@ -299,12 +346,12 @@ def test_missing_rights_are_listed(site, db):
         assert engine.missing_rights(name) == [f"drop, alter, index on {name.schema}.*"]
 
 
-def test_a_view_in_another_database_that_needs_a_column_stops_the_table(site, db, mariadb):
+def test_a_view_in_another_database_that_needs_a_column_stops_the_table(site, db, host):
     site.write("t.csv", pairs(2))
     define(site)
     site.publish()
     home = sa.make_url(db.url).database
-    mariadb.database().execute(f"create view far as select x.n from {home}.t x")
+    host.database().execute(f"create view far as select x.n from {home}.t x")
     db.execute("create view harmless as select id, 1 as n from t")
     define(site, columns={"id": "integer"})
     with stops("n would be dropped.*far needs it"):

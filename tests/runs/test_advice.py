@@ -79,7 +79,7 @@ def test_a_missing_right_to_read_is_foretold_and_explained(cli, site, db):
     assert "closed. Have that right granted" in error_of(cli)
 
 
-@pytest.mark.on("postgres", "mariadb")
+@pytest.mark.on("postgres", "mariadb", "mysql")
 def test_a_foreign_key_that_orders_nothing_is_foretold_and_explained(cli, site, db):
     db.execute(
         "create table p (id integer primary key, n integer)",

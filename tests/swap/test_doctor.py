@@ -121,7 +121,7 @@ def test_a_step_that_reads_only_the_projects_tables_opens_no_connection(site, mo
     assert [hidden.hidden_reads(run, step) for step in run.project.steps.values()] == [[], []]
 
 
-@pytest.mark.on("mariadb")
+@pytest.mark.on("mariadb", "mysql")
 def test_it_foretells_what_only_this_engine_refuses_and_no_more(site):
     define(site, columns={"id": "text", "n": "integer"}, publish="in_place")
     put(site, 1, 1)

@@ -120,6 +120,7 @@ def recorded(run):
         *((engine, "in place", lose_connection) for engine in ENGINES),
         ("postgres", "rename", lose_connection),
         ("mariadb", "together", lose_connection),
+        ("mysql", "rename", lose_connection),
         ("sqlite", "together", die),
     ],
 )

@@ -80,10 +80,10 @@ def test_a_table_is_truncated_and_filled_again(site):
     assert site.db.column("select n from log") == [3]
 
 
-@pytest.mark.on("postgres", "mariadb")
-def test_what_a_procedure_did_is_undone_with_the_rest(site, engine):
+@pytest.mark.on("postgres", "mariadb", "mysql")
+def test_what_a_procedure_did_is_undone_with_the_rest(site):
     insert = "insert into log values (d)"
-    body = {"postgres": f"language sql as '{insert}'", "mariadb": insert}[engine]
+    body = {"postgresql": f"language sql as '{insert}'", "mysql": insert}[site.db.kind]
     site.db.execute("create table log (day date)", f"create procedure note(d date) {body}")
     with pytest.raises(EtlError, match="statement 2 of 2"):
         perform(site, {"sql": ["call note(:run_date)", "select * from nowhere"]})

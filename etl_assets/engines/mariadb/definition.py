@@ -26,9 +26,11 @@ class ColumnDefinition:
     required: bool
     rest: str = ""
     """Its default, comment, check, and how it is generated or numbered."""
+    inherited: str | None = field(default=None, compare=False)
+    """Its table's collation, unless it names its own. MySQL remembers that it did."""
 
     def __str__(self) -> str:
-        collate = f" collate {self.collation}" if self.collation else ""
+        collate = f" collate {self.collation}" * (self.collation not in (None, self.inherited))
         if self.rest.startswith(" GENERATED"):
             return f"{self.type}{collate}{self.rest}"
         return f"{self.type}{collate}{' not' * self.required} null{self.rest}"
@@ -57,14 +59,16 @@ def definition_of(session: MariadbSession, name: Name) -> Definition:
     end = next(number for number, line in enumerate(lines) if line.startswith(")"))
     what = "column_name, column_type, collation_name, is_nullable"
     facts = {row[0]: row[1:] for row in catalog.ask(session, name, what, "columns")}
+    ((usual,),) = catalog.ask(session, name, "table_collation", "tables")
     found = Definition(partitions="\n".join(lines[end + 1 :]))
     for line in (line.strip().removesuffix(",") for line in lines[:end]):
         if column := re.match(_NAME, line):
             type, collation, nullable = facts[_unquoted(column[0])]
             rest = line[column.end() + 1 + len(type) :]
+            inherited = None if rest.startswith(" CHARACTER SET ") else usual
             rest = _TOLD_ELSEWHERE.sub(lambda told: told["hidden"] or "", rest, count=1)
             found.columns[_unquoted(column[0])] = ColumnDefinition(
-                type, collation, nullable == "NO", rest
+                type, collation, nullable == "NO", rest, inherited
             )
         elif line.startswith("PRIMARY KEY"):
             found.key = line
@@ -75,7 +79,7 @@ def definition_of(session: MariadbSession, name: Name) -> Definition:
         else:
             found.others.append(line)
     options = lines[end].removeprefix(") ")
-    found.options = dict(_OPTION.findall(options))
+    found.options = dict(_OPTION.findall(options), COLLATE=usual)
     found.next_number = found.options.pop("AUTO_INCREMENT", "")
     found.others += filter(None, [_OPTION.sub("", options).strip()])
     return found

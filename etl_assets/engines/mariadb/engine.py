@@ -198,6 +198,18 @@ class Mariadb(MariadbSession, Engine):
             found.append("it has a check constraint, whose name MySQL gives to one table only")
         return found
 
+    def list_obstacles(self, assessments: Sequence[Assessment]) -> list[str]:
+        """MySQL holds one table while it waits for the next, and ends a reader to break the tie.
+
+        That risk is taken only where asked for, or where nothing but a rename is atomic.
+        """
+        if self.is_mariadb or any(
+            a.move.method == "rename" or not a.current or in_place.objections(self, a)
+            for a in assessments
+        ):
+            return []
+        return ["renaming several tables at once can deadlock their readers on MySQL"]
+
     def needed_by_views(self, assessment: Assessment) -> list[str]:
         dropped = [column.name for column in assessment.changes.dropped]
         return [

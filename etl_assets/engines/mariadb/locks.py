@@ -1,13 +1,17 @@
 """DDL on tables that are being read, without making readers queue behind us."""
 
 import datetime as dt
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import sqlalchemy as sa
 
 from etl_assets.engines.mariadb import catalog
 from etl_assets.engines.mariadb.session import (
     DEADLOCK,
+    INTERRUPTED,
     LOCK_TIMEOUT,
     STATEMENT_TIMEOUT,
     MariadbSession,
@@ -20,7 +24,7 @@ MOMENT = 0.2
 """The longest, in seconds, that one attempt makes readers wait."""
 SECOND = dt.timedelta(seconds=1)
 _POLITE = 10.0
-_BUSY = (LOCK_TIMEOUT, DEADLOCK, STATEMENT_TIMEOUT)
+_BUSY = (LOCK_TIMEOUT, DEADLOCK, INTERRUPTED, STATEMENT_TIMEOUT)
 
 
 def insist(session: MariadbSession, moves: Sequence[Move], attempt: Callable[[], None]) -> None:
@@ -71,14 +75,29 @@ def rename(
             return  # A timeout may strike a statement that goes through all the same.
         verify()
         if not session.is_mariadb:
-            with session.waiting(SECOND):  # MySQL knows no shorter wait.
-                session.execute(f"rename table {pairs}")
+            _for_a_moment(session, f"rename table {pairs}")
         elif time.monotonic() < polite_until:
             _when_free(session, pairs)
         else:
             session.execute(f"set statement max_statement_time = {MOMENT} for rename table {pairs}")
 
     insist(session, moves, attempt)
+
+
+def _for_a_moment(session: MariadbSession, statement: str) -> None:
+    """MySQL knows no wait shorter than a second, so another connection cuts it short."""
+
+    def interrupt() -> None:
+        with suppress(sa.exc.DBAPIError):
+            session.cancel()
+
+    with session.waiting(SECOND):
+        (timer := threading.Timer(MOMENT, interrupt)).start()
+        try:
+            session.execute(statement)
+        finally:
+            timer.cancel()
+            timer.join()  # Or it might strike the next statement.
 
 
 def _when_free(session: MariadbSession, pairs: str) -> None:

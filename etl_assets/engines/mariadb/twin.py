@@ -69,7 +69,7 @@ def _columns(
 
 def _column(new: ColumnDefinition, old: ColumnDefinition | None, retyped: bool) -> ColumnDefinition:
     if not old:
-        return new
+        return replace(new, inherited=None)  # The table is about to take the old one's collation.
     if old.rest in _OUR_COMMENTS or (not old.rest and new.rest in _OUR_COMMENTS):
         old = replace(old, rest=new.rest if new.rest in _OUR_COMMENTS else "")
     if retyped:

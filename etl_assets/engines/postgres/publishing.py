@@ -70,7 +70,7 @@ def _mind_old_snapshots(engine: "Postgres", assessments: Sequence[Assessment]) -
                 if must:
                     raise _snapshot_refusal(move)
                 assessment.obstacles.append("a reader's older snapshot would see a new table empty")
-                spread(assessments)
+                spread(engine, assessments)
     for assessment in assessments:
         move = assessment.move
         for reason in objections(engine, assessment):
