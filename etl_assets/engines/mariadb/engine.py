@@ -221,7 +221,7 @@ class Mariadb(MariadbSession, Engine):
         return in_place.objections(self, assessment) if assessment.obstacles else []
 
     def alter(self, assessment: Assessment) -> None:
-        raise EtlError("MariaDB cannot change columns atomically in place.")
+        raise EtlError("MariaDB and MySQL cannot change columns atomically in place.")
 
     def constrain(self, assessment: Assessment) -> None:
         in_place.constrain(self, assessment)

@@ -28,8 +28,8 @@ def objections(engine: "Mariadb", assessment: Assessment) -> list[str]:
         actions.append("drop primary key")
     if actions:
         found.append(
-            f"it is published in place, since {assessment.reason}, and MariaDB cannot change "
-            "columns or a key atomically in place. Change the table first: "
+            f"it is published in place, since {assessment.reason}, and MariaDB and MySQL cannot "
+            "change columns or a key atomically in place. Change the table first: "
             f"alter table {engine.table(target)} {', '.join(actions)}"
         )
     if (storage := catalog.storage_engine(engine, target)) != "InnoDB":

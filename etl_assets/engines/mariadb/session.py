@@ -36,6 +36,12 @@ _LOST = {
 }
 # Also too many connections, and a snapshot that is older than a row or a table.
 _TRANSIENT = {*_LOST, LOCK_TIMEOUT, DEADLOCK, "1040", "1020", "1412"}
+# Settings of MySQL that allow no table without a primary key, by words in their errors.
+_KEY_POLICIES = {
+    "sql_require_primary_key": "sql_require_primary_key",
+    "sql_generate_invisible_primary_key": "sql_generate_invisible_primary_key",
+    "generated invisible primary key": "sql_generate_invisible_primary_key",
+}
 _DAY = 86_400
 _SESSIONS_OF_A_RUN = 64
 
@@ -138,6 +144,12 @@ class MariadbSession(Session):
 
     def explain(self, error: BaseException) -> str:
         words = str(error.args[-1]) if error.args else ""
+        if policy := next((name for sign, name in _KEY_POLICIES.items() if sign in words), None):
+            return (
+                f"this takes a table with no primary key, which the server's {policy} prevents. "
+                "If its administrator agrees and grants SESSION_VARIABLES_ADMIN, add "
+                f"?init_command=set+{policy}=0 to the connection's URL."
+            )
         return f"{' '.join(words.split()).rstrip('.') or 'the connection was lost'}."
 
     def try_lock(self, name: str) -> bool:
