@@ -89,8 +89,9 @@ def load(site, n):
 def publish_until_killed(site, seed):
     """Mostly loads that pass, by either method, with loads that fail and rollbacks between."""
     chance = random.Random(seed)
+    forced = "rename" if site.db.kind == "mysql" else "auto"  # MySQL renames a list only if told.
     while True:
-        define(site, chance.choice(["auto", "rename", "in_place"]))
+        define(site, chance.choice(["auto", forced, "in_place"]))
         draw = chance.random()
         try:
             if draw < 0.1:
