@@ -21,7 +21,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from etl_assets.errors import EtlError
-from etl_assets.steps.rollback import rollback
+from etl_assets.steps.operations.rollback import rollback
 from etl_assets.steps.swap import locked
 from etl_assets.steps.target import targets
 from tests import servers

@@ -18,7 +18,7 @@ from etl_assets.project.model import ProjectSpec
 from etl_assets.project.periods import Hour, first_hour, in_order, last_hour
 from etl_assets.project.plan import Plan
 from etl_assets.run import Run
-from etl_assets.steps.period_status import periods_of
+from etl_assets.steps.operations.period_status import periods_of
 from etl_assets.steps.swap import Swapped
 
 

@@ -62,7 +62,7 @@ def write_for_database(folder: Path, url: str) -> None:
     from dotenv import set_key
 
     from etl_assets.project.reader import read_project
-    from etl_assets.steps.discover import discover
+    from etl_assets.steps.copies.discover import discover
 
     _require_free(folder, FILE_NAME, LOCK_FILE, ".env")
     before = set(folder.iterdir()) if folder.is_dir() else None

@@ -38,7 +38,7 @@ class TableCommands(ProjectBase):
     def periods(self, table: str) -> list["PeriodStatus"]:
         """Each of the table's periods, oldest first: published, failed or missing."""
         chosen = self.spec.table(table)
-        from etl_assets.steps.period_status import periods_of
+        from etl_assets.steps.operations.period_status import periods_of
 
         return periods_of(self._errand(), chosen)
 
@@ -60,7 +60,7 @@ class TableCommands(ProjectBase):
         """Put back a table's previous data. Those published with it go back too."""
         spec, chosen, plan = self.spec, self.spec.table(table), self._whole
         from etl_assets.steps import messages
-        from etl_assets.steps.rollback import rollback
+        from etl_assets.steps.operations.rollback import rollback
 
         run = self._errand(alter=spec.tables if alter else ())
         try:

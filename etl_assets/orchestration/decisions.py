@@ -14,8 +14,8 @@ from etl_assets.orchestration.runs.results import RunResult
 from etl_assets.project.model import ProjectSpec
 from etl_assets.project.plan import Plan
 from etl_assets.run import Run
-from etl_assets.steps import review
-from etl_assets.steps.rollback import rollback
+from etl_assets.steps.operations import review
+from etl_assets.steps.operations.rollback import rollback
 
 
 def approve(

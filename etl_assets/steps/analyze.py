@@ -8,9 +8,9 @@ from etl_assets.engines.catalog import StoredColumn
 from etl_assets.ledger.publications import Publication
 from etl_assets.project.steps import Table
 from etl_assets.run import Run
-from etl_assets.steps.archive import archive_files
-from etl_assets.steps.documentation import ColumnLineage, column_lineage, write_comments
-from etl_assets.steps.new_files import is_unchanged
+from etl_assets.steps.feeds.archive import archive_files
+from etl_assets.steps.feeds.new_files import is_unchanged
+from etl_assets.steps.models.documentation import ColumnLineage, column_lineage, write_comments
 from etl_assets.steps.target import Target, targets
 
 

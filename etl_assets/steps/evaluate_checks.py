@@ -15,16 +15,16 @@ from etl_assets.project.steps import Table
 from etl_assets.publish.diff import Diff
 from etl_assets.registry import registry
 from etl_assets.run import Run
+from etl_assets.steps.audit.hold import HeldLoad, described, diff_of, hold
+from etl_assets.steps.audit.learning import judged
+from etl_assets.steps.audit.recheck import reads_published, staged_for_audit
 from etl_assets.steps.cleanup import clean_up, discard
+from etl_assets.steps.copies.source_table import is_rightly_empty, require_one_moment
+from etl_assets.steps.feeds.new_files import is_unchanged
 from etl_assets.steps.gate import staleness
-from etl_assets.steps.hold import HeldLoad, described, diff_of, hold
-from etl_assets.steps.learning import judged
 from etl_assets.steps.load import abandon
-from etl_assets.steps.new_files import is_unchanged
 from etl_assets.steps.preflight import swap_objections
-from etl_assets.steps.recheck import reads_published, staged_for_audit
-from etl_assets.steps.rejects import is_hopeless
-from etl_assets.steps.source_table import is_rightly_empty, require_one_moment
+from etl_assets.steps.staging.rejects import is_hopeless
 from etl_assets.steps.target import Target, staging_of, targets
 from etl_assets.stopping import Stopped
 

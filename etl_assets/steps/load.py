@@ -9,18 +9,18 @@ from etl_assets.project.dependencies import uses_run_date
 from etl_assets.project.steps import Table
 from etl_assets.run import Run
 from etl_assets.sources.context import Context
-from etl_assets.steps import rejects
-from etl_assets.steps.changed import details_digest
 from etl_assets.steps.cleanup import discard
-from etl_assets.steps.cursor import cursor_of, warn_of_nulls
-from etl_assets.steps.derive import derive_outcome
-from etl_assets.steps.environments import require_redirectable
-from etl_assets.steps.inputs import inputs_of, standing_failures
-from etl_assets.steps.new_files import conclude_unchanged, intake_of
-from etl_assets.steps.source_table import source_opened
-from etl_assets.steps.staging_writer import StagingWriter
+from etl_assets.steps.copies.source_table import source_opened
+from etl_assets.steps.feeds.new_files import conclude_unchanged, intake_of
+from etl_assets.steps.models.changed import details_digest
+from etl_assets.steps.models.environments import require_redirectable
+from etl_assets.steps.models.inputs import inputs_of, standing_failures
+from etl_assets.steps.models.views import select_of
+from etl_assets.steps.staging import rejects
+from etl_assets.steps.staging.cursor import cursor_of, warn_of_nulls
+from etl_assets.steps.staging.derive import derive_outcome
+from etl_assets.steps.staging.staging_writer import StagingWriter
 from etl_assets.steps.target import Target, staging_of, targets
-from etl_assets.steps.views import select_of
 from etl_assets.stopping import Stopped
 
 

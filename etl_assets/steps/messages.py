@@ -13,7 +13,7 @@ from etl_assets.project.types import Name
 from etl_assets.run import Run
 from etl_assets.steps.error_advice import remedy
 from etl_assets.steps.evaluate_checks import UNACCEPTABLE, CheckResults
-from etl_assets.steps.rejects import KEPT_WHEN_STOPPED
+from etl_assets.steps.staging.rejects import KEPT_WHEN_STOPPED
 from etl_assets.steps.swap import Swapped
 
 SHOWN_ROWS = 3

@@ -17,13 +17,13 @@ from etl_assets.publish.change_set import Counts
 from etl_assets.publish.swap import LedgerSwap
 from etl_assets.run import Run
 from etl_assets.secrets import redact
+from etl_assets.steps.audit.recheck import recheck
 from etl_assets.steps.cleanup import sweep
-from etl_assets.steps.derive import refresh_outcome
+from etl_assets.steps.feeds.new_files import brings_news
 from etl_assets.steps.gate import publishable
-from etl_assets.steps.new_files import brings_news
-from etl_assets.steps.recheck import recheck
+from etl_assets.steps.models.views import making_way
+from etl_assets.steps.staging.derive import refresh_outcome
 from etl_assets.steps.target import Target, targets
-from etl_assets.steps.views import making_way
 from etl_assets.stopping import Stopped
 
 _DOUBT_WAIT = dt.timedelta(seconds=10)

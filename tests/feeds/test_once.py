@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from etl_assets.errors import EtlError, ProjectError
-from etl_assets.steps.rollback import rollback
+from etl_assets.steps.operations.rollback import rollback
 from etl_assets.steps.swap import swap
 from etl_assets.stores.disk import DiskFile
 from tests.feeds.drops import FILE, drop_table, held, values

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from etl_assets import Project
-from etl_assets.steps.rollback import rollback
+from etl_assets.steps.operations.rollback import rollback
 from tests.formats.record import PROJECT, database_of
 from tests.runs.conftest import Cli
 from tests.site import ENGINES, Site, pair_table, pairs_csv

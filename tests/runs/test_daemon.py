@@ -26,7 +26,7 @@ from etl_assets.orchestration.runs import heartbeats
 from etl_assets.orchestration.runs.report import report_of
 from etl_assets.project.plan import Plan
 from etl_assets.project.selection import job_plan
-from etl_assets.steps import arrivals
+from etl_assets.steps.feeds import arrivals
 from tests.feeds.drops import drop_table
 from tests.runs.steps import sh, states
 from tests.servers import eventually

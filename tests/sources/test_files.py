@@ -8,7 +8,7 @@ from etl_assets.errors import SourceError
 from etl_assets.sources.context import Context
 from etl_assets.sources.csv import fields
 from etl_assets.sources.request import Request
-from etl_assets.steps import arrivals
+from etl_assets.steps.feeds import arrivals
 from tests.site import DAY
 from tests.sources.every_type import read, tuples
 

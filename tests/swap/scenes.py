@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from etl_assets.errors import EtlError
-from etl_assets.steps.review import approval_of
-from etl_assets.steps.rollback import rollback
+from etl_assets.steps.operations.review import approval_of
+from etl_assets.steps.operations.rollback import rollback
 from etl_assets.steps.swap import swap
 from tests.site import pair_table, pairs_csv
 

@@ -13,7 +13,8 @@ import sqlalchemy as sa
 
 from etl_assets.errors import EtlError
 from etl_assets.ledger.loads import State
-from etl_assets.steps import rollback, swap
+from etl_assets.steps import swap
+from etl_assets.steps.operations import rollback
 from etl_assets.steps.target import targets
 from tests.site import DAY, ENGINES, THOROUGH, pair_table, pairs_csv
 from tests.swap.scenes import swap_staged

@@ -10,7 +10,7 @@ import pytest
 
 from etl_assets.errors import EtlError
 from etl_assets.ledger import Ledger
-from etl_assets.steps.view_dependencies import view_warnings
+from etl_assets.steps.models.view_dependencies import view_warnings
 from etl_assets.stopping import Stop, Stopped
 from etl_assets.tasks import runner
 from tests.servers import eventually

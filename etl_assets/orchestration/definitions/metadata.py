@@ -17,8 +17,8 @@ from etl_assets.project.model import ProjectSpec
 from etl_assets.project.plan import Plan
 from etl_assets.project.steps import Table
 from etl_assets.steps.analyze import Published
-from etl_assets.steps.documentation import ColumnLineage
 from etl_assets.steps.evaluate_checks import CheckResults
+from etl_assets.steps.models.documentation import ColumnLineage
 
 _REPORTED = ("passed", "level", "value", "failing_rows", "message", "finding", "accepted")
 

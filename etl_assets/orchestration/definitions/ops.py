@@ -18,13 +18,13 @@ from etl_assets.project.tasks import Task
 from etl_assets.run import Run
 from etl_assets.steps import messages
 from etl_assets.steps.analyze import analyze
-from etl_assets.steps.environments import stale_reads
 from etl_assets.steps.evaluate_checks import CheckResults, evaluate_checks
 from etl_assets.steps.load import load
-from etl_assets.steps.review import approved_results
+from etl_assets.steps.models.environments import stale_reads
+from etl_assets.steps.models.view_dependencies import view_warnings
+from etl_assets.steps.operations.review import approved_results
 from etl_assets.steps.swap import swap
 from etl_assets.steps.truncate import truncate
-from etl_assets.steps.view_dependencies import view_warnings
 from etl_assets.tasks import runner
 
 Context = dg.OpExecutionContext

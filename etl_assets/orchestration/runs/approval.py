@@ -9,7 +9,7 @@ from etl_assets.orchestration.runs.report import report_of
 from etl_assets.orchestration.runs.run_requests import LaunchRequest
 from etl_assets.project.plan import Plan
 from etl_assets.run import Approval
-from etl_assets.steps.hold import HeldLoad
+from etl_assets.steps.audit.hold import HeldLoad
 
 
 def of_approval(

@@ -14,7 +14,7 @@ from etl_assets.project.model import ProjectSpec
 from etl_assets.project.plan import Plan
 from etl_assets.project.steps import Table
 from etl_assets.run import Run
-from etl_assets.steps.period_status import note_failure, periods_of
+from etl_assets.steps.operations.period_status import note_failure, periods_of
 from etl_assets.steps.swap import Swapped
 
 Severity = dg.AssetCheckSeverity

@@ -21,7 +21,7 @@ from etl_assets.project.periods import HOUR_FORMAT, Every, Hour, first_hour
 from etl_assets.project.steps import Table
 from etl_assets.run import Run
 from etl_assets.secrets import redact
-from etl_assets.steps.period_status import periods_of
+from etl_assets.steps.operations.period_status import periods_of
 from etl_assets.stopping import Stopped
 
 _CRON = {"hour": "0 * * * *", "day": "0 0 * * *", "week": "0 0 * * 1", "month": "0 0 1 * *",

@@ -19,9 +19,9 @@ from etl_assets.project.periods import Hour
 from etl_assets.project.plan import Plan
 from etl_assets.project.selection import job_plan, loads_hours, select
 from etl_assets.run import Approval, Run
-from etl_assets.steps.changed import changed_tables
 from etl_assets.steps.evaluate_checks import UNACCEPTABLE
 from etl_assets.steps.messages import outcome_unknown
+from etl_assets.steps.models.changed import changed_tables
 
 
 @dataclass(frozen=True)

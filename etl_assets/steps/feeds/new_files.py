@@ -13,9 +13,9 @@ from etl_assets.ledger.loads import Load, State
 from etl_assets.project.sources import REPEATED_FILE, FileSource
 from etl_assets.sources import files
 from etl_assets.sources.request import Report, Request
-from etl_assets.steps.bad_files import Fault, fault_of
 from etl_assets.steps.cleanup import discard
-from etl_assets.steps.rejects import Rejected
+from etl_assets.steps.feeds.bad_files import Fault, fault_of
+from etl_assets.steps.staging.rejects import Rejected
 from etl_assets.steps.target import Target
 from etl_assets.stores import StoredFile
 from etl_assets.stores.hashing import HashedFile

@@ -17,7 +17,7 @@ from etl_assets.project.types import ColumnType
 from etl_assets.project.unit_tests import UnitTest
 from etl_assets.run import Run
 from etl_assets.secrets import redact
-from etl_assets.steps.fixtures import Fixtures, cell
+from etl_assets.steps.models.fixtures import Fixtures, cell
 
 Row = dict[str, Any]
 _DIGITS = 12

@@ -9,7 +9,7 @@ from etl_assets.errors import SourceError, counted
 from etl_assets.ledger.findings import Reject
 from etl_assets.secrets import redact
 from etl_assets.sources.request import Request
-from etl_assets.steps.rejects import is_hopeless
+from etl_assets.steps.staging.rejects import is_hopeless
 from etl_assets.stores import StoredFile
 
 KEPT_REJECTS = 1000

@@ -6,8 +6,8 @@ from etl_assets.errors import DatabaseError
 from etl_assets.ledger.loads import Load
 from etl_assets.publish.outcome import Derived, derive
 from etl_assets.publish.planning import plan_all, plan_one
-from etl_assets.steps.source_keys import stage_keys
-from etl_assets.steps.source_table import require_newest_moment
+from etl_assets.steps.copies.source_keys import stage_keys
+from etl_assets.steps.copies.source_table import require_newest_moment
 from etl_assets.steps.target import Target, staging_of
 
 

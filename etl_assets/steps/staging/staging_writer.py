@@ -24,10 +24,10 @@ from etl_assets.sources import files
 from etl_assets.sources.context import Context
 from etl_assets.sources.request import Request
 from etl_assets.sources.sql import naming_the_source
-from etl_assets.steps.rejects import Rejected
-from etl_assets.steps.superseded import ReadingOrder
+from etl_assets.steps.models.views import needs_rows, stage_columns
+from etl_assets.steps.staging.rejects import Rejected
+from etl_assets.steps.staging.superseded import ReadingOrder
 from etl_assets.steps.target import Target, added_columns, builds_inside
-from etl_assets.steps.views import needs_rows, stage_columns
 from etl_assets.stopping import ahead, call
 
 

@@ -13,9 +13,9 @@ from etl_assets.project.steps import Table
 from etl_assets.project.types import Name
 from etl_assets.publish import undo
 from etl_assets.run import Run
+from etl_assets.steps.models.views import stage_columns
 from etl_assets.steps.swap import Swapped, locked, publish, resolve
 from etl_assets.steps.target import Target, targets
-from etl_assets.steps.views import stage_columns
 from etl_assets.stopping import Stopped
 
 

@@ -21,7 +21,7 @@ from etl_assets.project.table_source import TableSource
 from etl_assets.project.types import Name
 from etl_assets.sources import files
 from etl_assets.sources.request import Request
-from etl_assets.steps.changed import details_digest
+from etl_assets.steps.models.changed import details_digest
 from etl_assets.steps.target import Target
 from etl_assets.stores.hashing import HashedFile
 

@@ -12,8 +12,8 @@ from etl_assets.ledger.loads import Load, State
 from etl_assets.project.checks import Check, MaxRows, MinRows
 from etl_assets.project.steps import Table
 from etl_assets.registry import registry
+from etl_assets.steps.audit.hold import diff_of
 from etl_assets.steps.cleanup import discard
-from etl_assets.steps.hold import diff_of
 from etl_assets.steps.target import Target, staging_of
 
 

@@ -11,10 +11,10 @@ from etl_assets.ledger.loads import Load, State
 from etl_assets.project.steps import Table
 from etl_assets.publish.diff import Diff
 from etl_assets.run import Approval, Run
+from etl_assets.steps.audit.hold import HeldLoad, described, diff_of
 from etl_assets.steps.cleanup import discard
 from etl_assets.steps.evaluate_checks import CheckResults
 from etl_assets.steps.gate import approved, voided
-from etl_assets.steps.hold import HeldLoad, described, diff_of
 from etl_assets.steps.swap import locked
 from etl_assets.steps.target import Target, targets
 

@@ -15,7 +15,7 @@ from etl_assets.project.table_source import TableSource
 from etl_assets.run import Run
 from etl_assets.sources.sql import naming_the_source
 from etl_assets.sources.table_reading import TableReading
-from etl_assets.steps import discover, drift
+from etl_assets.steps.copies import discover, drift
 from etl_assets.steps.target import Target, staging_of
 
 

@@ -15,6 +15,8 @@ from etl_assets.project.steps import Step, Table
 from etl_assets.project.tasks import ExportTask, Task
 from etl_assets.project.types import Name
 from etl_assets.publish.planning import objections
+from etl_assets.steps.copies.source_preflight import source_warnings
+from etl_assets.steps.models.view_dependencies import Views, foreign_reads
 from etl_assets.steps.preflight import (
     plan_declared,
     unordered_references,
@@ -22,8 +24,6 @@ from etl_assets.steps.preflight import (
     unwritable,
     unwritable_file,
 )
-from etl_assets.steps.source_preflight import source_warnings
-from etl_assets.steps.view_dependencies import Views, foreign_reads
 from etl_assets.stores.locations import located
 from etl_assets.stores.remote import Remote
 

@@ -11,8 +11,8 @@ from etl_assets.project.table_source import TableSource
 from etl_assets.project.types import Name
 from etl_assets.run import Run
 from etl_assets.sources.sql import naming_the_source
-from etl_assets.steps import drift
-from etl_assets.steps.source_table import reading_of, warn_of_new_tables
+from etl_assets.steps.copies import drift
+from etl_assets.steps.copies.source_table import reading_of, warn_of_new_tables
 
 
 def source_warnings(plan: Plan, table: Table) -> list[str]:

@@ -1,0 +1,1 @@
+"""What a `table` source adds to the ops, and how a copy's tables are found."""

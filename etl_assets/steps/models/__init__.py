@@ -1,0 +1,1 @@
+"""Views, environments, documentation, unit tests, and telling what has changed."""
