@@ -22,7 +22,7 @@ import sqlalchemy as sa
 
 from etl_assets.errors import EtlError
 from etl_assets.steps.operations.rollback import rollback
-from etl_assets.steps.swap import locked
+from etl_assets.steps.swap import lock_all
 from etl_assets.steps.target import targets
 from tests import servers
 from tests.site import DAY, Site, pair_table, pairs_csv
@@ -217,7 +217,8 @@ def objects(db):
 def audit(site, expected):
     """How many publications there are, and what is wrong. The lock outwaits a dead swap."""
     run, faults = site.run(), []
-    with targets(run, list(run.project.tables.values())) as unit, locked(unit):
+    with targets(run, list(run.project.tables.values())) as unit:
+        lock_all(unit)
         for target in (each for each in unit if each.table.name in LISTS):
             rows, recorded = site.db.rows(LISTS[target.table.name]), target.latest.row_count
             if not is_whole(rows) or rows[0][0] != recorded:

@@ -13,20 +13,47 @@ from etl_assets.errors import EtlError
 from etl_assets.secrets import redact
 
 _KEPT = 8
-_pools: dict[object, sa.Engine] = {}
+_pools: dict[tuple[Any, ...], sa.Engine] = {}
 _changing = threading.Lock()
+_keeping: dict[str, bool] = {}
 
 
 def of(
-    url: sa.URL, arguments: tuple[tuple[str, Any], ...], make: type | None, reuse: bool
+    url: sa.URL, arguments: tuple[tuple[str, Any], ...], make: type | None, reuse: bool | str
 ) -> sa.Engine:
-    """`make` takes the place of the driver's connection. With `reuse`, one idle one is kept."""
+    """`make` takes the place of the driver's connection. With `reuse`, one idle one is kept: for
+    good, or while the run with that id `keeps_files_open`."""
     key = (url, arguments, make, reuse)
     with _changing:
-        _pools[key] = pool = _pools.pop(key, None) or _created(*key)
+        _pools[key] = pool = _pools.pop(key, None) or _created(url, arguments, make, bool(reuse))
         if len(_pools) > _KEPT:
             _pools.pop(next(iter(_pools))).dispose()
         return pool
+
+
+def keeps_files_open(run_id: str) -> bool:
+    return _keeping.get(run_id, False)
+
+
+@contextmanager
+def keeping_files_open(run_id: str, is_on: bool = True) -> Iterator[None]:
+    """Whether this run's ops hand a connection to a SQLite file on. Each new one reads the whole
+    schema, and the last to close empties the log into the file. So that is done at both ends."""
+
+    def turn(is_on: bool) -> None:
+        with _changing:
+            _keeping[run_id] = is_on
+            for key in [key for key in _pools if key[-1] == run_id]:
+                _pools.pop(key).dispose()
+            if not is_on:
+                del _keeping[run_id]
+
+    was_on = keeps_files_open(run_id)
+    turn(is_on)
+    try:
+        yield
+    finally:
+        turn(was_on)
 
 
 def _created(
@@ -61,6 +88,7 @@ def _naming_bad_options() -> Iterator[None]:
 
 @atexit.register
 def _let_go(close: bool = True) -> None:
+    _keeping.clear()
     while _pools:
         _pools.popitem()[1].dispose(close)
 

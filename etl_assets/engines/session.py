@@ -7,7 +7,7 @@ import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -25,6 +25,7 @@ from etl_assets.stopping import Stop, Stopped
 
 Binds = Mapping[str, Any]
 Batches = Generator[pa.RecordBatch, None, None]
+Read = Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Session(ABC):
         self.settings, self.stop = settings, stop
         self.dialect, self.default_schema = settings.dialect, settings.schema
         self._lock_files: dict[str, BaseFileLock] = {}
+        self._locks_to_end = ExitStack()
 
     @abstractmethod
     def cancel(self) -> None:
@@ -99,9 +101,18 @@ class Session(ABC):
         transaction. Each text must be one statement."""
         return nullcontext()
 
-    def read_ahead(self, *reads: Callable[[], object]) -> None:  # noqa: B027
+    def read_ahead(self, *reads: Read) -> None:  # noqa: B027
         """A hint that these calls, which only read, are about to be made. Their first queries may
         then share a round trip. Each reply serves once, and none after a write or a lock."""
+
+    def provisional(self) -> AbstractContextManager[None]:
+        """Within it a commit need not wait for the disk, for what a power cut may as well undo.
+        Any later commit outside it makes these last too. Enter it outside a transaction."""
+        return nullcontext()
+
+    def reuse(self) -> bool | str:
+        """Whether its connection serves later sessions, as `pools.of` takes that."""
+        return bool(self.reset)
 
     def end_sessions(self, run_id: str) -> None:  # noqa: B027
         """End the sessions that a dead run left behind, where the database does not notice."""
@@ -124,9 +135,7 @@ class Session(ABC):
             defaults = tuple(
                 item for item in self.driver_options().items() if item[0] not in url.query
             )
-            self.connection = pools.of(
-                url, defaults, self.connection_class, bool(self.reset)
-            ).connect()
+            self.connection = pools.of(url, defaults, self.connection_class, self.reuse()).connect()
         except ImportError as error:
             raise missing_driver(self.settings, error) from None
         except sa.exc.NoSuchModuleError:
@@ -145,11 +154,12 @@ class Session(ABC):
     def opened(self) -> Iterator[Self]:
         self._connect()
         try:
-            with self.stop.interrupting(self.cancel):
-                self.configure()
-                self._require_apart()
-                yield self
-            self._release()
+            with self._locks_to_end:
+                with self.stop.interrupting(self.cancel):
+                    self.configure()
+                    self._require_apart()
+                    yield self
+                self._release()
         except BaseException:
             with ignoring(Exception, during="dropping a connection"):
                 self.connection.invalidate()
@@ -174,6 +184,7 @@ class Session(ABC):
         if self.reset:
             try:
                 self.execute(self.reset)
+                self._locks_to_end.pop_all()  # They have gone with the rest.
             except (DatabaseError, Stopped):
                 self.connection.invalidate()
 
@@ -367,13 +378,32 @@ class Session(ABC):
         ledger = self.settings.work_schema or self.default_schema
         return hashlib.sha256(f"{self.settings.url.database}\0{ledger}\0{name}".encode()).digest()
 
+    def try_lock_and_read(self, name: str, reads: Sequence[Read]) -> bool:
+        """`reads` are those that follow if the lock is had, as for `read_ahead`."""
+        return self.try_lock(name)
+
     @contextmanager
-    def lock(self, name: str, wait: dt.timedelta | None = None) -> Iterator[bool]:
+    def lock(
+        self, name: str, wait: dt.timedelta | None = None, reads: Sequence[Read] = ()
+    ) -> Iterator[bool]:
         """Hold a named lock. Yields False if `wait` ran out first; with None it never does."""
-        held = any(self.try_lock(name) for _ in self.attempts(wait))
-        try:
-            yield held
-        finally:
-            if held and not self.stop.fired:
+        with ExitStack() as locks:
+            yield self._lock_on(locks, name, wait, reads)
+
+    def lock_to_end(
+        self, name: str, wait: dt.timedelta | None = None, reads: Sequence[Read] = ()
+    ) -> bool:
+        """Like `lock`, until the session ends. Where it is reset then, that frees the lock."""
+        return self._lock_on(self._locks_to_end, name, wait, reads)
+
+    def _lock_on(
+        self, locks: ExitStack, name: str, wait: dt.timedelta | None, reads: Sequence[Read]
+    ) -> bool:
+        def give_up() -> None:
+            if not (self.stop.fired or self.connection.invalidated):
                 with ignoring(DatabaseError, during="giving up a lock"):
                     self.unlock(name)
+
+        if held := any(self.try_lock_and_read(name, reads) for _ in self.attempts(wait)):
+            locks.callback(give_up)
+        return held

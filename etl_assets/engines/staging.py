@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -106,3 +107,7 @@ class Staging(ABC):
         """Drop one of our own tables. It raises rather than wait long for a lock."""
         with self.session.transaction():
             self.session.execute(f"drop table if exists {self.session.table(name)}")
+
+    def dropping(self) -> AbstractContextManager[None]:
+        """Around drops and the ledger's note of them, which may then share a commit."""
+        return nullcontext()

@@ -18,9 +18,12 @@ class Facts(LedgerPart):
 
     def store(self, load: Load, **facts: Any) -> None:
         """In place of what the load had under these names."""
+        self.store_for(load.id, **facts)
+
+    def store_for(self, load_id: int, **facts: Any) -> None:
         table = self.tables.facts
         rows = [
-            {"load_id": load.id, "name": name, "value": json.dumps(value)}
+            {"load_id": load_id, "name": name, "value": json.dumps(value)}
             for name, value in facts.items()
             if value
         ]

@@ -80,13 +80,8 @@ class Verdicts(LedgerPart):
 
     def store(self, load: Load, verdicts: Iterable[Mapping[str, Any]]) -> None:
         """Replace the verdicts of the load's date. The caller keeps other loads out meanwhile."""
-        is_hourly = isinstance(load.period, Hour)
-        table = self.tables.hourly_verdicts if is_hourly else self.tables.verdicts
-        date = str(load.period) if is_hourly else load.period or day_of(load.run_date)
-        key = {"table_name": load.table_name, "run_date": date}
+        (table, key), before = self._place_of(load), self.executions(load)
         mine = [table.c[name] == value for name, value in key.items()]
-        counts = sa.select(table.c.check_name, table.c.executions).where(*mine)
-        before = {name: executions for name, executions in self.session.rows(counts)}  # noqa: C416
         rows = [
             key
             | {
@@ -106,6 +101,19 @@ class Verdicts(LedgerPart):
         names = [row["check_name"] for row in rows]
         self.session.execute(table.delete().where(*mine, table.c.check_name.in_(names)))
         self.session.execute(table.insert(), rows)
+
+    def executions(self, load: Load) -> dict[str, int]:
+        """How often each check has run for the load's date."""
+        table, key = self._place_of(load)
+        mine = (table.c[name] == value for name, value in key.items())
+        rows = self.session.rows(sa.select(table.c.check_name, table.c.executions).where(*mine))
+        return {row.check_name: row.executions for row in rows}
+
+    def _place_of(self, load: Load) -> tuple[sa.Table, dict[str, Any]]:
+        is_hourly = isinstance(load.period, Hour)
+        table = self.tables.hourly_verdicts if is_hourly else self.tables.verdicts
+        date = str(load.period) if is_hourly else load.period or day_of(load.run_date)
+        return table, {"table_name": load.table_name, "run_date": date}
 
     def of(self, target: Name) -> list[StoredVerdict]:
         """Newest date first."""

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -74,7 +74,9 @@ class Loads(LedgerPart):
         every: str | None = None,
         trial: bool = False,
         state: State = State.OPEN,
+        along: Callable[[int], None] = lambda _: None,
     ) -> Load:
+        """`along` is told its id, to write more in the same transaction."""
         row = {
             "table_name": str(target),
             "period": period and day_of(period),
@@ -92,6 +94,7 @@ class Loads(LedgerPart):
                 every = "hour" if isinstance(period, Hour) else every
                 more = {"load_id": id, "every": every, "run_hour": hour}
                 self.session.execute(self.tables.periods.insert(), more)
+            along(id)
             rows = self._rows(id=id)
         return _load(rows[0])
 
@@ -150,6 +153,10 @@ class Loads(LedgerPart):
         if changed.count != 1:
             raise EtlError("another run has overtaken this load, or found it dead.")
         return _load(rows[0])
+
+    def count(self, load: Load, extracted: int, written: int, rejected: int) -> None:
+        counts = {"extracted": extracted, "written": written, "rejected": rejected}
+        self.change(self.tables.loads, counts, id=load.id, state=load.state.value)
 
     def forget_staging(self, load: Load) -> None:
         self.change(self.tables.loads, {"staging_table": None, "verdicts": None}, id=load.id)

@@ -274,7 +274,7 @@ class ProjectSpec(Spec):
         sources = (table.source for table in self.tables.values())
         paths = [source.path for source in sources if isinstance(source, FileSource)]
         paths += [task.export.to for task in self.tasks.values() if isinstance(task, ExportTask)]
-        for path in paths:
+        for path in set(paths):
             with suppress(EtlError):
                 protect_passwords(url if re.search(r"://|\?", url := self.resolve(path)) else "")
         for store in self.stores.values():

@@ -77,7 +77,6 @@ class LedgerSwap:
     def record(self, plans: Plans) -> list[dict[str, Any]]:
         publications, rows = self.ledger.publications, []
         for load, date, plan in zip(self.loads, self.dates, plans, strict=True):
-            self.ledger.loads.advance(load, State.PUBLISHED)
             publication = Publication(
                 load_id=load.id,
                 table_name=load.table_name,
@@ -95,6 +94,7 @@ class LedgerSwap:
                 previous=plan.request.previous if plan.previous_columns else None,
             )
             rows.append(publications.record(publication))
+            self.ledger.loads.advance(load, State.PUBLISHED)
         return rows
 
     def replay(self, row: dict[str, Any]) -> None:

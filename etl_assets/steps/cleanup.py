@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from etl_assets.checks.staged import empty_copy
+from etl_assets.engines.session import Read
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger.loads import Load, State
 from etl_assets.run import Run
@@ -22,7 +23,7 @@ def clean_up(target: Target) -> None:
     """Before a load. If another run is publishing the table, that one tidies."""
     session, ledger, keep = target.engine.session, target.ledger, target.run.project.retention
     with session.batch():
-        with session.lock(target.lock, _NOW) as held:
+        with session.lock(target.lock, _NOW, sweep_reads(target)) as held:
             if held:
                 ledger.recover(target.name)
                 sweep(target)
@@ -33,15 +34,17 @@ def clean_up(target: Target) -> None:
                 ledger.files.expire(target.name, max(keep.rejects, 2 * SHELF_LIFE))
 
 
+def sweep_reads(target: Target) -> list[Read]:
+    """What `sweep` asks first, to be read ahead."""
+    loads, publications = target.ledger.loads, target.ledger.publications
+    reads = (loads.with_staging, publications.latest, publications.with_previous)
+    return [partial(read, target.name) for read in reads]
+
+
 def sweep(target: Target) -> None:
     """Call it under the table's lock. What is held by someone now is left for the next time."""
     engine, ledger = target.engine, target.ledger
-    reads = (
-        ledger.loads.with_staging,
-        ledger.publications.latest,
-        ledger.publications.with_previous,
-    )
-    engine.session.read_ahead(*(partial(read, target.name) for read in reads))
+    engine.session.read_ahead(*sweep_reads(target))
     staged = ledger.loads.with_staging(target.name)
     latest = ledger.publications.latest(target.name)
     kept = ledger.publications.with_previous(target.name)
@@ -49,15 +52,16 @@ def sweep(target: Target) -> None:
     for load in staged:
         waiting[alike := (load.period, load.state, load.trial)] += 1
         surplus = load.state in (State.LOADED, State.READY) and waiting[alike] > _KEPT_WAITING
+        reads = (partial(ledger.loads.get, load.id), partial(ledger.facts.of, load.id))
         with (
             ignoring(EtlError, during="dropping a stale load"),
-            engine.session.lock(load.lock, _NOW) as unattended,
+            engine.session.lock(load.lock, _NOW, reads) as unattended,
         ):
             if unattended and (_is_useless(target, load := ledger.loads.get(load.id)) or surplus):
                 discard(target, load)
     for publication in kept:
         if publication != latest and publication.previous:
-            with ignoring(EtlError, during="dropping an old copy"):
+            with ignoring(EtlError, during="dropping an old copy"), engine.staging.dropping():
                 engine.staging.drop(publication.previous)
                 ledger.publications.forget_previous(publication)
 
@@ -88,12 +92,11 @@ def discard(target: Target, load: Load) -> None:
     if load.state not in _ENDED:
         loads.advance(load, State.DISCARDED)
     if load.staging:
-        engine.staging.drop(load.staging)
         # Its mode may have changed since, which shows in the ledger's facts alone.
-        for name in (
-            target.derived_names(load) if "basis" in target.ledger.facts.of(load.id) else ()
-        ):
-            engine.staging.drop(name)
-        if load.state is State.LOADED:
-            engine.staging.drop(empty_copy(engine, load.staging))
-        loads.forget_staging(load)
+        is_derived = "basis" in target.ledger.facts.of(load.id)
+        names = [load.staging, *(target.derived_names(load) if is_derived else ())]
+        names += [empty_copy(engine, load.staging)] if load.state is State.LOADED else []
+        with engine.staging.dropping():
+            for name in names:
+                engine.staging.drop(name)
+            loads.forget_staging(load)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
 from etl_assets.checks import audits
 from etl_assets.checks.verdict import Verdict, verdict_of
@@ -92,7 +93,10 @@ def _evaluate(run: Run, tables: Sequence[Table]) -> list[CheckResults]:
             hold(target, result.load, result.verdicts, ids)
         # The lock makes overlapping runs take turns at replacing the same verdicts.
         session = unit[0].engine.session
-        with session.lock("verdicts"), session.batch(), session.transaction():
+        ledger = unit[0].ledger
+        asked = (ledger.publications.overtaking, ledger.verdicts.executions)
+        reads = [partial(read, result.load) for result in results for read in asked]
+        with session.lock("verdicts", reads=reads), session.batch(), session.transaction():
             loads = [_record(*pair, passed, is_held) for pair in zip(unit, results, strict=True)]
         for place, (target, load) in enumerate(zip(unit, loads, strict=True)):
             if is_held:
@@ -131,13 +135,14 @@ def _examine(target: Target) -> CheckResults:
         why = load and staleness(target, load)
         raise EtlError(f"{why or f'this run has not loaded {table.name}'}.")
     found = {verdict["name"]: Verdict(**verdict) for verdict in load.verdicts}
-    set_aside = target.ledger.facts.of(load.id).get("set_aside", {})
+    facts = partial(target.ledger.facts.of, load.id)
     if is_unchanged(load):
-        return CheckResults(table, load, list(found.values()), [], set_aside)
+        return CheckResults(table, load, list(found.values()), [], facts().get("set_aside", {}))
     refused = _accepted(run, table, found["rejects"]).blocks
     cut_short = refused and is_hopeless(table.max_rejects, load.rejected)
-    with target.engine.session.lock(load.lock):
-        stored = target.engine.catalog.describe(staging_of(load))
+    describe = partial(target.engine.catalog.describe, staging_of(load))
+    with target.engine.session.lock(load.lock, reads=(facts, describe)):
+        set_aside, stored = facts().get("set_aside", {}), describe()
         if cut_short:  # Its figures are of only some rows.
             found = {n: v for n, v in found.items() if not isinstance(table.checks.get(n), Usual)}
         else:

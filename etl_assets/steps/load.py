@@ -26,11 +26,13 @@ from etl_assets.stopping import Stopped
 
 def load(run: Run, table: Table) -> Load:
     try:
-        with targets(run, [table]) as (target,):
+        with targets(run, [table]) as (target,), target.engine.session.provisional():
             opened = target.own_load()
             if not opened or opened.state is not State.OPEN:  # It is run again, without truncate.
                 opened = target.open_load()
-            with target.engine.session.lock(opened.lock), source_opened(target, opened):
+            reads = (lambda: target.current, lambda: target.latest)
+            target.engine.session.lock_to_end(opened.lock, reads=reads)
+            with source_opened(target, opened):
                 return _fill(target, opened)
     except (Exception, Stopped):
         abandon(run.unstopped(), table)
@@ -39,9 +41,11 @@ def load(run: Run, table: Table) -> Load:
 
 def _fill(target: Target, opened: Load) -> Load:
     run, table, ledger = target.run, target.table, target.ledger
-    target.engine.session.read_ahead(lambda: target.current, lambda: target.latest)
+    session, require_visible = target.engine.session, target.engine.catalog.require_visible
     if target.current:
-        target.engine.catalog.require_visible(target.name)
+        facts = [lambda: target.facts] if target.latest else []
+        session.read_ahead(lambda: require_visible(target.name), *facts)
+        require_visible(target.name)
     require_redirectable(target)
     binds = run.binds(table) | ({"cursor": cursor_of(target)} if table.cursor else {})
     context = Context(
@@ -75,21 +79,22 @@ def _fill(target: Target, opened: Load) -> Load:
         loading = ledger.loads.advance(opened, State.LOADING, staging=staging)
         try:
             writer.fill()
+            if intake and not rejected.hopeless:
+                intake.record(writer.rows_by_file, writer.request)
         except EtlError:
             with ignoring(EtlError, during="storing a broken load's rejects"):
-                _store_rejects(target, loading, writer)
+                _store_findings(target, loading, writer)
             raise
-        _store_rejects(target, loading, writer)
-        if intake and not rejected.hopeless:
-            intake.record(writer.rows_by_file, writer.request)
-        rules = [] if rejected.hopeless else list(writer.verdicts())
-        ledger.facts.store(
+        _store_findings(
+            target,
             loading,
+            writer,
             source=writer.request.notes,
             view=target.is_view and select_of(target),
             details=details_digest(run, table),
             inputs=inputs and inputs.facts,
         )
+        rules = [] if rejected.hopeless else list(writer.verdicts())
         warn_of_nulls(target, staging_of(loading))
         derive_outcome(target, loading, full=run.full)
         return ledger.loads.advance(
@@ -101,15 +106,12 @@ def _fill(target: Target, opened: Load) -> Load:
         )
 
 
-def _store_rejects(target: Target, loading: Load, writer: StagingWriter) -> None:
-    target.ledger.rejects.store(loading, writer.rejected.to_store(writer.extracted))
-    target.ledger.loads.advance(
-        loading,
-        State.LOADING,
-        extracted=writer.extracted,
-        written=writer.written,
-        rejected=writer.rejected.count,
-    )
+def _store_findings(target: Target, loading: Load, writer: StagingWriter, **facts: object) -> None:
+    session, ledger = target.engine.session, target.ledger
+    ledger.rejects.store(loading, writer.rejected.to_store(writer.extracted))
+    with session.batch(), session.transaction():
+        ledger.loads.count(loading, writer.extracted, writer.written, writer.rejected.count)
+        ledger.facts.store(loading, **facts)
 
 
 def abandon(run: Run, table: Table) -> None:

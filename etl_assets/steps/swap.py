@@ -1,13 +1,13 @@
 """The third op: publish loads that passed, and record that, in one atomic step."""
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Literal
 
 from etl_assets.engines.plan import PublishRequest, Refusal
+from etl_assets.engines.session import Read
 from etl_assets.errors import DatabaseError, EtlError, TableError, ignoring
 from etl_assets.ledger.loads import Load, State
 from etl_assets.ledger.publications import Publication
@@ -18,7 +18,7 @@ from etl_assets.publish.swap import LedgerSwap
 from etl_assets.run import Run
 from etl_assets.secrets import redact
 from etl_assets.steps.audit.recheck import recheck
-from etl_assets.steps.cleanup import sweep
+from etl_assets.steps.cleanup import sweep, sweep_reads
 from etl_assets.steps.feeds.new_files import brings_news
 from etl_assets.steps.gate import publishable
 from etl_assets.steps.models.views import making_way
@@ -43,11 +43,11 @@ def swap(run: Run, tables: Sequence[Table]) -> list[Swapped | None]:
     A table that has nothing new gives None.
     """
     doubt: DatabaseError | Stopped | None = None
-    with targets(run, tables) as listed, locked(listed):
-        listed[0].engine.session.read_ahead(
-            *(each.own_load for each in listed),
-            *(partial(getattr, each, "latest") for each in listed),
-        )
+    with targets(run, tables) as listed:
+        reads: list[Read] = [each.own_load for each in listed]
+        reads += [partial(getattr, each, "latest") for each in listed]
+        reads += [partial(each.engine.catalog.exists, each.name) for each in listed]
+        lock_all(listed, reads=reads)
         news = [pair for pair in zip(listed, _ready(listed), strict=True) if brings_news(*pair)]
         unit, loads = [target for target, _ in news], [load for _, load in news]
         if all(load.state is State.PUBLISHED for load in loads):
@@ -81,17 +81,18 @@ def _requests(unit: Sequence[Target], loads: Sequence[Load]) -> list[PublishRequ
     return requests
 
 
-@contextmanager
-def locked(unit: Sequence[Target], wait: dt.timedelta | None = None) -> Iterator[None]:
-    """In the order of their names, so that no two runs wait for each other."""
-    with ExitStack() as locks:
-        for target in sorted(unit, key=lambda target: target.lock):
-            timeout = wait or target.table.lock_wait
-            if not locks.enter_context(target.engine.session.lock(target.lock, timeout)):
-                cause = f"another run held its lock for {spell_duration(timeout)}, publishing it."
-                raise TableError({target.table.name: cause}, transient=True)
-            target.ledger.recover(target.name)
-        yield
+def lock_all(
+    unit: Sequence[Target], wait: dt.timedelta | None = None, reads: Sequence[Read] = ()
+) -> None:
+    """Until their session ends. In the order of their names, so that no two runs wait for each
+    other. `reads` are those that follow."""
+    in_order = sorted(unit, key=lambda target: target.lock)
+    for target in in_order:
+        timeout, ahead = wait or target.table.lock_wait, reads if target is in_order[-1] else ()
+        if not target.engine.session.lock_to_end(target.lock, timeout, ahead):
+            cause = f"another run held its lock for {spell_duration(timeout)}, publishing it."
+            raise TableError({target.table.name: cause}, transient=True)
+        target.ledger.recover(target.name)
 
 
 def _ready(unit: Sequence[Target]) -> list[Load]:
@@ -141,12 +142,14 @@ def _finalize(unit: Sequence[Target], loads: Sequence[Load]) -> list[Swapped]:
     unit[0].engine.session.read_ahead(
         *(partial(ledger.facts.of, load.id) for load in loads),
         *(partial(ledger.publications.of, load) for load in loads),
+        *sweep_reads(unit[0]),
     )
     for load in loads:
         counts = ledger.facts.of(load.id).get("changes", {}).get("counts", {})
         publications.append(Swapped(**vars(ledger.publications.of(load)), counts=counts))
     for target in unit:
-        with ignoring(EtlError, during="cleanup"), target.engine.session.batch():
+        session = target.engine.session
+        with ignoring(EtlError, during="cleanup"), session.provisional(), session.batch():
             sweep(target)
     return publications
 
@@ -159,7 +162,8 @@ def resolve(
     A commit may succeed though its reply is lost. The lock is free once that session is gone.
     """
     try:
-        with targets(run.unstopped(), tables) as unit, locked(unit, _DOUBT_WAIT):
+        with targets(run.unstopped(), tables) as unit:
+            lock_all(unit, _DOUBT_WAIT)
             if all(unit[0].ledger.loads.get(load.id).state is State.PUBLISHED for load in loads):
                 return _finalize(unit, loads)
     except EtlError:

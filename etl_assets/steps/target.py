@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from etl_assets.engines import Engine
@@ -125,6 +125,8 @@ class Target:
             fingerprint=fingerprint(run.project, self.table),
             trial=run.trial,
             state=state,
+            # For `prune`, where projects share a ledger.
+            along=partial(self.ledger.facts.store_for, project=run.project.name),
         )
 
     def own_load(self) -> Load | None:

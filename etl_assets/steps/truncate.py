@@ -17,14 +17,11 @@ def truncate(run: Run, table: Table) -> Load:
     if table.period and table.period.every == "hour" and not isinstance(run.date, Hour):
         raise EtlError(f"it is loaded by the hour, and this run is for the day {run.date}.")
     try:
-        with targets(run, [table]) as (target,):
+        with targets(run, [table]) as (target,), target.engine.session.provisional():
             clean_up(target)
             if not run.trial and uses_run_date(run.project, table):
                 refuse_rewind(target, run.date)
-            with target.engine.session.batch(), target.engine.session.transaction():
-                # For `prune`, where projects share a ledger.
-                target.ledger.facts.store(load := target.open_load(), project=run.project.name)
-            return load
+            return target.open_load()
     except Unannounced as stop:
         # One --alter lets both the ledger and the table through, so both are announced.
         with run.connect(table, read_only=True) as engine:

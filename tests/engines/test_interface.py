@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import uuid
+from contextlib import suppress
 from decimal import Decimal
 
 import pyarrow as pa
@@ -219,6 +220,18 @@ def test_a_lock_ends_with_its_session(site):
         with session(site) as holder:
             assert holder.session.try_lock("x")
         assert eventually(lambda: waiter.session.try_lock("x"), 10)
+
+
+@everywhere
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_lock_that_is_kept_to_the_end_is_free_at_once_after_it(site, fails):
+    with session(site) as waiter:
+        with suppress(KeyError), session(site) as holder:
+            assert holder.session.lock_to_end("x")
+            assert not waiter.session.lock_to_end("x", NOW)
+            if fails:
+                raise KeyError
+        assert waiter.session.try_lock("x")
 
 
 @everywhere

@@ -2,11 +2,15 @@
 
 import pytest
 
+from benchmarks.proxy import proxy
 from etl_assets.errors import DatabaseError
 from tests.engines.sessions import session as opened
+from tests.site import pair_table, pairs_csv
 
 pytestmark = pytest.mark.on("postgres")
 COUNT = "select count(*) from t"
+FIRST_IN_A_RUN = 2
+"""To find the ledger and its format."""
 
 
 @pytest.fixture
@@ -57,6 +61,7 @@ def test_an_error_stays_on_its_side_of_a_savepoint(session, db):
         (lambda session: session.value("select 1"), 0),
         (lambda session: session.value(COUNT), 1),
         (lambda session: session.try_lock("x"), 1),
+        (lambda session: session.unlock("x"), 1),
         (lambda session: session.execute("delete from t where false"), 1),
     ],
 )
@@ -65,6 +70,25 @@ def test_what_is_read_ahead_serves_once_and_not_after_a_lock_or_write(session, d
     db.execute("insert into t values (1)")
     between(session)
     assert session.value(COUNT) == count
+
+
+def test_what_was_read_with_a_lock_that_another_held_is_read_again(site, session, db):
+    reads = [lambda: session.value(COUNT)]
+    with opened(site) as other, other.session.lock("x"):
+        assert not session.try_lock_and_read("x", reads)
+        db.execute("insert into t values (1)")
+    assert session.value(COUNT) == 1
+
+
+def test_a_small_table_takes_at_most_fifty_round_trips(site, db):
+    site.write("t.csv", pairs_csv(3, 1))
+    with proxy(db) as far:
+        site.connection["url"] = far.url
+        site.define(tables={"t": pair_table()})
+        for _ in range(3):
+            before = far.round_trips
+            site.publish("t")
+    assert 30 < far.round_trips - before <= 50 + FIRST_IN_A_RUN
 
 
 def test_a_connection_that_was_lost_while_idle_is_replaced(site, db):

@@ -108,7 +108,8 @@ def die(run, position):
 
 def recorded(run):
     """For each table: the rows of its last publication, and whether this run's load is that."""
-    with targets(run, list(run.project.tables.values())) as unit, swap.locked(unit):
+    with targets(run, list(run.project.tables.values())) as unit:
+        swap.lock_all(unit)
         return {
             (t.ledger.publications.latest(t.name).row_count, t.own_load().state is State.PUBLISHED)
             for t in unit

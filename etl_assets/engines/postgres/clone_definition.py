@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from etl_assets.engines.catalog import PREFIX
-from etl_assets.engines.plan import PublishPlan
+from etl_assets.engines.plan import PublishPlan, PublishRequest
 from etl_assets.engines.postgres.catalog import PostgresCatalog
+from etl_assets.engines.session import Read
 from etl_assets.project.types import Name
 
 _CONSTRAINTS = {"p": "primary key", "u": "unique"}
@@ -46,12 +48,20 @@ class Clone:
         self._indexes = catalog.indexes(request.target) if exists else []
         self._checks = catalog.checks(request.target) if exists else []
         self._columns = catalog.column_details(request.target) if exists else []
-        self._sequences = catalog.sequences(request.target) if exists else []
         self._staged_indexes = catalog.indexes(request.staged)
         self._details = catalog.table_details(request.target) if exists else None
         self._final_names: dict[str, str] = {}
 
+    @staticmethod
+    def reads(catalog: PostgresCatalog, request: PublishRequest) -> list[Read]:
+        """What making one asks of a table that exists, to be read ahead."""
+        asked = (catalog.indexes, catalog.checks, catalog.column_details, catalog.table_details)
+        reads: list[Read] = [partial(read, request.target) for read in asked]
+        return [*reads, partial(catalog.indexes, request.staged)]
+
     def prepare(self) -> None:
+        plan = self.plan
+        self._sequences = self.catalog.sequences(plan.request.target) if plan.current else []
         self._prepare_columns()
         self._prepare_indexes()
         self._name_not_nulls()

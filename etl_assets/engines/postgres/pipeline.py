@@ -32,7 +32,7 @@ class Reply(Result, Sequence[Any]):
         self.answer: Result | None = None
 
     def _answered(self) -> Result:
-        if not self.answer:
+        if not self.answer or self.pipeline.is_rehearsal:
             self.pipeline.flush()
         assert self.answer, "a reply is read although its batch has failed"
         return self.answer
@@ -119,12 +119,12 @@ class Pipeline:
     def intercept(self, cursor: Any, statement: str, values: Any, context: Any) -> bool:
         """False if the driver is to run it as usual."""
         self.taken = None
-        if isinstance(cursor, psycopg.ServerCursor) or not _READS.match(statement):
+        is_idle = statement == "begin" or statement.startswith("savepoint ")
+        if isinstance(cursor, psycopg.ServerCursor) or not (is_idle or _READS.match(statement)):
             self.forget()
-        elif not self.is_rehearsal:
-            self.taken = self._read_ahead.pop((statement, repr(values)), None)
-            if self.taken is not None:
-                return True
+        elif (key := (statement, repr(values))) in self._read_ahead:
+            self.taken = self._read_ahead[key] if self.is_rehearsal else self._read_ahead.pop(key)
+            return True
         if not self.is_on:
             return False
         if context.isinsert and context.compiled.effective_returning:  # SQLAlchemy wants its id.

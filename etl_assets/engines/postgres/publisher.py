@@ -184,7 +184,8 @@ class PostgresPublisher(Publisher):
             with session.batch(False):  # It words the errors of some statements.
                 self._in_place(swap, staying, moment)
         if clones:
-            locks.outwait_log(session)
+            replaced = (clone.plan.request.target for clone in clones if clone.plan.current)
+            locks.outwait_log(session, [partial(self.catalog.views, name) for name in replaced])
             self._retry(swap, lambda: self._rename(clones, moment), readers_block=True)
 
     def _reads(self, requests: Requests, existing: Requests) -> Iterator[Callable[[], object]]:
@@ -200,6 +201,7 @@ class PostgresPublisher(Publisher):
                     partial(obstacles.obstacles, catalog),
                     partial(obstacles.dependents, catalog),
                 ]
+                yield from Clone.reads(catalog, request)
             yield from (partial(read, request.target) for read in reads)
 
     def _mind_publications(self, plan: PublishPlan) -> None:

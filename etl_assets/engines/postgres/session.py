@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from types import MappingProxyType
 from typing import Any, ClassVar
@@ -14,7 +14,7 @@ from psycopg.types.string import TextLoader
 from etl_assets.engines import poolers
 from etl_assets.engines.postgres import reading
 from etl_assets.engines.postgres.pipeline import Pipeline, Unanswered
-from etl_assets.engines.session import Batches, Binds, Result, Session
+from etl_assets.engines.session import Batches, Binds, Read, Result, Session
 from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.project.types import ColumnType
 
@@ -240,7 +240,7 @@ class PostgresSession(Session):
         """Within a batch, wait for the statements so far."""
         self._pipeline.flush()
 
-    def read_ahead(self, *reads: Callable[[], object]) -> None:
+    def read_ahead(self, *reads: Read) -> None:
         with self.batch():
             for read in reads if self._pipeline.is_on else ():
                 self._pipeline.is_rehearsal = True
@@ -325,10 +325,20 @@ class PostgresSession(Session):
         return super().explain(error).removeprefix("connection failed: ")
 
     def try_lock(self, name: str) -> bool:
+        return self.try_lock_and_read(name, ())
+
+    def try_lock_and_read(self, name: str, reads: Sequence[Read]) -> bool:
+        """Each read takes its snapshot as it starts, and so after the lock."""
         self._pipeline.forget()
-        return bool(self.value("select pg_try_advisory_lock(:key)", key=self._key(name)))
+        with self.batch():
+            answer = self.rows("select pg_try_advisory_lock(:key)", key=self._key(name))
+            self.read_ahead(*reads)
+        if not (is_held := bool(answer[0][0])):
+            self._pipeline.forget()
+        return is_held
 
     def unlock(self, name: str) -> None:
+        self._pipeline.forget()
         self.execute("select pg_advisory_unlock(:key)", {"key": self._key(name)})
 
     def _key(self, name: str) -> int:

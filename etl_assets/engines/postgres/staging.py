@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 
@@ -89,8 +90,13 @@ class PostgresStaging(Staging):
         return True
 
     def drop(self, name: Name) -> None:
-        with self.session.batch(), self.session.transaction():
+        with self.dropping():
             locks.take(self.session, [f"drop table if exists {self.session.table(name)}"], 2.5)
+
+    @contextmanager
+    def dropping(self) -> Iterator[None]:
+        with self.session.batch(), self.session.transaction():
+            yield
 
     def analyze(self, name: Name, *, whole: bool = True, columns: Key | None = None) -> str | None:
         if not self.catalog.may_analyze(name):

@@ -3,12 +3,13 @@
 import datetime as dt
 import hashlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import sqlalchemy as sa
 
+from etl_assets.engines import pools
 from etl_assets.engines.session import Batches, Binds, Session
 from etl_assets.engines.sqlite import queries
 from etl_assets.engines.sqlite.values import stored_value
@@ -57,6 +58,16 @@ class SqliteSession(Session):
             raise EtlError(f"cannot create {self.file}: there is no folder {self.file.parent}.")
         with super().opened():
             yield self
+            if self.reuse() and self.raw.execute("select 1 from temp.sqlite_master").fetchall():
+                self.connection.invalidate()
+
+    def reuse(self) -> bool | str:
+        settings = self.settings
+        is_plain = not (settings.read_only or settings.environment)
+        return is_plain and pools.keeps_files_open(settings.run_id) and settings.run_id
+
+    def provisional(self) -> AbstractContextManager[None]:
+        return self.pragmas(synchronous="normal")
 
     def configure(self) -> None:
         if not self.settings.read_only:

@@ -25,8 +25,9 @@ class SqliteStaging(Staging):
         stored = [self.catalog.stored(column) for column in columns]
         with self.session.transaction():
             self.create(name, stored, key)
-        with self.session.pragmas(
-            synchronous="normal", cache_size=-65536, wal_autocheckpoint=16384
+        with (
+            self.session.provisional(),
+            self.session.pragmas(cache_size=-65536, wal_autocheckpoint=16384),
         ):
             for batch in batches:
                 values = [stored_values(array) for array in batch.columns]

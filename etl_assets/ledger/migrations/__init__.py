@@ -32,14 +32,11 @@ STEPS: list[Callable[[Engine, Tables], None]] = [_first_tables, _facts]
 def version_of(engine: Engine, tables: Tables) -> int:
     """0 where there is no ledger yet."""
     session, name = engine.session, engine.catalog.work_name("format")
-    # A connection that is used again need not look for it twice in one run.
-    run, known = session.settings.run_id, session.connection.info
-    if not ((run and known.get("ledger") == (run, name)) or engine.catalog.is_taken(name)):
+    if not engine.catalog.is_taken(name):
         return 0
-    known["ledger"] = (run, name)
-    if (version := engine.session.value(tables.version) or 0) > len(STEPS):
+    if (version := session.value(tables.version) or 0) > len(STEPS):
         raise EtlError(
-            f"the ledger in {engine.session.settings.name} has format {version}, and this "
+            f"the ledger in {session.settings.name} has format {version}, and this "
             f"release reads up to {len(STEPS)}. Upgrade etl-assets."
         )
     return version
@@ -65,8 +62,11 @@ def notice(engine: Engine, tables: Tables) -> Notice | None:
 
 
 def migrate(engine: Engine, tables: Tables, *, alter: bool = False) -> None:
-    session = engine.session
-    if version_of(engine, tables) == len(STEPS):
+    session, name = engine.session, engine.catalog.work_name("format")
+    # A connection that is used again need not ask twice in one run.
+    run, known = session.settings.run_id, session.connection.info
+    if (run and known.get("ledger") == (run, name)) or version_of(engine, tables) == len(STEPS):
+        known["ledger"] = (run, name)
         return
     if not alter and (needed := notice(engine, tables)):
         raise Unannounced(needed)

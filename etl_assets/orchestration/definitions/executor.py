@@ -11,6 +11,7 @@ from typing import Any
 
 import dagster as dg
 
+from etl_assets.engines.pools import keeping_files_open
 from etl_assets.errors import EtlError, ProjectError, ignoring
 from etl_assets.orchestration import internals
 from etl_assets.orchestration.definitions.snapshots import RunSnapshots
@@ -77,7 +78,11 @@ class _MonitoredExecutor(dg.Executor):
         internals.require_broker(self._inner)
         has_failed = False
         try:
-            with self._pulsing(instance, run), snapshots.kept(for_workers=not self._runs_ops):
+            with (
+                self._pulsing(instance, run),
+                snapshots.kept(for_workers=not self._runs_ops),
+                keeping_files_open(run.run_id, self._runs_ops),
+            ):
                 for event in self._inner.execute(plan_context, execution_plan):
                     snapshots.see(event)
                     has_failed |= event.is_step_failure

@@ -12,6 +12,7 @@ from typing import Any, NoReturn, TypeVar
 
 import dagster as dg
 
+from etl_assets.engines.pools import keeping_files_open
 from etl_assets.errors import EtlError, TableError, counted, ignoring
 from etl_assets.masked_output import masked_output
 from etl_assets.orchestration import internals
@@ -122,7 +123,12 @@ class Supervisor:
         hastiest = min(self._steps, key=lambda step: step.timeout or dt.timedelta.max)
         self._timed = (hastiest, time.monotonic())
         is_foreign = any(map(_runs_others_code, self._steps))
-        with masked_output(self._log.printed) if is_foreign else nullcontext():
+        # Users' code may copy a SQLite file, and their SQL may change a connection's settings.
+        is_closed = is_foreign or not isinstance(self._steps[0], Table)
+        with (
+            masked_output(self._log.printed) if is_foreign else nullcontext(),
+            keeping_files_open(self.run.id, False) if is_closed else nullcontext(),
+        ):
             threading.Thread(target=attempt, name=f"etl-assets {self._op}", daemon=True).start()
             reason = self._watch(ended)
         self._log.flush()

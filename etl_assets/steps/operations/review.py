@@ -15,7 +15,7 @@ from etl_assets.steps.audit.hold import HeldLoad, described, diff_of
 from etl_assets.steps.cleanup import discard
 from etl_assets.steps.evaluate_checks import CheckResults
 from etl_assets.steps.gate import approved, voided
-from etl_assets.steps.swap import locked
+from etl_assets.steps.swap import lock_all
 from etl_assets.steps.target import Target, targets
 
 
@@ -104,7 +104,8 @@ def approved_results(run: Run, table: Table) -> CheckResults:
 def discard_held(run: Run, table: Table, number: int | None) -> list[HeldLoad]:
     """With those of its `together` list."""
     tables = [run.project.tables[name] for name in run.project.partners(table.name)]
-    with targets(run, tables) as unit, locked(unit):
+    with targets(run, tables) as unit:
+        lock_all(unit)
         own = next(target for target in unit if target.table is table)
         ids, dropped = _unit_of(own, _chosen(own, number)), []
         for target in unit:

@@ -14,7 +14,7 @@ from etl_assets.project.types import Name
 from etl_assets.publish import undo
 from etl_assets.run import Run
 from etl_assets.steps.models.views import stage_columns
-from etl_assets.steps.swap import Swapped, locked, publish, resolve
+from etl_assets.steps.swap import Swapped, lock_all, publish, resolve
 from etl_assets.steps.target import Target, targets
 from etl_assets.stopping import Stopped
 
@@ -99,19 +99,19 @@ def rollback(run: Run, table: Table, load_id: int | None = None) -> dict[str, Sw
     with targets(run, [table]) as (target,):
         unit = _published_with(target)
         tables = [each.table for each in unit]
-        with locked(unit):
-            if _published_with(target) != unit:
-                raise EtlError("it was published again just now. Look at its history first.")
-            if load_id and target.latest and target.latest.load_id != load_id:
-                raise EtlError(f"{table.name} has been published or rolled back since that load.")
-            previous = [_previous(each) for each in unit]
-            loads = [each.as_load() for each in previous]
-            requests = [each.request(load) for each, load in zip(previous, loads, strict=True)]
-            try:
-                done = publish(unit, loads, requests, "rollback", [each.date for each in previous])
-                return _by_name(tables, done)
-            except (DatabaseError, Stopped) as error:
-                doubt = error
+        lock_all(unit)
+        if _published_with(target) != unit:
+            raise EtlError("it was published again just now. Look at its history first.")
+        if load_id and target.latest and target.latest.load_id != load_id:
+            raise EtlError(f"{table.name} has been published or rolled back since that load.")
+        previous = [_previous(each) for each in unit]
+        loads = [each.as_load() for each in previous]
+        requests = [each.request(load) for each, load in zip(previous, loads, strict=True)]
+        try:
+            done = publish(unit, loads, requests, "rollback", [each.date for each in previous])
+            return _by_name(tables, done)
+        except (DatabaseError, Stopped) as error:
+            doubt = error
     return _by_name(tables, resolve(run, tables, loads, doubt))
 
 
