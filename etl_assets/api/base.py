@@ -1,6 +1,5 @@
 """What the commands of `Project` share."""
 
-import datetime as dt
 import uuid
 from collections.abc import Callable
 from functools import cached_property
@@ -63,10 +62,3 @@ class ProjectBase:
         from etl_assets.run import Run
 
         return Run(self.spec, str(uuid.uuid4()), self.spec.today(), **options)
-
-
-def as_day(date: Any) -> dt.date:
-    """A datetime is a date to Python, but would be stored and compared with its time."""
-    if isinstance(date, dt.datetime) or not isinstance(date, dt.date):
-        raise ProjectError(f"{date!r} is not a date, such as datetime.date(2026, 3, 1).")
-    return date

@@ -3,7 +3,7 @@
 import datetime as dt
 from typing import Any
 
-from etl_assets.api.base import as_day
+from etl_assets.errors import ProjectError
 from etl_assets.project.model import ProjectSpec
 from etl_assets.project.periods import run_date
 from etl_assets.project.selection import loads_hours
@@ -14,3 +14,10 @@ def as_run_date(project: ProjectSpec, date: Any) -> dt.date:
     if isinstance(date, dt.datetime) and loads_hours(project, project.tables):
         return run_date(date, project.zone)
     return as_day(date)
+
+
+def as_day(date: Any) -> dt.date:
+    """A datetime is a date to Python, but would be stored and compared with its time."""
+    if isinstance(date, dt.datetime) or not isinstance(date, dt.date):
+        raise ProjectError(f"{date!r} is not a date, such as datetime.date(2026, 3, 1).")
+    return date

@@ -31,7 +31,6 @@ class _Commands(click.Group):
                 formatter.write_dl(
                     (name.ljust(width), self.commands[name].get_short_help_str(limit=100))
                     for name in names
-                    if name in self.commands
                 )
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:

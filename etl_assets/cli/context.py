@@ -31,18 +31,6 @@ _ADVICE = re.compile(
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-class Date(click.ParamType):
-    """A date, as 2026-03-01."""
-
-    name = "date"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> dt.date:
-        try:
-            return dt.datetime.strptime(value, "%Y-%m-%d").date()
-        except ValueError:
-            self.fail(f'"{value}" is not a date such as 2026-03-01.', param, ctx)
-
-
 class Invocation:
     """One use of a command."""
 

@@ -12,7 +12,7 @@ from typing import Any
 import dagster as dg
 import sqlalchemy as sa
 
-from etl_assets.orchestration.run_storage import VALUES
+from etl_assets.orchestration.run_storage import MOST_BINDS, VALUES
 
 _EVENTS = sa.table(
     "event_logs", *map(sa.column, ("id", "run_id", "dagster_event_type", "asset_key", "partition"))
@@ -22,7 +22,6 @@ _CHECKS = sa.table(
     "asset_check_executions", *map(sa.column, ("id", "run_id", "asset_key", "check_name"))
 )
 _RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_MOST_BINDS = 900
 
 
 def delete_runs(instance: dg.DagsterInstance, ids: Sequence[str], prefix: str) -> None:
@@ -73,5 +72,5 @@ def _delete_values(connection: sa.Connection, ids: set[str], prefix: str) -> Non
     ours = (key.startswith(each, autoescape=True) for each in (prefix, "etl_assets/beat/"))
     every = connection.scalars(sa.select(key).where(sa.or_(*ours)))
     keys = [each for each in every if ids.intersection(_RUN_ID.findall(each))]
-    for start in range(0, len(keys), _MOST_BINDS):
-        connection.execute(VALUES.delete().where(key.in_(keys[start : start + _MOST_BINDS])))
+    for start in range(0, len(keys), MOST_BINDS):
+        connection.execute(VALUES.delete().where(key.in_(keys[start : start + MOST_BINDS])))

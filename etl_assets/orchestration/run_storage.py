@@ -23,7 +23,7 @@ _RUNS = sa.table(
     *(sa.column(name) for name in ("id", "run_id", "status")),
     *(sa.column(name, sa.DateTime) for name in ("create_timestamp", "update_timestamp")),
 )
-_MOST_BINDS = 900
+MOST_BINDS = 900
 
 
 def runs(
@@ -41,7 +41,7 @@ def runs(
     query, binds = _bound(wanted, limit, rare)
     with connect() as connection:
         ids = list(connection.scalars(query, binds))
-    batches = (ids[start : start + _MOST_BINDS] for start in range(0, len(ids), _MOST_BINDS))
+    batches = (ids[start : start + MOST_BINDS] for start in range(0, len(ids), MOST_BINDS))
     return [r for some in batches for r in instance.get_run_records(dg.RunsFilter(run_ids=some))]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from etl_assets.project.steps import Step
-from etl_assets.project.values import Names, Spec
+from etl_assets.project.values import Names, Spec, or_its_url
 
 
 class AlertRoute(Spec):
@@ -28,13 +28,7 @@ def _web_address(text: str) -> str:
     return text
 
 
-_AnyRoute = Annotated[
-    AlertRoute,
-    BeforeValidator(
-        lambda value: {"url": value} if isinstance(value, str) else value,
-        json_schema_input_type=str | AlertRoute,
-    ),
-]
+_AnyRoute = Annotated[AlertRoute, or_its_url(AlertRoute)]
 AlertRoutes = Annotated[
     list[_AnyRoute],
     BeforeValidator(

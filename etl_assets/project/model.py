@@ -27,7 +27,16 @@ from etl_assets.project.stores import SECRET_KEYS, AnyStore, StoreSpec
 from etl_assets.project.tasks import AnyTask, ExportTask
 from etl_assets.project.types import Name
 from etl_assets.project.unit_tests import UnitTest
-from etl_assets.project.values import Duration, Mistake, Names, Place, Spec, Zone, one_of
+from etl_assets.project.values import (
+    Duration,
+    Mistake,
+    Names,
+    Place,
+    Spec,
+    Zone,
+    one_of,
+    or_its_url,
+)
 from etl_assets.project.variables import Vars
 from etl_assets.registry import registry
 from etl_assets.secrets import protect, protect_passwords, protect_tokens, protect_variables
@@ -55,13 +64,7 @@ class Connection(Spec):
         return self
 
 
-AnyConnection = Annotated[
-    Connection,
-    BeforeValidator(
-        lambda value: {"url": value} if isinstance(value, str) else value,
-        json_schema_input_type=str | Connection,
-    ),
-]
+AnyConnection = Annotated[Connection, or_its_url(Connection)]
 
 
 class ProjectSpec(Spec):

@@ -4,11 +4,11 @@ import datetime as dt
 import re
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import model_validator
 
 from etl_assets.errors import suggestion
 from etl_assets.project.environment import has_variables
-from etl_assets.project.values import Duration, Mistake, Spec
+from etl_assets.project.values import Duration, Mistake, Spec, or_its_url
 
 _WEB = ("password", "token")
 KEYS_BY_SCHEME = {
@@ -86,10 +86,4 @@ class StoreSpec(Spec):
             raise Mistake("access_key and secret_key go together.", "url")
 
 
-AnyStore = Annotated[
-    StoreSpec,
-    BeforeValidator(
-        lambda value: {"url": value} if isinstance(value, str) else value,
-        json_schema_input_type=str | StoreSpec,
-    ),
-]
+AnyStore = Annotated[StoreSpec, or_its_url(StoreSpec)]

@@ -224,3 +224,11 @@ Function = Annotated[str, AfterValidator(_callable)]
 # Kept as it was typed, so that 007 and 9.99 reach their column exactly.
 Scalar = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean", "null"]})]
 Names = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+
+
+def or_its_url(model: type[BaseModel]) -> BeforeValidator:
+    """For a model that may be written as just its `url`."""
+    return BeforeValidator(
+        lambda value: {"url": value} if isinstance(value, str) else value,
+        json_schema_input_type=str | model,
+    )

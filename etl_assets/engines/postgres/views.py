@@ -24,7 +24,7 @@ with recursive reader(oid, depth) as (
   join pg_rewrite r on r.oid = d.objid and d.classid = 'pg_rewrite'::regclass
   where r.ev_class <> reader.oid and r.rulename = '_RETURN' and depth < 100
 )
-select n.nspname as schema, c.relname as name, c.relkind as kind, c.reloptions as options,
+select n.nspname as schema, c.relname as name, c.relkind as kind,
   pg_get_viewdef(c.oid) as definition, c.relkind = 'v' and (
     exists (select from pg_trigger where tgrelid = c.oid)
     or exists (select from pg_attrdef where adrelid = c.oid)

@@ -17,7 +17,7 @@ def schedule_of(trigger: Trigger, job: Any) -> dg.ScheduleDefinition:
         return trigger.at_tick(context.instance, context.scheduled_execution_time)
 
     return dg.ScheduleDefinition(
-        name=f"{job.name}_schedule",
+        name=trigger.schedule_name,
         job=job,
         cron_schedule=trigger.project.jobs[trigger.name].schedule,
         execution_timezone=trigger.project.timezone,

@@ -20,7 +20,7 @@ def of_approval(
     overrides: dict[str, str] = {}
     if found := instance.get_run_records(dg.RunsFilter(run_ids=[held.run_id])):
         report = report_of(instance, project, held.run_id)
-        overrides = {k: v for k, v in vars_of(found[0].dagster_run).items() if k in project.vars}
+        overrides = vars_of(project, found[0].dagster_run)
         undone = {name for name in report.names("failed", "cancelled") if name in project.steps}
         skipped = {name for name in report.names("skipped") if name in project.steps}
         since = {"created_after": found[0].create_timestamp}

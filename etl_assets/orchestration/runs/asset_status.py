@@ -57,17 +57,13 @@ def after_run(instance: dg.DagsterInstance, project: ProjectSpec, report: RunRes
 def _why_not(step: StepResult, report: RunResult) -> str:
     if not step.because:
         return "Not finished, because the run was stopped."
-    failed = _blocking(report.steps[step.because]) if step.because in report.steps else []
+    failed = report.steps[step.because].blocking_checks if step.because in report.steps else []
     return f"Skipped, because {step.because} failed {', '.join(failed)}".rstrip() + "."
-
-
-def _blocking(step: StepResult) -> list[str]:
-    return [n for n, c in step.failed_checks.items() if c.level == "error" and not c.accepted]
 
 
 def _failed_gate(name: str, step: StepResult) -> dg.AssetCheckEvaluation:
     """The error holds values from the data, so it is metadata, which is not read as Markdown."""
-    failed = _blocking(step)
+    failed = step.blocking_checks
     links = {f"check {each}": dg.MetadataValue.url(check_url(name, each)) for each in failed}
     said = f"Not published: it failed {', '.join(failed)}." if failed else "Not published."
     return _gate(name, said, Severity.ERROR, {"error": step.error, **links})

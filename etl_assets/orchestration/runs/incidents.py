@@ -71,8 +71,7 @@ class Change:
 
 def awaits_review(step: StepResult) -> bool:
     """It passed every check but `review: always`, which is no incident."""
-    stops = [n for n, c in step.failed_checks.items() if c.level == "error" and not c.accepted]
-    return step.held and stops == ["review"]
+    return step.held and step.blocking_checks == ["review"]
 
 
 def periods_in(project: ProjectSpec, report: RunResult, name: str) -> list[str]:

@@ -62,10 +62,11 @@ def run_options(context: dg.InitResourceContext) -> dict[str, Any]:
 RESOURCES = {KEY: run_options}
 
 
-def vars_of(run: dg.DagsterRun) -> dict[str, str]:
-    """Those that it overrode, which a run that goes on from it takes over."""
+def vars_of(project: ProjectSpec, run: dg.DagsterRun) -> dict[str, str]:
+    """Those of the project that it overrode, which a run that goes on from it takes over."""
     resources: Any = run.run_config.get("resources", {})
-    return dict(resources.get(KEY, {}).get("config", {}).get("vars", {}))
+    stated = resources.get(KEY, {}).get("config", {}).get("vars", {})
+    return {name: text for name, text in stated.items() if name in project.vars}
 
 
 def run_config(**options: Any) -> dict[str, Any]:

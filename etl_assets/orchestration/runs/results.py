@@ -62,6 +62,11 @@ class StepResult:
     def failed_checks(self) -> dict[str, CheckResult]:
         return {name: check for name, check in self.checks.items() if not check.passed}
 
+    @property
+    def blocking_checks(self) -> list[str]:
+        """The names of those that stopped it."""
+        return [n for n, c in self.failed_checks.items() if c.level == "error" and not c.accepted]
+
 
 @dataclass
 class RunResult:

@@ -100,8 +100,7 @@ def resumption(
         raise ProjectError(outcome_unknown(unknown))
     chosen = select(whole, [*left.steps, *asked]).order if left.steps or asked else []
     job = left.job if left.job in project.jobs else None
-    kept = {name: text for name, text in vars_of(last).items() if name in project.vars}
-    options["vars"] = kept | options.get("vars", {})
+    options["vars"] = vars_of(project, last) | options.get("vars", {})
     return _launch(whole, chosen, left.date, skip, job=job, resumes=True, **options)
 
 
