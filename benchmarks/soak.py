@@ -72,7 +72,7 @@ PAGES = """
 from pyarrow import csv
 
 def rows(context):
-    yield from csv.read_csv(context.folder / "t.csv").to_batches(30)
+    yield from csv.read_csv(context.folder / "t.csv").to_batches(15)
 """
 ADDITIONS = [
     "create view inner_view as select id, n from t",
@@ -135,7 +135,7 @@ def publish_until_killed(site, seed, begun):
     forced = "rename" if site.db.kind == "mysql" else "auto"  # MySQL renames a list only if told.
     is_generic = "engine" in site.connection  # It has no streams, and reorders no view's columns.
     orders = ["id, n"] if is_generic else ["id, n", "n, id"]
-    has_streams = site.db.kind == "postgresql" and not is_generic
+    has_streams = site.db.kind != "sqlite" and not is_generic
     seconds = ["file", "file", "sql", "streams" if has_streams else "file"]
     while True:
         begun.send(None)

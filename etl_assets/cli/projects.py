@@ -30,7 +30,7 @@ def init(call: Invocation, folder: Path, source: str | None, encoding: str) -> N
 def inspect(call: Invocation, file: str, store: str | None, encoding: str) -> None:
     """Propose a table for a file.
 
-    It reads all of a CSV, Excel or Parquet file, and prints YAML for you to review.
+    It reads all of a CSV, JSON, fixed-width, Excel or Parquet file, and prints YAML to review.
     """
     proposal = etl_assets.Project.inspect(file, encoding, call.path, store)
     call.answer(proposal.data, lambda: call.say(proposal.text.rstrip()))

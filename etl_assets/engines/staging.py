@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import pyarrow as pa
 
@@ -30,6 +30,8 @@ class Staging(ABC):
 
     session: Session
     catalog: Catalog
+    usual_streams: ClassVar[int] = 1
+    """For a table that does not state its `streams`."""
 
     @abstractmethod
     def write(self, name: Name, columns: Sequence[Column], key: Key, batches: Rows) -> None:
@@ -43,7 +45,10 @@ class Staging(ABC):
         batches: Iterable[pa.RecordBatch | Encoded],
         streams: int,
     ) -> bool:
-        """Like `write`, through up to so many connections. Returns whether it took several."""
+        """Like `write`, through up to so many connections.
+
+        Returns whether that has left rows which `write` would have shown to older snapshots.
+        """
         self.write(name, columns, key, batches)
         return False
 

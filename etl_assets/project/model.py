@@ -145,10 +145,10 @@ class ProjectSpec(Spec):
     @model_validator(mode="after")
     def _streams_can_be_used(self) -> Self:
         for name, table in self.tables.items():
-            if table.streams > 1 and (home := self.connection_of(table)) in self.connections:
-                is_other = self.dialect_of(home).name not in ("", "postgres")
+            if (table.streams or 1) > 1 and (home := self.connection_of(table)) in self.connections:
+                is_other = self.dialect_of(home).name not in ("", "postgres", "mysql")
                 if is_other or self.connections[home].engine == "generic":
-                    message = "only PostgreSQL takes several streams."
+                    message = "only PostgreSQL, MariaDB and MySQL take several streams."
                     raise Mistake(message, "tables", name, "streams")
         return self
 

@@ -142,7 +142,7 @@ class PeriodSpec(Spec):
     """The rows that one run replaces."""
 
     column: str
-    """A date or timestamp column."""
+    """A date, timestamp or timestamptz column."""
     every: Every
     """The length of a period. Weeks begin on Monday."""
     start: Annotated[dt.date, parsed(_start), PlainSerializer(str)] | None = None

@@ -78,7 +78,7 @@ class Table(Step):
     _stated: "Table | None" = PrivateAttr(None)
 
     source: AnySource
-    """One of csv, excel, parquet, sql, table and python, with its options beside it."""
+    """One of csv, json, fixed, excel, parquet, sql, table and python, beside its options."""
     columns: dict[str, AnyColumn] = Field(default_factory=dict)
     """Name to type. Required for csv and excel."""
     types: dict[str, AnyColumn] = Field(default_factory=dict)
@@ -105,8 +105,8 @@ class Table(Step):
     """How long the swap keeps trying while others hold the table."""
     publish: Literal["auto", "rename", "in_place"] = "auto"
     """auto renames unless that would lose something."""
-    streams: Annotated[int, Field(ge=1, le=16)] = 1
-    """How many connections write its rows side by side, to PostgreSQL."""
+    streams: Annotated[int, Field(ge=1, le=16)] | None = None
+    """How many connections write its rows. By default 1, or 2 to MariaDB and MySQL."""
     mode: Annotated[str, one_of(lambda: registry().modes)] = "replace"
     """append adds rows, merge inserts or updates by key, and history keeps every version."""
     cursor: str | None = None

@@ -239,7 +239,7 @@ def request_of(
         declared=bool(table.columns),
         typed=table.types,
         streamed=streamed,
-        streams=table.streams,
+        streams=table.streams or 1,
         method=table.publish,
         alter=alter,
         lock_wait=table.lock_wait,

@@ -2,18 +2,24 @@
 
 import datetime as dt
 import math
+import time
+import uuid
 from decimal import Decimal
 
 import pytest
+import sqlalchemy as sa
 
 from etl_assets.engines import arrow
 from etl_assets.engines.mariadb import wire
 from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.project.types import Name
+from etl_assets.steps.load import load
+from etl_assets.steps.truncate import truncate
 from tests.engines.sessions import columns, rows_of, server_variable, session, staged
 from tests.engines.test_interface import EXTREMES
 from tests.servers import eventually
 from tests.site import pair_table, pairs_csv
+from tests.swap.scenes import PAGES, define_pages
 
 pytestmark = pytest.mark.on("mariadb", "mysql")
 
@@ -42,6 +48,62 @@ def test_rows_go_by_load_data_unless_it_is_switched_off(site, db, allowed):
                 == rows
             )
         assert bool(loads(engine)) == allowed
+
+
+@pytest.fixture
+def writers(monkeypatch):
+    """The connections that send rows. Each waits a little, so that no other is left idle."""
+    real, seen = wire.load, set()
+
+    def load(connection, *arguments):
+        seen.add(connection.thread_id())
+        time.sleep(0.1)
+        return real(connection, *arguments)
+
+    monkeypatch.setattr(wire, "load", load)
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("keys", "count"), [({"streams": None}, 2), ({"streams": 1}, 1), ({"key": []}, 1)]
+)
+def test_a_table_with_a_key_takes_two_streams_unless_it_says_otherwise(
+    site, db, writers, keys, count
+):
+    define_pages(site, **keys)
+    site.publish()
+    assert len(writers) == count
+    assert db.rows("select count(*), sum(id) from t") == [(1200, sum(range(1200)))]
+
+
+@pytest.mark.parametrize("ids", [range(1199, 99, -1), range(1100, 1200), [0]])
+def test_a_key_that_two_streams_both_bring_fails_the_key_check(site, writers, ids):
+    define_pages(site, f'{PAGES}    yield pa.table({{"id": {ids}}})\n')
+    outcome = site.publish()
+    assert outcome.failed == ["key"] and len(writers) > 1
+    assert outcome.load.written == 1200 + len(ids)
+    assert outcome.verdicts["key"].failing_rows == 2 * len(ids)
+
+
+def test_a_stream_that_the_server_refuses_is_done_without(site, db, writers):
+    user, url = f"one_{uuid.uuid4().hex[:8]}", sa.make_url(db.url)
+    db.execute(f"create user {user}", f"grant all on {url.database}.* to {user}")
+    site.connection["url"] = str(url.set(username=user))
+    define_pages(site)
+    run = site.run()
+    truncate(run, table := run.project.tables["t"])
+    db.execute(f"alter user {user} with max_user_connections 1")
+    eventually(
+        lambda: not db.rows(f"select 1 from information_schema.processlist where user = '{user}'")
+    )
+    assert load(run, table).written == 1200 and len(writers) == 1
+
+
+def test_a_source_that_fails_under_two_streams_leaves_nothing(site, db):
+    define_pages(site, f"{PAGES}    raise ValueError('no more')\n")
+    with pytest.raises(EtlError, match="no more"):
+        site.publish()
+    assert not db.work_tables()
 
 
 def test_load_data_may_be_switched_off_in_the_middle(site, db):

@@ -1,6 +1,7 @@
 """Arrow batches into a table by LOAD DATA LOCAL or, where that is switched off, by INSERT."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -9,13 +10,22 @@ import pyarrow.compute as pc
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.mariadb import row_id, types, wire
 from etl_assets.engines.mariadb.session import DUPLICATE, MariadbSession
+from etl_assets.engines.streams import side_by_side
 from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.project.types import Name
 from etl_assets.stopping import ahead
 
 _SWITCHED_OFF = ("1148", "3948", "4166")
 _BATCH_BYTES = 16 << 20
+_ALONE = 4
+"""So many batches are not worth a further connection."""
 _ESCAPES = {b"\\": b"\\\\", b"\t": b"\\t", b"\n": b"\\n"}
+# pa.scalar would import pandas, which takes longer than a small load.
+_NOTHING, _TAB, _LINE_END = pa.Array.from_buffers(
+    pa.binary(), 3, [None, pa.py_buffer(np.array([0, 0, 1, 2], np.int32)), pa.py_buffer(b"\t\n")]
+)
+
+_Piece = tuple[pa.RecordBatch, memoryview | None]
 
 
 class Loader:
@@ -27,29 +37,53 @@ class Loader:
     ) -> None:
         self._session, self._table, self._columns = session, session.table(name), columns
         self._bulk = session.value("select @@local_infile")
+        self._has_key = True
 
-    def load(self, batches: Iterable[pa.RecordBatch]) -> None:
+    def load(self, batches: Iterable[pa.RecordBatch], streams: int = 1) -> None:
         session = self._session
-        with session.plain(), ahead(self._prepared(batches), session.stop, depth=1) as prepared:
-            for batch, lines in prepared:
-                try:
-                    self._send(batch, lines)
-                except DatabaseError as error:
-                    if error.code == DUPLICATE:  # The key check is to find and show these rows.
-                        self._drop_key()
-                    elif error.code in _SWITCHED_OFF:
-                        self._bulk = False
-                    else:
-                        raise
-                    self._send(batch, lines)
+        with session.plain(), ahead(self._prepared(batches), session.stop, depth=1) as pieces:
+            self._send_all(islice(pieces, _ALONE))
+            if streams > 1 and self._has_key and (first := next(pieces, None)):
+                self._send_all(self._send_side_by_side(chain([first], pieces), streams))
+            self._send_all(pieces)
+
+    def _send_all(self, pieces: Iterable[_Piece]) -> None:
+        for piece in pieces:
+            try:
+                self._send(self._session, *piece)
+            except DatabaseError as error:
+                if error.code == DUPLICATE:  # The key check is to find and show these rows.
+                    self._drop_key()
+                elif error.code in _SWITCHED_OFF:
+                    self._bulk = False
+                else:
+                    raise
+                self._send(self._session, *piece)
+
+    def _send_side_by_side(self, pieces: Iterator[_Piece], streams: int) -> list[_Piece]:
+        """Until one is undone for a reason that a single stream can deal with. Returns those."""
+        undone = []
+
+        def write(own: MariadbSession, some: Iterator[_Piece]) -> None:
+            with own.plain():
+                for piece in some:
+                    try:
+                        self._send(own, *piece)
+                    except DatabaseError as error:
+                        if error.kind != "lock" and error.code not in (DUPLICATE, *_SWITCHED_OFF):
+                            raise
+                        return undone.append(piece)
+            return None
+
+        side_by_side(self._session, pieces, streams, write)
+        return undone
 
     def _drop_key(self) -> None:
         instead = f", add {row_id.COLUMN} first" if self._session.server.key_policy else ""
         self._session.execute(f"alter table {self._table} drop primary key{instead}")
+        self._has_key = False
 
-    def _prepared(
-        self, batches: Iterable[pa.RecordBatch]
-    ) -> Generator[tuple[pa.RecordBatch, memoryview | None], None, None]:
+    def _prepared(self, batches: Iterable[pa.RecordBatch]) -> Generator[_Piece, None, None]:
         """Runs while the server takes in the batch before."""
         for whole in batches:
             for batch in _pieces(whole):
@@ -57,11 +91,12 @@ class Loader:
                 lines = as_lines(arrays) if self._bulk else None
                 yield pa.RecordBatch.from_arrays(arrays, batch.schema.names), lines
 
-    def _send(self, batch: pa.RecordBatch, lines: memoryview | None) -> None:
-        session = self._session
+    def _send(
+        self, session: MariadbSession, batch: pa.RecordBatch, lines: memoryview | None
+    ) -> None:
         with session.transaction(), session.translating():
             if self._bulk and lines:
-                self._load_data(lines, batch.num_rows)
+                self._load_data(session, lines, batch.num_rows)
                 return
             marks = ", ".join(["%s"] * batch.num_columns)
             rows = list(zip(*(array.to_pylist() for array in batch.columns), strict=True))
@@ -69,12 +104,11 @@ class Loader:
                 table = self._table.replace("%", "%%")
                 cursor.executemany(f"insert into {table} values ({marks})", rows)
 
-    def _load_data(self, lines: memoryview, expected: int) -> None:
+    def _load_data(self, session: MariadbSession, lines: memoryview, expected: int) -> None:
         """LOCAL turns every error into a warning, and skips or bends the row."""
         sql = f"load data local infile 'rows' into table {self._table} character set binary"
-        limit = self._session.server.packet_limit
-        loaded, warnings = wire.load(self._session.raw, sql, lines, limit)
-        if warnings and (found := self._session.rows("show warnings limit 1")):
+        loaded, warnings = wire.load(session.raw, sql, lines, session.server.packet_limit)
+        if warnings and (found := session.rows("show warnings limit 1")):
             raise DatabaseError(f"{found[0][2]}.", code=str(found[0][1]))
         if warnings or loaded != expected:
             raise DatabaseError(
@@ -119,8 +153,8 @@ def as_lines(arrays: Sequence[pa.Array]) -> memoryview:
     """Rows in LOAD DATA's default format: tabs between values, backslash escapes, \\N for NULL."""
     *fields, last = map(_field, arrays)
     nulls = pc.JoinOptions("replace", "\\N")
-    last = pc.binary_join_element_wise(last, b"", b"\n", options=nulls)
-    return _content(pc.binary_join_element_wise(*fields, last, b"\t", options=nulls))
+    last = pc.binary_join_element_wise(last, _NOTHING, _LINE_END, options=nulls)
+    return _content(pc.binary_join_element_wise(*fields, last, _TAB, options=nulls))
 
 
 def _field(values: pa.Array) -> pa.Array:

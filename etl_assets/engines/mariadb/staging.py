@@ -26,6 +26,7 @@ class MariadbStaging(Staging):
 
     session: MariadbSession
     catalog: MariadbCatalog
+    usual_streams = 2  # One core of the server takes rows in at half the pace that we read them.
 
     def columns(self, columns: Iterable[Column], key: Sequence[str]) -> list[StoredColumn]:
         return types.fitted(super().columns(columns, key), key)
@@ -48,10 +49,17 @@ class MariadbStaging(Staging):
         return f"engine InnoDB default charset utf8mb4 collate {self.session.collation}"
 
     def write(self, name: Name, columns: Sequence[Column], key: Key, batches: Rows) -> None:
+        self.write_in_streams(name, columns, key, batches, 1)
+
+    def write_in_streams(
+        self, name: Name, columns: Sequence[Column], key: Key, batches: Rows, streams: int
+    ) -> bool:
         """A table is stored in the order of its key, so adding that later would copy it."""
         stored = self.columns(columns, key)
         self.create(name, stored, key)
-        Loader(self.session, name, stored).load(batches)
+        # With no key, rows lie in the order in which they come.
+        Loader(self.session, name, stored).load(batches, streams if key else 1)
+        return False
 
     def build(self, name: Name, sql: str, binds: Binds, key: Sequence[str]) -> None:
         """Columns inherit NOT NULL, defaults and collations from their sources. We want none."""

@@ -1,9 +1,6 @@
 """Arrow batches into a table by COPY, which is binary wherever the values allow."""
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from itertools import groupby
 
 import numpy as np
@@ -15,6 +12,7 @@ from pyarrow import csv
 from etl_assets.engines import arrays, arrow
 from etl_assets.engines.session import Session
 from etl_assets.engines.staging import Encoded
+from etl_assets.engines.streams import side_by_side
 from etl_assets.project.types import Column, Name
 
 # What a binary COPY begins and ends with.
@@ -43,24 +41,8 @@ def copy_in(session: Session, name: Name, pieces: Iterable[Encoded], *, freeze: 
 
 
 def copy_in_streams(session: Session, name: Name, pieces: Iterator[Encoded], streams: int) -> None:
-    """Through this session and further ones. Each takes the next piece when it is free, and commits
-    by itself, so a snapshot that is taken meanwhile sees only some of the rows."""
-    taking, is_over = threading.Lock(), threading.Event()
-
-    def take() -> Encoded | None:
-        with taking:
-            return None if is_over.is_set() else next(pieces, None)
-
-    def stream(number: int) -> None:
-        other = type(session)(session.settings, session.stop)
-        try:
-            with other.opened() if number else nullcontext(session) as own:
-                copy_in(own, name, iter(take, None), freeze=False)
-        finally:
-            is_over.set()
-
-    with ThreadPoolExecutor(streams, "etl-assets stream") as threads:
-        list(threads.map(stream, range(streams)))
+    """Each commits by itself, so a snapshot that is taken meanwhile sees only some of the rows."""
+    side_by_side(session, pieces, streams, lambda own, some: copy_in(own, name, some, freeze=False))
 
 
 def encoded(columns: Sequence[Column], rows: pa.RecordBatch | Encoded) -> Encoded:

@@ -125,9 +125,9 @@ class StagingWriter:
     def _write(self, columns: Sequence[Column], rows: Iterable[pa.RecordBatch | Encoded]) -> None:
         target = self._target
         key = target.row_key if set(target.row_key) <= {column.name for column in columns} else ()
-        self.streamed = not target.engine.staging.write_in_streams(
-            self._staging, columns, key, rows, target.table.streams
-        )
+        staging = target.engine.staging
+        streams = target.table.streams or staging.usual_streams
+        self.streamed = not staging.write_in_streams(self._staging, columns, key, rows, streams)
         self._order.drop_superseded(target.engine, self._staging, key)
 
     def _checked(self) -> Generator[pa.RecordBatch, None, None]:
