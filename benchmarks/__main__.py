@@ -1,10 +1,12 @@
 """Runs each contender as a whole process, in turns, and prints ratios and peak memory."""
 
 import argparse
+import compileall
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import etl_assets
 from benchmarks import (
     backfill,
     copies,
@@ -47,6 +49,8 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.trials) - TRIALS.keys():
         parser.error(f"there is no trial {min(unknown)}")
+    # As an installed package has it, also where Python is told to write none.
+    compileall.compile_dir(Path(etl_assets.__file__).parent, quiet=1)
     for name in options.trials or TRIALS:
         with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
             TRIALS[name](Track(Path(folder), stack, options.scale, options.rounds))

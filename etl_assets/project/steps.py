@@ -80,7 +80,7 @@ class Table(Step):
     source: AnySource
     """One of csv, json, fixed, excel, parquet, sql, table and python, beside its options."""
     columns: dict[str, AnyColumn] = Field(default_factory=dict)
-    """Name to type. Required for csv and excel."""
+    """Name to type. Required for csv, json, fixed and excel."""
     types: dict[str, AnyColumn] = Field(default_factory=dict)
     """In place of columns: the types of some columns of a source that describes itself."""
     descriptions: dict[str, str] = Field(default_factory=dict)

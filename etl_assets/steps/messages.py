@@ -91,10 +91,11 @@ def refusal(run: Run, result: CheckResults) -> str:
         advice = f"See {which}: etl-assets rejects {shlex.quote(name)}"
     if held := result.held:
         quoted, until = shlex.quote(name), held.expires_at.astimezone(run.project.zone)
+        less = ", without the rejects" if result.load.rejected else ""
         advice += (
             f"\nIts rows are held until {until:%Y-%m-%d %H:%M %Z}"
             f"{f': {result.diff}' if result.diff else ''}. Compare: etl-assets diff {quoted}\n"
-            f"To publish them: etl-assets approve {quoted} --load {held.load} --reason TEXT"
+            f"To publish them{less}: etl-assets approve {quoted} --load {held.load} --reason TEXT"
         )
     unacceptable = {*UNACCEPTABLE, "not_empty", "rejects"}
     if result.table.review != "always" and not any(v.name in unacceptable for v in blocking):
@@ -104,7 +105,7 @@ def refusal(run: Run, result: CheckResults) -> str:
             again += (
                 ["--accept", f"{name}.{verdict.name}"] if verdict.blocks or verdict.accepted else []
             )
-        advice += f"\nTo publish it all the same: {shlex.join(again)}"
+        advice += f"\nTo load it anew and publish it all the same: {shlex.join(again)}"
     return not_published(run, result.table, cause, advice).replace(" \n", "\n")
 
 

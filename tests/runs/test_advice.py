@@ -24,6 +24,12 @@ def test_the_command_that_accepts_holds_the_date_and_every_failed_check(cli, sit
     assert db.rows("select count(*) from t") == [(3,)]
 
 
+def test_an_approval_is_said_to_leave_the_rejects_out(cli, site):
+    site.define(tables={"t": pair_table()})
+    site.write("t.csv", "id,n\n1,1\n2,x\n")
+    assert "To publish them, without the rejects: etl-assets approve t" in error_of(cli)
+
+
 def test_nothing_is_offered_where_a_failed_check_cannot_be_accepted(cli, site):
     site.define(tables={"t": pair_table(checks={"few": {"max_rows": 1}})})
     site.write("t.csv", "id,n\n1,1\n1,2\n")
