@@ -5,7 +5,7 @@ warning or a check's finding reaches an alert only if its author has vouched for
 text, the alert says that it was left out, and how to see it. Forgetting therefore leaks nothing.
 
     raise SourceError(f'{name} has "{cell}" in its last row.')      # left out of alerts
-    raise SourceError(value_free(f"{name} is empty."))              # sent as it is
+    raise SourceError.value_free(f"{name} is empty.")               # sent as it is
     run.warn(quoting(f'"{cell}" is new.', in_alert="A value is new."))
     raise SourceError(reworded(error, lambda cause: f"{name}: {cause}"))
 

@@ -3,7 +3,7 @@
 import stat
 from pathlib import Path
 
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 
 
 def close_to_others(path: Path) -> None:
@@ -22,4 +22,4 @@ def close_to_others(path: Path) -> None:
     except OSError as error:
         if mode & stat.S_IRWXO:
             cause = f"{path} is open to every user of this machine ({error.strerror})."
-            raise EtlError(value_free(f"{cause} As its owner, run: chmod o= {path}")) from None
+            raise EtlError.value_free(f"{cause} As its owner, run: chmod o= {path}") from None

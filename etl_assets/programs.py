@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from etl_assets.errors import EtlError, quoting, value_free
+from etl_assets.errors import EtlError, quoting
 from etl_assets.secrets import redact
 from etl_assets.stopping import Stop
 
@@ -56,9 +56,9 @@ def run_program(
                 start_new_session=True,
             )
         except OSError as error:
-            raise EtlError(value_free(f"cannot start {arguments[0]}: {error.strerror}.")) from None
+            raise EtlError.value_free(f"cannot start {arguments[0]}: {error.strerror}.") from None
         except ValueError:
-            raise EtlError(value_free("an argument or a variable holds a NUL character.")) from None
+            raise EtlError.value_free("an argument or a variable holds a NUL character.") from None
         with _guarded(process):
             while process.poll() is None:
                 stop.sleep(0.01)

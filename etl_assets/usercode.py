@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from etl_assets.errors import EtlError, quoting, suggestion, value_free
+from etl_assets.errors import EtlError, quoting, suggestion
 
 _importing = threading.RLock()
 _folders: dict[Path, tuple[bool, set[str]]] = {}
@@ -29,13 +29,13 @@ def function_named(reference: str, folder: Path) -> Callable[..., Any]:
     top = module_name.partition(".")[0]
     found = Path(vars(sys.modules[top]).get("__file__") or "")
     if (own := folder / f"{top}.py").exists() and found.resolve() != own.resolve():
-        raise EtlError(
-            value_free(f"{own.name} has the name of a module that Python has loaded. Rename it.")
+        raise EtlError.value_free(
+            f"{own.name} has the name of a module that Python has loaded. Rename it."
         )
     if not callable(function := getattr(module, name, None)):
         known = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
         home = getattr(module, "__file__", None) or module_name
-        raise EtlError(value_free(f'{home} has no function "{name}". {suggestion(name, known)}'))
+        raise EtlError.value_free(f'{home} has no function "{name}". {suggestion(name, known)}')
     return function
 
 

@@ -19,7 +19,7 @@ from etl_assets.engines.session import Session
 from etl_assets.engines.settings import Settings, missing_driver
 from etl_assets.engines.staging import Staging
 from etl_assets.engines.tls_urls import verifying
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.project import environment
 from etl_assets.project.model.environments import Environment, second_file
 from etl_assets.project.model.spec import ProjectSpec
@@ -78,16 +78,14 @@ def url_of(project: ProjectSpec, connection: str) -> sa.URL:
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
-        raise EtlError(
-            value_free(
-                f"the URL of connection {connection} is not of the form "
-                "postgresql://user:password@host/database or sqlite:///file.db."
-            )
+        raise EtlError.value_free(
+            f"the URL of connection {connection} is not of the form "
+            "postgresql://user:password@host/database or sqlite:///file.db."
         ) from None
     if url.get_backend_name() == "sqlite":
         if url.database in (None, "", ":memory:"):
-            raise EtlError(
-                value_free(f"connection {connection} needs a file, as in sqlite:///warehouse.db.")
+            raise EtlError.value_free(
+                f"connection {connection} needs a file, as in sqlite:///warehouse.db."
             )
         url = url.set(database=str(project.folder / str(url.database)))
     return verifying(url, f"the URL of connection {connection}")
@@ -118,8 +116,8 @@ def connect(
     if project.environment and connection in project.homes and not production:
         settings = _in_environment(project, settings, project.environment)
     elif project.environment and not read_only:
-        raise EtlError(
-            value_free(f"the environment has no table in {connection}, so it only reads that.")
+        raise EtlError.value_free(
+            f"the environment has no table in {connection}, so it only reads that."
         )
     name = _engine_name(spec.engine, dialect)
     with (engine := Engine.named(name, settings, stop or Stop())).session.opened():
@@ -128,9 +126,7 @@ def connect(
 
 def _in_environment(project: ProjectSpec, settings: Settings, chosen: Environment) -> Settings:
     if (schema := project.resolve(chosen.schema_)).lower() in project.production_schemas:
-        raise EtlError(
-            value_free(f"production has the schema {schema}, so the environment cannot.")
-        )
+        raise EtlError.value_free(f"production has the schema {schema}, so the environment cannot.")
     tables = [table.name for table in project.homes[settings.name]]
     return replace(settings, work_schema=schema, environment=schema, tables=tables)
 

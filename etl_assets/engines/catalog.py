@@ -132,8 +132,8 @@ class Catalog(ABC):
 
     def source_names(self) -> dict[Name, bool]:
         """List each table and view that can be copied, and whether a wildcard takes it in."""
-        raise EtlError(
-            value_free(f"the engine of connection {self.session.settings.name} lists no tables.")
+        raise EtlError.value_free(
+            f"the engine of connection {self.session.settings.name} lists no tables."
         )
 
     def describe_source(self, name: Name) -> SourceTable | None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from etl_assets.engines.names import shorten
 from etl_assets.engines.session import Binds, Session, rolled_back
 from etl_assets.engines.staging import Key, Staging
-from etl_assets.errors import DatabaseError, EtlError, reworded, value_free
+from etl_assets.errors import DatabaseError, EtlError, reworded
 from etl_assets.project.sql import statements
 from etl_assets.project.types import Name
 
@@ -29,7 +29,7 @@ def guarding_production(session: Session, sql: str) -> Iterator[None]:
                 error.args = (reworded(error, lambda cause: f"{cause} {_ADVICE}"),)
             raise
     elif _TAKES_NUMBER.search(statements.code(sql, session.dialect)):  # No rollback returns it.
-        raise EtlError(value_free(f"its SQL advances a sequence. {_ADVICE}"))
+        raise EtlError.value_free(f"its SQL advances a sequence. {_ADVICE}")
     else:
         with rolled_back(session):
             yield

@@ -3,7 +3,7 @@
 import hashlib
 
 from etl_assets.engines.session import Session
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.project.types import Name
 
 PREFIX = "_etl_"
@@ -19,7 +19,7 @@ def require_short(session: Session, *names: str) -> None:
     unit = "characters" if session.dialect.names_in_characters else "bytes"
     for name in names:
         if len(name.encode() if unit == "bytes" else name) > _longest(session):
-            raise EtlError(value_free(f'"{name}" is longer than {_longest(session)} {unit}.'))
+            raise EtlError.value_free(f'"{name}" is longer than {_longest(session)} {unit}.')
 
 
 def shorten(session: Session, name: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.secrets import redact
 
 _KEPT = 8
@@ -83,8 +83,8 @@ def _naming_bad_options() -> Iterator[None]:
     try:
         yield
     except UnicodeError:  # Its words may quote part of a password.
-        raise EtlError(
-            value_free("the driver cannot encode a character of the connection's URL.")
+        raise EtlError.value_free(
+            "the driver cannot encode a character of the connection's URL."
         ) from None
     except (TypeError, ValueError, NotImplementedError) as error:
         raise EtlError(

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 
 from etl_assets.engines import arrays, arrow
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.project.intervals import Interval
 from etl_assets.project.types import ColumnType
 
@@ -33,11 +33,9 @@ def _column(field: pa.Field, values: pa.Array, type: ColumnType) -> tuple[pa.Fie
         values = values if type.name == "boolean" else values.cast(arrow.arrow_type(type))
     if type.name == "boolean" and pa.types.is_integer(values.type):
         if not set(values.unique().to_pylist()) <= {0, 1, None}:
-            raise EtlError(
-                value_free(
-                    f"column {field.name} is read as a boolean, but holds other numbers than 0 "
-                    f"and 1. Select {field.name} + 0 instead."
-                )
+            raise EtlError.value_free(
+                f"column {field.name} is read as a boolean, but holds other numbers than 0 "
+                f"and 1. Select {field.name} + 0 instead."
             )
         values = values.cast(pa.bool_())
     elif type.name == "numeric" and pa.types.is_string(values.type):

@@ -153,12 +153,10 @@ class Session(NamedLocks):
         except ImportError as error:
             raise missing_driver(self.settings, error) from None
         except sa.exc.NoSuchModuleError:
-            raise EtlError(
-                value_free(
-                    f"SQLAlchemy knows no database called {self.settings.url.drivername}. Correct "
-                    f"the URL of connection {self.settings.name}, or install that database's "
-                    "dialect."
-                )
+            raise EtlError.value_free(
+                f"SQLAlchemy knows no database called {self.settings.url.drivername}. Correct "
+                f"the URL of connection {self.settings.name}, or install that database's "
+                "dialect."
             ) from None
         except sa.exc.DBAPIError as error:
             failure = self._translated(error.orig or error)
@@ -191,11 +189,9 @@ class Session(NamedLocks):
         if (own := self.settings.environment) and own.lower() in (
             schema.lower() for schema in self._searched_schemas()
         ):
-            raise EtlError(
-                value_free(
-                    f"connection {self.settings.name} looks for production's tables in {own}, so "
-                    "the environment cannot have that schema. Choose another."
-                )
+            raise EtlError.value_free(
+                f"connection {self.settings.name} looks for production's tables in {own}, so "
+                "the environment cannot have that schema. Choose another."
             )
 
     def _release(self) -> None:
@@ -214,7 +210,7 @@ class Session(NamedLocks):
         try:
             yield
         except sa.exc.PendingRollbackError:
-            raise DatabaseError(value_free("the connection was lost."), transient=True) from None
+            raise DatabaseError.value_free("the connection was lost.", transient=True) from None
         except (sa.exc.DBAPIError, self.connection.dialect.loaded_dbapi.Error) as error:
             self.stop.check()
             raise self._translated(getattr(error, "orig", error)) from None
@@ -262,7 +258,7 @@ class Session(NamedLocks):
             return
         if self.connection.invalidated:
             # SQLAlchemy would reconnect, and we would go on without our locks.
-            raise DatabaseError(value_free("the connection was lost."), transient=True)
+            raise DatabaseError.value_free("the connection was lost.", transient=True)
         with self.translating():
             transaction = self.connection.begin()
         try:

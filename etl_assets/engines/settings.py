@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from etl_assets.dialects import Dialect
-from etl_assets.errors import EtlError, install_extra, value_free
+from etl_assets.errors import EtlError, install_extra
 
 
 @dataclass(frozen=True)
@@ -34,4 +34,4 @@ def missing_driver(settings: Settings, error: ImportError) -> EtlError:
     advice = f"Install it: pip install {module}"
     if dialect.extra and module == dialect.driver:
         advice = install_extra(dialect.extra)
-    return EtlError(value_free(f"connection {settings.name} needs the driver {module}. {advice}"))
+    return EtlError.value_free(f"connection {settings.name} needs the driver {module}. {advice}")

@@ -13,7 +13,7 @@ from sqlglot import exp
 from etl_assets.engines.session import Session
 from etl_assets.engines.sql_edits import SqlEdits
 from etl_assets.engines.sql_tracing import Outputs, Tracer, choices, parent_of
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.project.types import Name
 
 TypesOf = Callable[[Name], Mapping[str, str]]
@@ -148,9 +148,7 @@ def _places(session: Session, column: TextColumn) -> int:
 
 def _refusal(column: TextColumn, why: str) -> EtlError:
     kind = "an interval" if column.type == "interval" else "a decimal with no size"
-    return EtlError(
-        value_free(
-            f"{column.table.table}.{column.name} is {kind}, which this database keeps as text. It "
-            f"{why}, or keep the table in PostgreSQL, with engine: auto."
-        )
+    return EtlError.value_free(
+        f"{column.table.table}.{column.name} is {kind}, which this database keeps as text. It "
+        f"{why}, or keep the table in PostgreSQL, with engine: auto."
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from etl_assets.engines.mariadb.tls import NO, YES, squeezed
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 
 _SWITCHES = ("ssl", "tls", "usessl", "requiressl")
 _LIBPQ_DRIVERS = ("", "psycopg", "psycopg2")
@@ -30,7 +30,7 @@ def verifying(url: sa.URL, title: str) -> sa.URL:
         if backend in ("mysql", "mariadb") and driver not in ("", "pymysql") and _switches(url)[0]:
             raise ValueError(f"{driver} may not verify the server. Begin it with {backend}://.")
     except ValueError as mistake:
-        raise EtlError(value_free(f"in {title}, {mistake}")) from None
+        raise EtlError.value_free(f"in {title}, {mistake}") from None
     return url
 
 

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from etl_assets.engines.changes import Changes
 from etl_assets.engines.guarding import guarding_production
 from etl_assets.engines.plan import PublishPlan, PublishRequest
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.pipeline.target import Target
 from etl_assets.project.model.sources import SqlSource
 from etl_assets.project.model.steps import Table
@@ -25,7 +25,7 @@ def require_built_here(target: Target) -> None:
             f"{target.name} exists already, and this environment has not built it. "
             "Drop it, or give the environment a schema of its own."
         )
-        raise EtlError(value_free(cause))
+        raise EtlError.value_free(cause)
 
 
 def guard_reads(target: Target) -> None:
@@ -57,11 +57,9 @@ def _require_redirectable(target: Target) -> None:
     for connection, name in (project.find_table(text, table) for text in table.reads):
         is_near = connection == project.connection_of(table)
         if is_near and (built := catalog.built_here(name)) and built not in shown:
-            raise EtlError(
-                value_free(
-                    f"it reads {name} in a way that its SQL does not show, so it would get "
-                    "production's rows instead of this environment's. Name the table in the SQL."
-                )
+            raise EtlError.value_free(
+                f"it reads {name} in a way that its SQL does not show, so it would get "
+                "production's rows instead of this environment's. Name the table in the SQL."
             )
 
 
@@ -91,11 +89,9 @@ def against_production(run: Run, table: Table) -> Diff:
     with run.connect(table) as engine:
         catalog, name = engine.catalog, Name.parse(table.name)
         if not (built := catalog.describe(catalog.resolve(name))):
-            raise EtlError(
-                value_free(
-                    f"{table.name} is not built in {run.project.origin.environment}. Run it there, "
-                    "or name a held load with --load."
-                )
+            raise EtlError.value_free(
+                f"{table.name} is not built in {run.project.origin.environment}. Run it there, "
+                "or name a held load with --load."
             )
         current = catalog.describe_relation(theirs := catalog.in_production(name))
         before = current.columns if current else {}

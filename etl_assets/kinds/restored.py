@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from etl_assets.engines.changes import Owned
 from etl_assets.engines.plan import PublishRequest
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.kinds.view import stage_columns
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Provenance
@@ -101,18 +101,16 @@ def previous_version(target: Target) -> RestoredTable | RestoredView:
     record = (earlier and ledger.provenance.of(earlier.load_id)) or Provenance()
     if latest.method == "view":
         if not (earlier and record.view):
-            raise EtlError(value_free(f"there is no previous view of {name}."))
+            raise EtlError.value_free(f"there is no previous view of {name}.")
         return RestoredView(target, record, record.view, earlier.run_date)
     if target.run.project.is_view(target.table):
-        raise EtlError(
-            value_free(f"{name} is still a table. Take `view` off it, to roll that back.")
+        raise EtlError.value_free(
+            f"{name} is still a table. Take `view` off it, to roll that back."
         )
     if not (latest.previous and catalog.describe(latest.previous)):
-        raise EtlError(value_free(f"there is no previous data of {name}."))
+        raise EtlError.value_free(f"there is no previous data of {name}.")
     catalog.require_visible(latest.previous)
     kept = ledger.facts.of(latest.load_id).kept
     if kept and kept > target.engine.session.count(latest.previous):
-        raise EtlError(
-            value_free(f"a crash of the server has emptied the previous data of {name}.")
-        )
+        raise EtlError.value_free(f"a crash of the server has emptied the previous data of {name}.")
     return RestoredTable(target, record, latest.previous, latest, earlier)

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from etl_assets.engines.replies import Reply
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.ledger.queries import LedgerPart, dates_of, first, now, overlap
 from etl_assets.ledger.state import READ_TO_THE_END, TRANSITIONS, State
 from etl_assets.project.periods import Hour, day_of
@@ -145,7 +145,7 @@ class Loads(LedgerPart):
             changed = self.change(self.tables.loads, values, id=load.id, state=load.state.value)
             rows = self._rows(id=load.id)
         if changed.count != 1:
-            raise EtlError(value_free("another run has overtaken this load, or found it dead."))
+            raise EtlError.value_free("another run has overtaken this load, or found it dead.")
         return _load(rows[0])
 
     def count(self, load: Load, extracted: int, written: int, rejected: int) -> None:

@@ -146,7 +146,7 @@ def _examine(target: Target) -> CheckResults:
     run.attend(table.name)
     if not load or load.state is not State.LOADED:
         why = load and staleness(target, load)
-        raise EtlError(value_free(f"{why or f'this run has not loaded {table.name}'}."))
+        raise EtlError.value_free(f"{why or f'this run has not loaded {table.name}'}.")
     private_facts, catalog = target.ledger.private_facts, target.engine.catalog
     if load.is_unchanged:
         facts = private_facts.of(load.id)
@@ -171,8 +171,8 @@ def _examine(target: Target) -> CheckResults:
                 run.warn(objection)
     names = [*table.built_in_checks(), *table.checks]
     if not ended_early and (missing := [name for name in names if name not in found]):
-        raise EtlError(
-            value_free(f"its check {missing[0]} gave no verdict on this load. Load it again.")
+        raise EtlError.value_free(
+            f"its check {missing[0]} gave no verdict on this load. Load it again."
         )
     verdicts = [_accepted(run, table, found[name]) for name in names if name in found]
     return CheckResults(
@@ -183,7 +183,7 @@ def _examine(target: Target) -> CheckResults:
 def _verdicts(facts: PrivateFacts) -> dict[str, Verdict]:
     """Return the verdicts that the load gave while its rows passed."""
     if facts.verdicts is None:
-        raise EtlError(value_free("its verdicts are gone. Load it again."))
+        raise EtlError.value_free("its verdicts are gone. Load it again.")
     return {verdict["name"]: Verdict(**verdict) for verdict in facts.verdicts}
 
 

@@ -35,18 +35,14 @@ def publishable(target: Target) -> Load:
         raise EtlError(f"{why}.")
     if not load or load.state is not State.READY:
         why = _WHY_NOT.get(load.state) if load else None
-        raise EtlError(
-            value_free(
-                f"{why or 'no load of it has passed its checks'}. "
-                f"Materialize staging/{target.table.name} with it."
-            )
+        raise EtlError.value_free(
+            f"{why or 'no load of it has passed its checks'}. "
+            f"Materialize staging/{target.table.name} with it."
         )
     if load.accepted and not own:
-        raise EtlError(
-            value_free(
-                f"its last load failed {', '.join(load.accepted)}, which was accepted only for run "
-                f"{load.run_id[:8]}. Load it again."
-            )
+        raise EtlError.value_free(
+            f"its last load failed {', '.join(load.accepted)}, which was accepted only for run "
+            f"{load.run_id[:8]}. Load it again."
         )
     if load.dated:
         obey(stop_for(situation_of(target, load.run_date, is_dated=True)))
@@ -99,8 +95,8 @@ def approved(target: Target) -> Load:
     load = ledger.loads.get(approval.loads[target.table.name] if approval else 0)
     if load.state is State.PUBLISHED:
         if (publication := ledger.publications.of(load)).run_id != target.run.id:
-            raise EtlError(
-                value_free(f"run {publication.run_id[:8]} has published this load already.")
+            raise EtlError.value_free(
+                f"run {publication.run_id[:8]} has published this load already."
             )
         return load
     if why := voided(target, load):

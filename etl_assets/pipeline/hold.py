@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from etl_assets.checks.verdict import Verdict
-from etl_assets.errors import EtlError, ignoring, value_free
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger.facts import Facts, Hold, PrivateFacts
 from etl_assets.ledger.loads import Load
 from etl_assets.pipeline.target import Target, staging_of
@@ -91,6 +91,6 @@ def described(target: Target, load: Load) -> HeldLoad:
 def diff_of(target: Target, load: Load, only: Sequence[str] = (), *, sampled: bool = True) -> Diff:
     engine, request = target.engine, target.request(load)
     if not (staged := engine.catalog.describe(request.staged)):
-        raise EtlError(value_free("its staged rows are gone. Load it again."))
+        raise EtlError.value_free("its staged rows are gone. Load it again.")
     found = diff(engine, plan_one(engine, request, staged), only=only, sampled=sampled)
     return replace(found, load=load.id)

@@ -137,8 +137,8 @@ def _ready(unit: Sequence[Target]) -> list[Load]:
                 sweep(target, ask_leftovers(target))
             raise TableError({target.table.name: str(error)}) from None
     if len({load.run_id for load in loads}) > 1:
-        raise EtlError(
-            value_free("the tables of its list were checked in different runs. Load them together.")
+        raise EtlError.value_free(
+            "the tables of its list were checked in different runs. Load them together."
         )
     return loads
 

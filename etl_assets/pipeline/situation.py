@@ -4,7 +4,7 @@ import datetime as dt
 import hashlib
 from dataclasses import replace
 
-from etl_assets.errors import EtlError, ignoring, value_free
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger.provenance import Definition
 from etl_assets.pipeline.target import Target
 from etl_assets.planning.decisions import Decision, Situation, Stop, comparable
@@ -55,4 +55,4 @@ def whole_situation(target: Target, recipe: str | None) -> Situation:
 def obey(decision: Decision | None) -> None:
     """Raise if the decision is to stop."""
     if isinstance(decision, Stop):
-        raise EtlError(value_free(f"{decision.reason}."))
+        raise EtlError.value_free(f"{decision.reason}.")

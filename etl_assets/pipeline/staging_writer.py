@@ -14,7 +14,7 @@ from etl_assets.checks.verdict import Verdict, verdict_of
 from etl_assets.engines import arrow
 from etl_assets.engines.session import Binds
 from etl_assets.engines.staging import EncodedRows
-from etl_assets.errors import EtlError, suggestion, value_free
+from etl_assets.errors import EtlError, suggestion
 from etl_assets.ledger.loads import Load
 from etl_assets.pipeline.rejects import Rejected
 from etl_assets.pipeline.superseded import ReadingOrder
@@ -115,10 +115,8 @@ class StagingWriter:
             added_columns(table, arrow.columns_of(batch.schema)) if table.added_columns else ()
         ):
             if column.name in batch.schema.names:
-                raise EtlError(
-                    value_free(
-                        f"its mode adds {column.name}, which the source has too. Rename that."
-                    )
+                raise EtlError.value_free(
+                    f"its mode adds {column.name}, which the source has too. Rename that."
                 )
             field = arrow.field_of(column)
             batch = batch.append_column(field, pa.nulls(batch.num_rows, field.type))
@@ -146,11 +144,9 @@ class StagingWriter:
     def require_named(self, names: Collection[str]) -> None:
         for column, place in self._target.table.named_columns():
             if column not in names and place[0] != "checks":
-                raise EtlError(
-                    value_free(
-                        f'its {place[0]} names "{column}", which the source does not have. '
-                        f"{suggestion(column, names)}"
-                    )
+                raise EtlError.value_free(
+                    f'its {place[0]} names "{column}", which the source does not have. '
+                    f"{suggestion(column, names)}"
                 )
 
 

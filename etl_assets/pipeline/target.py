@@ -15,7 +15,7 @@ from etl_assets.engines.partners import Partners
 from etl_assets.engines.plan import PublishRequest
 from etl_assets.engines.replies import Reply
 from etl_assets.engines.scope import Scope
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
@@ -294,7 +294,7 @@ def added_columns(table: Table, loaded: Sequence[Column]) -> list[Column]:
 
 def staging_of(load: Load) -> Name:
     if not load.staging:
-        raise EtlError(value_free("its staged rows are gone. Load it again."))
+        raise EtlError.value_free("its staged rows are gone. Load it again.")
     return load.staging
 
 
@@ -302,7 +302,7 @@ def require_staged_rows(target: Target, load: Load) -> None:
     """Stop if a load's staging table is gone, or would look empty to our user."""
     catalog = target.engine.catalog
     if not catalog.is_taken(staging_of(load)):
-        raise EtlError(value_free("its staged rows are gone. Load it again."))
+        raise EtlError.value_free("its staged rows are gone. Load it again.")
     catalog.require_visible(staging_of(load))
 
 

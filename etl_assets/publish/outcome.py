@@ -11,7 +11,7 @@ from etl_assets.engines.conditions import by_value, differ, digest, in_order
 from etl_assets.engines.plan import PublishPlan
 from etl_assets.engines.scope import OPERATION, Scope
 from etl_assets.engines.session import Session
-from etl_assets.errors import DatabaseError, EtlError, value_free
+from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.project.types import Name
 from etl_assets.publish.mode_context import ModeContext
 
@@ -69,11 +69,9 @@ class Outcome:
         self.before = plan.current.columns if plan.current else {}
         self.staged, self.target = map(session.table, (plan.staged.name, plan.request.target))
         if plan.current and (new := [n for n in plan.request.key if n not in self.before]):
-            raise EtlError(
-                value_free(
-                    f"the table has no column {new[0]}, by which {self.basis.table.mode} matches "
-                    "rows. Add and fill it, or load a table of another name."
-                )
+            raise EtlError.value_free(
+                f"the table has no column {new[0]}, by which {self.basis.table.mode} matches "
+                "rows. Add and fill it, or load a table of another name."
             )
 
     def create(self, name: Name, *, with_operation: bool = True) -> None:

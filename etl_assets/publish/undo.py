@@ -11,7 +11,7 @@ from etl_assets.engines.conditions import columns_of, delete_from, digest
 from etl_assets.engines.plan import PublishPlan
 from etl_assets.engines.scope import OPERATION, Scope, operation
 from etl_assets.engines.session import Session
-from etl_assets.errors import EtlError, counted, value_free
+from etl_assets.errors import EtlError, counted
 from etl_assets.project.types import Name
 from etl_assets.publish.modes.merge import KeyedRows
 from etl_assets.publish.modes.period import Period
@@ -40,7 +40,7 @@ def scope_of(
     if not undo:
         return WholeTable()
     if not current:
-        raise EtlError(value_free("the table is gone, and only its last changes were kept."))
+        raise EtlError.value_free("the table is gone, and only its last changes were kept.")
     if "period" in undo:
         column, *bounds = undo["period"]
         return Period(column, *map(_moment, bounds))
@@ -50,10 +50,8 @@ def scope_of(
         scope.set_twins_aside(engine, kept, current)
         return scope
     if not engine.staging.index_key(kept, key):
-        raise EtlError(
-            value_free(
-                f"several of its rows had the same {', '.join(key)}, so none can be restored."
-            )
+        raise EtlError.value_free(
+            f"several of its rows had the same {', '.join(key)}, so none can be restored."
         )
     engine.staging.analyze(kept, columns=[*key, OPERATION.name])
     return KeyedRows(key, removal="I", updates=columns)
@@ -109,9 +107,7 @@ class UnkeyedRows(Scope):
             f"join ({added}) a on a.etl_row = p.etl_row where p.etl_n > a.etl_n"
         ).count
         if found < inserted:
-            raise EtlError(
-                value_free(
-                    f"{counted(inserted - found, 'row')} of its last publication can no longer be "
-                    "found as published, so that cannot be undone exactly."
-                )
+            raise EtlError.value_free(
+                f"{counted(inserted - found, 'row')} of its last publication can no longer be "
+                "found as published, so that cannot be undone exactly."
             )

@@ -3,7 +3,7 @@
 import inspect
 
 from etl_assets import stopping, usercode
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.project.model.tasks import PythonTask
 from etl_assets.sources.context import Context
 from etl_assets.tasks.execution import Execution
@@ -30,9 +30,7 @@ def perform(execution: Execution[PythonTask]) -> int | None:
     result = stopping.call(call, run.stop)
     if inspect.isgenerator(result) or inspect.iscoroutine(result):
         result.close()
-        raise EtlError(
-            value_free(
-                f"{task.python} did not run: a task is a plain function, without yield or async."
-            )
+        raise EtlError.value_free(
+            f"{task.python} did not run: a task is a plain function, without yield or async."
         )
     return result if type(result) is int else None

@@ -2,7 +2,7 @@
 
 import datetime as dt
 
-from etl_assets.errors import EtlError, ignoring, value_free
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.tasks import Attempt
 from etl_assets.project.model.tasks import Task
@@ -17,7 +17,7 @@ def perform(run: Run, task: Task) -> int | None:
     if task.kind == "virtual":
         return None
     if name := run.project.origin.environment:
-        raise EtlError(value_free(f"no task runs in the environment {name}."))
+        raise EtlError.value_free(f"no task runs in the environment {name}.")
     require_awaited(run.whole, task, run.stop, run.id)
     performer = registry().tasks[task.kind].work
     label, attempt = _label(run, task), None

@@ -18,7 +18,7 @@ from etl_assets.engines.generic import reading, tsql_values
 from etl_assets.engines.mariadb import server_settings
 from etl_assets.engines.mariadb.users_sql import UsersSql
 from etl_assets.engines.session import Batches, Binds, Result, Session
-from etl_assets.errors import DatabaseError, EtlError, ignoring, value_free
+from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.project.sql import statements
 from etl_assets.project.types import Name
 
@@ -49,8 +49,8 @@ class GenericSession(Session):
     def _url(self) -> sa.URL:
         scheme = self.settings.url.get_backend_name()
         if (backend := self.dialect.schemes.get(scheme, scheme)) == "sqlite":
-            raise EtlError(
-                value_free(f"connection {self.settings.name} is SQLite, which needs engine: auto.")
+            raise EtlError.value_free(
+                f"connection {self.settings.name} is SQLite, which needs engine: auto."
             )
         url = self.settings.url.set(drivername="+".join(filter(None, (backend, self._driver))))
         return url.set(query={}) if self._driver == "pymysql" else url

@@ -19,7 +19,7 @@ from etl_assets.engines.names import private_schema_of, shorten
 from etl_assets.engines.postgres import row_security
 from etl_assets.engines.session import Binds
 from etl_assets.engines.staging import EncodedRows, Key, Rows, Staging, create_private_schema
-from etl_assets.errors import DatabaseError, EtlError, value_free
+from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.project.types import Column, ColumnType, Name
 
 _INSERT_ROWS = 5000
@@ -73,11 +73,9 @@ class GenericStaging(Staging):
             return
         for name, values in zip(batch.schema.names, batch.columns, strict=True):
             if pa.types.is_floating(values.type) and pc.is_finite(values).false_count:
-                raise EtlError(
-                    value_free(
-                        f"column {name} holds NaN or an infinity, which this database cannot "
-                        "store. Make those values NULL in the source."
-                    )
+                raise EtlError.value_free(
+                    f"column {name} holds NaN or an infinity, which this database cannot "
+                    "store. Make those values NULL in the source."
                 )
 
     def _rows(self, batch: pa.RecordBatch) -> list[dict[str, Any]]:

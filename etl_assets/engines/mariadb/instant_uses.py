@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from etl_assets.engines.mariadb.instants import IN_UTC, Time, Times, is_constant, is_now, passed_on
 from etl_assets.engines.sql_tracing import parent_of
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 
 COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _KEEPING_INSTANTS = (exp.Tuple, exp.Ordered, exp.Group, exp.Window, exp.Is, exp.Count, exp.From)
@@ -85,7 +85,7 @@ def require_known_zone(times: Sequence[Time]) -> None:
 
 def refusal(advice: str) -> EtlError:
     in_utc = "?init_command=set+time_zone='%2B00:00'"
-    return EtlError(value_free(f"{advice}, or have the connection's SQL run in UTC: {in_utc}"))
+    return EtlError.value_free(f"{advice}, or have the connection's SQL run in UTC: {in_utc}")
 
 
 def _is_value(node: exp.Expr | None) -> bool:

@@ -18,7 +18,7 @@ from etl_assets.engines.plan import PublishRequest
 from etl_assets.engines.publisher import Plans, Replay, Swap
 from etl_assets.engines.session import rolled_back
 from etl_assets.engines.staging import Staging
-from etl_assets.errors import DatabaseError, EtlError, ignoring, value_free
+from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.project.types import Name
 
 _ENDING = dt.timedelta(seconds=10)
@@ -142,6 +142,6 @@ def recover(staging: Staging, target: Name | None, replay: Replay) -> None:
             if unattended:
                 entry.finish()
             elif target:
-                raise EtlError(
-                    value_free(f"an earlier publication of {target} has not ended."), transient=True
+                raise EtlError.value_free(
+                    f"an earlier publication of {target} has not ended.", transient=True
                 )

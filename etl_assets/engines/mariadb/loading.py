@@ -11,7 +11,7 @@ from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.mariadb import row_id, types, wire
 from etl_assets.engines.mariadb.session import DUPLICATE, MariadbSession
 from etl_assets.engines.streams import side_by_side
-from etl_assets.errors import DatabaseError, EtlError, value_free
+from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.project.types import Name
 from etl_assets.stopping import ahead
 
@@ -114,8 +114,8 @@ class Loader:
         if warnings and (found := session.rows("show warnings limit 1")):
             raise DatabaseError(f"{found[0][2]}.", code=str(found[0][1]))
         if warnings or loaded != expected:
-            raise DatabaseError(
-                value_free(f"the server took {loaded:,} of {expected:,} rows, or changed some.")
+            raise DatabaseError.value_free(
+                f"the server took {loaded:,} of {expected:,} rows, or changed some."
             )
 
 
@@ -131,11 +131,9 @@ def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
 def _storable(values: pa.Array, column: StoredColumn) -> pa.Array:
     kind = values.type
     if pa.types.is_floating(kind) and pc.is_finite(values).false_count:
-        raise EtlError(
-            value_free(
-                f"column {column.name} holds NaN or an infinity, which MariaDB and MySQL cannot "
-                "store. Make those values NULL in the source."
-            )
+        raise EtlError.value_free(
+            f"column {column.name} holds NaN or an infinity, which MariaDB and MySQL cannot "
+            "store. Make those values NULL in the source."
         )
     word, sizes = types.parts(column.native)
     if word in ("varchar", "varbinary") and _longest(pc.binary_length(values)) > sizes[0]:

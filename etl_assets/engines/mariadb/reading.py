@@ -16,7 +16,7 @@ from etl_assets.engines.mariadb import prepared, types, wire, zones
 from etl_assets.engines.mariadb.information_schema import columns_of
 from etl_assets.engines.mariadb.text_rows import TextRows
 from etl_assets.engines.session import Batches, Binds, Session
-from etl_assets.errors import EtlError, ignoring, value_free
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.project.types import MAX_PRECISION, ColumnType, Name
 
 _NATIVE = {
@@ -82,11 +82,9 @@ def _query(
         fields = wire.fields(result.cursor)
         try:
             if floats := [field.name for field in fields if prepared.is_rounded(field)]:
-                raise EtlError(
-                    value_free(
-                        f"the server would round {', '.join(floats)} to six digits, since it does "
-                        "not prepare this query. Cast each FLOAT to DOUBLE in it."
-                    )
+                raise EtlError.value_free(
+                    f"the server would round {', '.join(floats)} to six digits, since it does "
+                    "not prepare this query. Cast each FLOAT to DOUBLE in it."
                 )
             each = map(partial(prepared.forgotten, result.cursor), arrow.rows_of(result))
             yield fields, TextRows(each, wire.UnreadRows(result.cursor))
@@ -142,11 +140,9 @@ def _bits(field: Any, values: pa.Array) -> pa.Array:
         readings = {int.from_bytes(sent)} if len(sent) == size else set()
         readings |= {int(sent)} if re.fullmatch(rb"0|[1-9]\d*", sent) else set()
         if len(numbers := [n for n in readings if n < 2**field.length]) != 1:
-            raise EtlError(
-                value_free(
-                    f"column {field.name} is an expression of bits, which the server sends in a "
-                    "way that can be read as two numbers. Add + 0 to it."
-                )
+            raise EtlError.value_free(
+                f"column {field.name} is an expression of bits, which the server sends in a "
+                "way that can be read as two numbers. Add + 0 to it."
             )
         return numbers[0].to_bytes(size)
 

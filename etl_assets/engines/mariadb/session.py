@@ -15,7 +15,7 @@ from etl_assets.engines.mariadb import reading, server_settings, url_options, wi
 from etl_assets.engines.mariadb.information_schema import columns_of
 from etl_assets.engines.mariadb.users_sql import UsersSql
 from etl_assets.engines.session import Batches, Binds, Result, Session
-from etl_assets.errors import DatabaseError, EtlError, ignoring, value_free
+from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.project.types import Name
 
 DUPLICATE = "1062"
@@ -60,11 +60,9 @@ class MariadbSession(Session):
         ((version, database, modes),) = self.rows("select version(), database(), @@sql_mode")
         self.default_schema = schema or database
         if not self.default_schema:
-            raise EtlError(
-                value_free(
-                    f"the URL of connection {self.settings.name} names no database, "
-                    "as in mysql://user:password@host/database."
-                )
+            raise EtlError.value_free(
+                f"the URL of connection {self.settings.name} names no database, "
+                "as in mysql://user:password@host/database."
             )
         self.is_mariadb = "mariadb" in version.lower()
         self.collation = "utf8mb4_nopad_bin" if self.is_mariadb else "utf8mb4_0900_bin"
@@ -128,11 +126,9 @@ class MariadbSession(Session):
             if not wire.is_file_request(error):
                 raise
             self.connection.invalidate()
-            raise EtlError(
-                value_free(
-                    "the server asked for a local file, and none is ever sent. "
-                    "Load the file as a table with a csv source."
-                )
+            raise EtlError.value_free(
+                "the server asked for a local file, and none is ever sent. "
+                "Load the file as a table with a csv source."
             ) from None
 
     @contextmanager

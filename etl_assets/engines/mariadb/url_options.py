@@ -8,7 +8,7 @@ from pymysql.optionfile import Parser
 
 from etl_assets.engines.mariadb import tls
 from etl_assets.engines.session import Settings
-from etl_assets.errors import EtlError, suggestion, value_free
+from etl_assets.errors import EtlError, suggestion
 
 _NUMBERS = {
     "port": 65_535,
@@ -33,7 +33,7 @@ def arguments(settings: Settings) -> dict[str, Any]:
     try:
         return _arguments(settings)
     except EtlError as error:
-        raise EtlError(value_free(f"in the URL of connection {settings.name}, {error}")) from None
+        raise EtlError.value_free(f"in the URL of connection {settings.name}, {error}") from None
 
 
 def _arguments(settings: Settings) -> dict[str, Any]:

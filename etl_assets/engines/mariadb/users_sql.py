@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from etl_assets.engines.mariadb import server_warnings, zones
 from etl_assets.engines.session import Binds, Session
-from etl_assets.errors import DatabaseError, EtlError, ignoring, value_free
+from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.project.sql import statements
 
 _UNKNOWN_ZONE = "1298"
@@ -76,11 +76,9 @@ class UsersSql:
         sql = _NOW.sub(partial(_as_literal, dt.datetime.now(zone).replace(tzinfo=None)), sql)
         statement = LocalTime(self.session, sql, {}, zone, dt.UTC)
         if statement.needs_name:
-            raise EtlError(
-                value_free(
-                    "its `deletes: when` converts a time in a way that cannot follow the project's "
-                    "timezone. Work that out as a column of the source, and name the column."
-                )
+            raise EtlError.value_free(
+                "its `deletes: when` converts a time in a way that cannot follow the project's "
+                "timezone. Work that out as a column of the source, and name the column."
             )
         return statement.sql
 
@@ -151,13 +149,11 @@ class UsersSql:
         except DatabaseError as error:
             if error.code != _UNKNOWN_ZONE:
                 raise
-            raise EtlError(
-                value_free(
-                    f"its SQL may convert a TIMESTAMP or a Unix time where we cannot see it, as in "
-                    f"a view or a routine, and the server does not know when the clocks of {zone} "
-                    "change. Load its time zone tables with mysql_tzinfo_to_sql, or have the "
-                    "connection's SQL run in UTC: ?init_command=set+time_zone='%2B00:00'"
-                )
+            raise EtlError.value_free(
+                f"its SQL may convert a TIMESTAMP or a Unix time where we cannot see it, as in "
+                f"a view or a routine, and the server does not know when the clocks of {zone} "
+                "change. Load its time zone tables with mysql_tzinfo_to_sql, or have the "
+                "connection's SQL run in UTC: ?init_command=set+time_zone='%2B00:00'"
             ) from None
         self.session.raw.zone = zone
 

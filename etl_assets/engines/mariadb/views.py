@@ -8,7 +8,7 @@ from etl_assets.engines.mariadb.staging import MariadbStaging
 from etl_assets.engines.names import work_name
 from etl_assets.engines.publisher import Publisher, Swap
 from etl_assets.engines.session import Session
-from etl_assets.errors import EtlError, ignoring, value_free
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.project.types import Name
 
 
@@ -32,11 +32,9 @@ def publish(publisher: Publisher, staging: MariadbStaging, swap: Swap) -> None:
     _drop(staging, new, old)
     try:
         if session.exact_sql(plan.request.view) != plan.request.view:
-            raise EtlError(
-                value_free(
-                    "it takes a decimal with no size, which this database keeps as text, for a "
-                    "number. Cast that to a size, as in cast(amount as decimal(20,2))."
-                )
+            raise EtlError.value_free(
+                "it takes a decimal with no size, which this database keeps as text, for a "
+                "number. Cast that to a size, as in cast(amount as decimal(20,2))."
             )
         with session.users_sql():  # A view keeps the collation under which it was made.
             session.execute(f"{creating} {session.table(new)} as\n{plan.request.view}\n")

@@ -8,7 +8,7 @@ from functools import cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 
 _WEEK = 7 * 86_400
 _YEAR_ZERO_TO_1970 = 62_167_219_200
@@ -59,11 +59,9 @@ def _by_interval(value: str, edges: list[int], zone: dt.tzinfo, offset: int) -> 
 def instant_of(local: dt.datetime, zone: dt.tzinfo) -> dt.datetime:
     """Give a local time in UTC, with no zone. One that occurs twice stops the table."""
     if zone.utcoffset(local.replace(fold=0)) != zone.utcoffset(local.replace(fold=1)):
-        raise EtlError(
-            value_free(
-                f"a TIMESTAMP is in the hour that {zone} has twice, and this SQL cannot tell the "
-                "two apart. Select unix_timestamp(COLUMN) instead, with format: epoch_s."
-            )
+        raise EtlError.value_free(
+            f"a TIMESTAMP is in the hour that {zone} has twice, and this SQL cannot tell the "
+            "two apart. Select unix_timestamp(COLUMN) instead, with format: epoch_s."
         )
     return local.replace(tzinfo=zone).astimezone(dt.UTC).replace(tzinfo=None)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from etl_assets.engines.catalog import SourceTable, StoredColumn
 from etl_assets.engines.postgres.types import type_of
 from etl_assets.engines.session import Session
-from etl_assets.errors import DatabaseError, EtlError, ignoring, value_free
+from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.project.types import Name
 
 _READABLE = (
@@ -141,9 +141,7 @@ def require_in_snapshot(session: Session, name: Name) -> None:
     session.execute(f"select from {session.table(name)} limit 0")  # Its lock keeps both away.
     binds = {"schema": name.schema, "table": name.table, "quoted": session.table(name)}
     if session.value(f"select ({_CHANGED}) or ({_READS_OTHERS})", **binds):
-        raise EtlError(
-            value_free(
-                f"{name} was truncated, rewritten or replaced after the run's snapshot was taken, "
-                "which so cannot show its rows. Run again."
-            )
+        raise EtlError.value_free(
+            f"{name} was truncated, rewritten or replaced after the run's snapshot was taken, "
+            "which so cannot show its rows. Run again."
         )

@@ -21,7 +21,7 @@ from etl_assets.engines.sql_tracing import Outputs, cte_of
 from etl_assets.engines.sqlite import decimals, long_decimals
 from etl_assets.engines.sqlite.number_types import Number, NumberTypes, summand
 from etl_assets.engines.sqlite.values import has_text_affinity, type_of
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.project.types import Name
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul)
@@ -166,11 +166,9 @@ class ExactSql:
     def _add_up_slowly(self, whole: exp.Expr, call: exp.Expr, operand: exp.Expr) -> None:
         """Use our own aggregate. `whole` is the call with its FILTER and OVER."""
         if isinstance(whole, exp.Window) and _may_be_empty(whole):  # Python's driver would crash.
-            raise EtlError(
-                value_free(
-                    "SQLite cannot exactly add up decimals of unknown places, such as quotients, "
-                    "over a window that may be empty. Put the operand in round(…, PLACES)."
-                )
+            raise EtlError.value_free(
+                "SQLite cannot exactly add up decimals of unknown places, such as quotients, "
+                "over a window that may be empty. Put the operand in round(…, PLACES)."
             )
         if isinstance(call, exp.Anonymous):
             self._edits.wrap(whole, " coalesce(", ", 0.0)")

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from etl_assets.engines.sqlite.number_types import Number, NumberTypes
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 
 _TAKING_TEXT = (
     exp.Is, exp.Collate, exp.DPipe, exp.Like, exp.Length, exp.Substring, exp.Typeof,
@@ -24,12 +24,10 @@ def require_exact_use(node: exp.Expr, types: NumberTypes) -> None:
 
 def refusal(column: str) -> EtlError:
     name = column.rpartition(".")[2]
-    return EtlError(
-        value_free(
-            f"{column} holds a decimal of more than 15 digits, so SQLite keeps it as text, and "
-            f"cannot compute with it, compare it or sort it exactly. If 15 digits will do, write "
-            f"cast({name} as real) there. Otherwise keep the table in PostgreSQL or MariaDB."
-        )
+    return EtlError.value_free(
+        f"{column} holds a decimal of more than 15 digits, so SQLite keeps it as text, and "
+        f"cannot compute with it, compare it or sort it exactly. If 15 digits will do, write "
+        f"cast({name} as real) there. Otherwise keep the table in PostgreSQL or MariaDB."
     )
 
 

@@ -13,7 +13,7 @@ from etl_assets.engines.conditions import ONLY_COLUMNS
 from etl_assets.engines.session import Batches, Binds, Session
 from etl_assets.engines.sqlite import decimals
 from etl_assets.engines.sqlite.values import has_text_affinity, type_of
-from etl_assets.errors import EtlError, ignoring, value_free
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.project.types import MAX_PRECISION, Column, ColumnType, Name
 
 _ROWS = "temp._etl_rows"
@@ -128,11 +128,9 @@ def exactly(session: Session, sql: str, binds: Binds) -> tuple[str, list[int | N
     except (SqlglotError, RecursionError):
         for name, kind in named.items():
             if kind == "text":
-                raise EtlError(
-                    value_free(
-                        f"{name} keeps decimals as text, and this SQL cannot be parsed to see "
-                        "whether it takes them for numbers. Write it more simply."
-                    )
+                raise EtlError.value_free(
+                    f"{name} keeps decimals as text, and this SQL cannot be parsed to see "
+                    "whether it takes them for numbers. Write it more simply."
                 ) from None
         return sql, []
 

@@ -63,8 +63,8 @@ class SqliteSession(Session):
     def opened(self) -> Iterator[Self]:
         self.default_schema = None
         if not self.settings.read_only and not self.file.parent.is_dir():
-            raise EtlError(
-                value_free(f"cannot create {self.file}: there is no folder {self.file.parent}.")
+            raise EtlError.value_free(
+                f"cannot create {self.file}: there is no folder {self.file.parent}."
             )
         with super().opened():
             yield self

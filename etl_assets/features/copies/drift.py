@@ -91,9 +91,7 @@ def require_allowed(table: Table, source: str, found: list[Change]) -> None:
         why = "The rows that it holds already may lose values or their key"
     else:
         return
-    raise EtlError(
-        value_free(
-            f"{source} has changed: {'; '.join(change.text for change in found)}. {why}. "
-            f"Allow the change once with --alter {table.name}."
-        )
+    raise EtlError.value_free(
+        f"{source} has changed: {'; '.join(change.text for change in found)}. {why}. "
+        f"Allow the change once with --alter {table.name}."
     )

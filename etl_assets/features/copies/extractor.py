@@ -170,7 +170,7 @@ class TableExtractor(StreamExtractor):
                 f"{first.table.name} and {own.table.name} were read from different snapshots of "
                 f"{copy}, so they may not agree. Their warnings say why. Run them again."
             )
-            raise EtlError(value_free(cause))
+            raise EtlError.value_free(cause)
 
     def is_still_new(self, load: Load) -> bool:
         """Raise if a later snapshot is published, whose rows this load's keys would delete."""

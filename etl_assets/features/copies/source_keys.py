@@ -7,7 +7,7 @@ from itertools import chain
 import pyarrow as pa
 
 from etl_assets.engines import arrow
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
 from etl_assets.pipeline.target import Target, staging_of
@@ -44,7 +44,7 @@ def require_staged(target: Target, load: Load) -> None:
     if not (
         staged and engine.catalog.describe(name) and engine.session.count(name) == staged["count"]
     ):
-        raise EtlError(value_free("the keys of its source are not staged any more. Load it again."))
+        raise EtlError.value_free("the keys of its source are not staged any more. Load it again.")
 
 
 def _keys(

@@ -32,21 +32,17 @@ def _require_faithful(run: Run, reading: TableReading) -> None:
     """Stop if the copy would lack rows, or would be of another moment than the other tables."""
     table, source, session = reading.table, reading.source, reading.engine.session
     if reading.found.hides_rows and not source.where:
-        raise SourceError(
-            value_free(
-                f"row security may hide rows of {source.table} from our user. Give it BYPASSRLS "
-                'or, to copy just the rows that it sees, give the source `where: "true"`.'
-            )
+        raise SourceError.value_free(
+            f"row security may hide rows of {source.table} from our user. Give it BYPASSRLS "
+            'or, to copy just the rows that it sees, give the source `where: "true"`.'
         )
     copy = copy_of(run.project, table)
     is_covered = reading.found.is_in_snapshot and session.dialect.sql.snapshot
     if copy and not is_covered and len(run.snapshots.tables(run.project, copy)) > 1:
-        raise SourceError(
-            value_free(
-                f"no snapshot of {session.settings.name} covers {source.table}, so it may not "
-                f"agree with the other tables of {copy}. To read each as it is when its turn "
-                "comes, give the copy `snapshot: false`."
-            )
+        raise SourceError.value_free(
+            f"no snapshot of {session.settings.name} covers {source.table}, so it may not "
+            f"agree with the other tables of {copy}. To read each as it is when its turn "
+            "comes, give the copy `snapshot: false`."
         )
 
 
@@ -85,11 +81,9 @@ def reading_of(run: Run, table: Table, engine: Engine, partners: Partners) -> Ta
         is_copied = table.name in run.project.origin.copied
         known = (n.table for n in catalog.source_names() if n.schema == name.schema)
         hint = "If it is gone for good: etl-assets discover" if is_copied else None
-        raise SourceError(
-            value_free(
-                f"{engine.session.settings.name} has no table {name}, or our user may not see it. "
-                f"{hint or suggestion(name.table, known)}"
-            )
+        raise SourceError.value_free(
+            f"{engine.session.settings.name} has no table {name}, or our user may not see it. "
+            f"{hint or suggestion(name.table, known)}"
         )
     binds = {**run.binds(table), **partners.binds}
     if relation or name.table != catalog.qualified(source.name).table:
@@ -103,8 +97,8 @@ def reading_of(run: Run, table: Table, engine: Engine, partners: Partners) -> Ta
         reading.where = partners.redirect(engine, f"{start}(\n{source.where}\n)")[len(start) :]
     if table.write_mode.needs_key and not reading.key:
         lack = "a part of its primary key is not read" if found.key else "it has no primary key"
-        raise SourceError(
-            value_free(f"{table.mode} needs a key. {source.table} gives none: {lack}. Set `key`.")
+        raise SourceError.value_free(
+            f"{table.mode} needs a key. {source.table} gives none: {lack}. Set `key`."
         )
     reading.notes = drift.notes_of(reading)
     return reading

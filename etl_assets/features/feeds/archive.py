@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Sequence
 from itertools import count
 
-from etl_assets.errors import EtlError, counted, value_free
+from etl_assets.errors import EtlError, counted
 from etl_assets.features.feeds.shared_files import OtherReaders
 from etl_assets.ledger.files import FileRecord
 from etl_assets.pipeline.target import Target
@@ -101,7 +101,7 @@ def require_archive_untouched(target: Target, place: files.Place) -> None:
                     f"{file.name} has changed since it was loaded and archived, so the table lacks "
                     f"some of its rows. To have it loaded again, move it back to {record.path}."
                 )
-                raise EtlError(value_free(cause))
+                raise EtlError.value_free(cause)
 
 
 def _is_published(file: StoredFile, record: FileRecord) -> bool:
@@ -117,7 +117,7 @@ def _move(place: files.Place, file: StoredFile, digest: str) -> str:
     while not store.move(file, path := posixpath.join(folder, name)):
         for there in store.list(path):
             if there.name == file.name:
-                raise EtlError(value_free(f"{file.name} lies in the archive already."))
+                raise EtlError.value_free(f"{file.name} lies in the archive already.")
             is_alike = there.name == store.name_of(path) and there.size == file.size
             if is_alike and HashedFile.of(there).digest == digest:
                 store.remove(file)

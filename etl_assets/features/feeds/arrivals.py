@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import cast
 
 from etl_assets.engines import connect
-from etl_assets.errors import EtlError, ignoring, value_free
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger import Ledger
 from etl_assets.project.model.sources import FileSource
 from etl_assets.project.model.spec import ProjectSpec
@@ -33,8 +33,8 @@ def looking(project: ProjectSpec, source: FileSource, date: dt.date) -> Iterator
         with files.place_of(project, source, date, stop) as place:
             yield place
     except Stopped:
-        raise EtlError(
-            value_free(f"its store took more than {_PATIENCE:g}s."), transient=True
+        raise EtlError.value_free(
+            f"its store took more than {_PATIENCE:g}s.", transient=True
         ) from None
     finally:
         timer.cancel()

@@ -62,7 +62,7 @@ class Feed:
                 self.set_aside[file.name] = fault
                 run.warn(f"{file.name} was set aside, and stays new: {fault.reason}")
             elif cause := self._uncorrectable(file):
-                raise EtlError(value_free(cause))
+                raise EtlError.value_free(cause)
         self.files = [file for file in self.files if file.name not in self.set_aside]
         if source.bad_files == "set_aside":
             rejected.is_per_file = True
@@ -189,11 +189,9 @@ def _require_named_rows(target: Target, records: Sequence[FileRecord]) -> None:
     again = next((record for record in records if record.supersedes), None)
     session, column = target.engine.session, target.table.file_column or ""
     if again and (count := session.count(target.name, f"t.{session.quote(column)} is null")):
-        raise EtlError(
-            value_free(
-                f"{again.path} was loaded before, and {column} is NULL in {counted(count, 'row')}, "
-                "which may be from it. Fill that column in the database, to tell them apart."
-            )
+        raise EtlError.value_free(
+            f"{again.path} was loaded before, and {column} is NULL in {counted(count, 'row')}, "
+            "which may be from it. Fill that column in the database, to tell them apart."
         )
 
 
@@ -236,8 +234,8 @@ def has_unpublished_files(target: Target, load: Load) -> bool:
     if clashes := clashes or (
         [] if REPEATED_FILE in load.accepted else [*_repeated(records, held)]
     ):
-        raise EtlError(
-            value_free(f"another run has loaded {clashes[0]} meanwhile. Run again for the rest.")
+        raise EtlError.value_free(
+            f"another run has loaded {clashes[0]} meanwhile. Run again for the rest."
         )
     if appends and taken:
         ledger.files.amend((record, {"replaces": 1}) for record in taken)

@@ -11,7 +11,7 @@ from sqlalchemy.schema import CreateTable
 from etl_assets.engines import Engine
 from etl_assets.engines.names import ledger_name
 from etl_assets.engines.publisher import SubscriberNotice
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.ledger.migrations import hourly_verdicts, private_schema
 from etl_assets.ledger.migrations.first_fingerprints import restate_fingerprints
 from etl_assets.ledger.migrations.operations import add_indexes_if_allowed, create_tables
@@ -52,11 +52,9 @@ def version_of(engine: Engine, tables: Tables) -> int:
     if not engine.catalog.is_taken(name):
         return 0
     if (version := session.value(tables.version) or 0) > len(STEPS):
-        raise EtlError(
-            value_free(
-                f"the ledger in {session.settings.name} has format {version}, and this "
-                f"release reads up to {len(STEPS)}. Upgrade etl-assets."
-            )
+        raise EtlError.value_free(
+            f"the ledger in {session.settings.name} has format {version}, and this "
+            f"release reads up to {len(STEPS)}. Upgrade etl-assets."
         )
     return version
 
@@ -107,7 +105,7 @@ def _upgrade(engine: Engine, tables: Tables, project: ProjectSpec, alter: bool) 
             f"the ledger in {session.settings.name} has an older format, and an environment does "
             "not write production. Upgrade production first: its next run migrates the ledger."
         )
-        raise EtlError(value_free(cause))
+        raise EtlError.value_free(cause)
     if not alter and (needed := notice(engine, tables)):
         raise SubscribersUnprepared(needed)
     with session.lock("ledger"):

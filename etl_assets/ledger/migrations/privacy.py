@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from etl_assets.engines import Engine
 from etl_assets.engines.names import private_schema_of, work_name
-from etl_assets.errors import DatabaseError, EtlError, value_free
+from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.ledger.migrations import private_schema
 from etl_assets.ledger.migrations.operations import create_tables
 from etl_assets.ledger.publications import Publications
@@ -36,7 +36,7 @@ def close_to_readers(engine: Engine, tables: Tables) -> None:
             f"the ledger's unpublished rows cannot be closed to readers: {error} "
             "Run once as the user who owns the tables whose names begin with _etl_."
         )
-        raise EtlError(value_free(cause)) from None
+        raise EtlError.value_free(cause) from None
     if schema := private_schema_of(engine.session):
         for table, role in ((tables.loads, "staging"), (tables.publications, "previous")):
             has_one = table.c[f"{role}_table"].is_not(None)

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from etl_assets.engines import Engine
 from etl_assets.engines.names import PREFIX, private_schema_of
 from etl_assets.engines.staging import create_private_schema
-from etl_assets.errors import DatabaseError, EtlError, value_free
+from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.ledger.migrations.operations import create_tables
 from etl_assets.ledger.tables import Tables
 from etl_assets.project.types import Name
@@ -36,7 +36,7 @@ def create(engine: Engine) -> None:
             f"Have this run:\n  {grant};\nOr give the connection a `work_schema` that only our "
             "user can read."
         )
-        raise EtlError(value_free(cause)) from None
+        raise EtlError.value_free(cause) from None
 
 
 def move(engine: Engine, name: Name, schema: str | None) -> None:

@@ -10,7 +10,7 @@ import sqlglot
 from sqlglot import exp
 
 from etl_assets.dialects import Dialect
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.project.sql import statements
 from etl_assets.project.sql.table_references import TableReference, table_references
 from etl_assets.project.types import Name
@@ -147,18 +147,16 @@ def redirect(
     try:
         tree = _parsed(sql, dialect)
     except _UnparsedSql as why:
-        raise EtlError(
-            value_free(f"its SQL cannot be led to the rows that it must read here, because {why}.")
+        raise EtlError.value_free(
+            f"its SQL cannot be led to the rows that it must read here, because {why}."
         ) from None
     edits, moved = [], set()
     for reference in _references(tree, sql, dialect):
         if not reference.written and (relation := replace(reference.name_from(database))):
             if reference.node.catalog and not database:
-                raise EtlError(
-                    value_free(
-                        f"its SQL reads {reference.name} in {reference.node.catalog}, which may or "
-                        "may not be our database. End the connection's URL with /DATABASE."
-                    )
+                raise EtlError.value_free(
+                    f"its SQL reads {reference.name} in {reference.node.catalog}, which may or "
+                    "may not be our database. End the connection's URL with /DATABASE."
                 )
             edits.append(_replacement(sql, reference, relation))
             moved.add(reference.name.table.lower())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 
 from etl_assets.dialects import POSTGRES_QUOTING, Dialect
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 
 _MARKS = r"(?P<mark>(?<![:\w]):[^\W\d]\w*|(?<![@\w])@(?:staged|published)\b|;)"
 _COMMENT = ("--", "/*", "#")
@@ -95,7 +95,7 @@ def one(sql: str, dialect: Dialect) -> str:
     batches = _batches(sql, dialect) if dialect.runs_batches else [sql]
     pieces = [p for batch in batches for p in _pieces(batch, dialect) if code(p, dialect).strip()]
     if len(pieces) != 1:
-        raise EtlError(value_free(f"its SQL must be one statement, not {len(pieces)}."))
+        raise EtlError.value_free(f"its SQL must be one statement, not {len(pieces)}.")
     return pieces[0]
 
 

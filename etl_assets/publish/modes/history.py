@@ -9,7 +9,7 @@ from typing import Any
 
 from etl_assets.engines.conditions import among, columns_of, same
 from etl_assets.engines.scope import Scope, operation
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.project.model.modes import VALID_FROM, VALID_TO
 from etl_assets.project.types import ColumnType, Name
 from etl_assets.publish.mode_context import ModeContext
@@ -38,8 +38,8 @@ class History(KeyedOutcome):
 
     def derive(self, outcome: Outcome) -> None:
         if outcome.plan.current and VALID_TO not in outcome.before:
-            raise EtlError(
-                value_free(f"the table has {VALID_FROM}, but no column {VALID_TO}. Add it.")
+            raise EtlError.value_free(
+                f"the table has {VALID_FROM}, but no column {VALID_TO}. Add it."
             )
         events = _Events(self, outcome)
         events.add_loaded()
@@ -61,11 +61,9 @@ class _Events:
         self.table, self.latest = outcome.open_scratch(), scope.basis.table.latest_column
         self.now = _as(scope.basis.started_at, outcome.columns[VALID_FROM].type)
         if self.now is None and (scope.missing and not scope.mark):
-            raise EtlError(
-                value_free(
-                    f"a missing key's version ends when the load starts, and {self.latest} is not "
-                    "a date or a timestamp. Remove `missing`, or give `mark`."
-                )
+            raise EtlError.value_free(
+                f"a missing key's version ends when the load starts, and {self.latest} is not "
+                "a date or a timestamp. Remove `missing`, or give `mark`."
             )
         self.begins, self.ends = columns_of(self.session, "t", [VALID_FROM, VALID_TO])
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from etl_assets.atomic_file import replacing
 from etl_assets.engines.presentation import presented
-from etl_assets.errors import EtlError, value_free
+from etl_assets.errors import EtlError
 from etl_assets.ledger.recorded_types import connect
 from etl_assets.project.model.tasks import ExportTask
 from etl_assets.project.sql import statements
@@ -29,7 +29,7 @@ def perform(execution: Execution[ExportTask]) -> int:
     to = project.dated(execution.task.export.to, run.date)
     path = PurePosixPath(to)
     if path.suffix.lower() not in WRITERS:
-        raise EtlError(value_free(f"{path.name} must end in one of {', '.join(WRITERS)}."))
+        raise EtlError.value_free(f"{path.name} must end in one of {', '.join(WRITERS)}.")
     write = import_module(f"{__name__}.{WRITERS[path.suffix.lower()]}").write
     with located(project, execution.task.export.store, to, run.stop) as (store, inner):
         if isinstance(store, Remote):
@@ -69,11 +69,11 @@ def _batches(execution: Execution[ExportTask]) -> Iterator[pa.RecordBatch]:
 def _require_writable(schema: pa.Schema) -> None:
     for name, count in Counter(schema.names).items():
         if count > 1:
-            raise EtlError(
-                value_free(f'its query has {count} columns called "{name}". Name them apart.')
+            raise EtlError.value_free(
+                f'its query has {count} columns called "{name}". Name them apart.'
             )
     for field in schema:
         if pa.types.is_nested(field.type) or pa.types.is_duration(field.type):
-            raise EtlError(
-                value_free(f"column {field.name} has no exact form in a file. Cast it to text.")
+            raise EtlError.value_free(
+                f"column {field.name} has no exact form in a file. Cast it to text."
             )

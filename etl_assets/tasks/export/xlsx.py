@@ -13,7 +13,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
 
-from etl_assets.errors import EtlError, ignoring, value_free
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.project.model.tasks import ExportTask
 from etl_assets.tasks import cell_text
 from etl_assets.tasks.execution import Execution
@@ -36,8 +36,8 @@ def write(
             if number == 0:
                 _head(sheet, batch.schema)
             if rows + batch.num_rows >= MAX_ROWS:
-                raise EtlError(
-                    value_free(f"a sheet holds {MAX_ROWS - 1:,} rows under its header. {_ADVICE}")
+                raise EtlError.value_free(
+                    f"a sheet holds {MAX_ROWS - 1:,} rows under its header. {_ADVICE}"
                 )
             names = batch.schema.names
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
@@ -82,11 +82,9 @@ def _cell(sheet: Any, value: Any, column: str, row: int) -> Any:
         return _moment(sheet, value)
     text = f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)
     if (length := cell_text.length(text)) > cell_text.MAX_CHARACTERS:
-        raise EtlError(
-            value_free(
-                f"{column} has {length:,} characters in row {row:,}, and a cell holds "
-                f"{cell_text.MAX_CHARACTERS:,}. {_ADVICE}"
-            )
+        raise EtlError.value_free(
+            f"{column} has {length:,} characters in row {row:,}, and a cell holds "
+            f"{cell_text.MAX_CHARACTERS:,}. {_ADVICE}"
         )
     return _stored(sheet, cell_text.encoded(text), "s")
 
