@@ -22,6 +22,8 @@ class ModeContext:
     """The table does not exist yet."""
     full: bool = False
     """The source wins over the table, whatever `latest` says."""
+    rebuilds: bool = False
+    """A history gets all of its source: it keeps its past, and its current versions follow."""
     replaced_files: tuple[Name, int] | None = None
     """The ledger's list of the files whose published rows give way, and this load's id."""
     keys: Name | None = None
