@@ -50,39 +50,31 @@ def leaves(elements: Elements) -> Iterator[str]:
             yield each
 
 
-def mapped(elements: Elements, change: Callable[[str], Any]) -> list[Any]:
-    def changed(each: Any) -> Any:
-        if isinstance(each, list):
-            return mapped(each, change)
-        return None if each is None else change(each)
-
-    return list(map(changed, elements))
+def mapped(value: Elements | str | None, change: Callable[[str], Any]) -> Any:
+    """Apply `change` to each element that is not NULL."""
+    if isinstance(value, list):
+        return [mapped(each, change) for each in value]
+    return None if value is None else change(value)
 
 
-def as_json(elements: Elements, element: ColumnType) -> str:
+def as_json(value: Elements | str | None, element: ColumnType) -> str:
     """Write an array as JSON. Numbers keep their digits; NaN and infinities become strings."""
-
-    def spelled(each: Any) -> str:
-        if isinstance(each, list):
-            return f"[{', '.join(map(spelled, each))}]"
-        if each is None:
-            return "null"
-        if element.name == "json" or (element.is_number and _NUMBER.fullmatch(each)):
-            return str(each)
-        if element.name == "boolean":
-            return "true" if each in ("t", "true") else "false"
-        return json.dumps(each, ensure_ascii=False)
-
-    return spelled(elements)
+    if isinstance(value, list):
+        return f"[{', '.join(as_json(each, element) for each in value)}]"
+    if value is None:
+        return "null"
+    if element.name == "json" or (element.is_number and _NUMBER.fullmatch(value)):
+        return str(value)
+    if element.name == "boolean":
+        return "true" if value in ("t", "true") else "false"
+    return json.dumps(value, ensure_ascii=False)
 
 
-def as_literal(elements: Elements) -> str:
-    def spelled(each: Any) -> str:
-        if isinstance(each, list):
-            return as_literal(each)
-        return "NULL" if each is None else '"' + re.sub(r'(["\\])', r"\\\1", each) + '"'
-
-    return "{" + ",".join(map(spelled, elements)) + "}"
+def as_literal(elements: Elements | str | None) -> str:
+    """Write an array, or one element, as PostgreSQL does."""
+    if isinstance(elements, list):
+        return "{" + ",".join(map(as_literal, elements)) + "}"
+    return "NULL" if elements is None else '"' + re.sub(r'(["\\])', r"\\\1", elements) + '"'
 
 
 def _of_json(text: str, element: ColumnType) -> Elements:

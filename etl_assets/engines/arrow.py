@@ -326,11 +326,9 @@ def array_of(values: Sequence[Any], type: ColumnType | None) -> pa.Array:
 
 
 def _time(text: str) -> dt.time:
-    try:
+    with suppress(ValueError):
         if (time := dt.time.fromisoformat(text)).tzinfo is None:
             return time
-    except ValueError:
-        pass
     raise pa.ArrowInvalid(f'"{text}" is not a time')
 
 

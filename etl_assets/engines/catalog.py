@@ -2,9 +2,9 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from etl_assets.engines.names import require_short, shorten
 from etl_assets.engines.replies import Reply
@@ -98,15 +98,17 @@ class Catalog(ABC):
         """Describe a table or a view. A view whose query no longer runs has no columns."""
         return self.ask_relation(name).value
 
+    def ask_table(self, name: Name) -> Reply[StoredTable | None]:
+        """Ask for what `describe` gives, to read it later."""
+        return Reply(lambda: self.describe(name))
+
     def ask_relation(self, name: Name) -> Reply[StoredTable | None]:
         """Ask for what `describe_relation` gives, to read it later."""
-        return Reply(lambda: self._table_or_view(name, lambda: self.describe(name)))
+        return Reply(partial(self._table_or_view, name, self.ask_table(name)))
 
-    def _table_or_view(
-        self, name: Name, describe: Callable[[], StoredTable | None]
-    ) -> StoredTable | None:
+    def _table_or_view(self, name: Name, table: Reply[StoredTable | None]) -> StoredTable | None:
         try:
-            return describe()
+            return table.value
         except NotATable as error:
             if error.kind != "view":
                 raise
@@ -145,14 +147,11 @@ class Catalog(ABC):
         """Stop if the session's snapshot would show this table wrongly, and without an error."""
 
     def native(self, type: ColumnType) -> str:
+        """Spell one of our types as this database does."""
         types = self.session.dialect.types
-        names = (
-            type.name.replace("json", "jsonb") if type.is_jsonb else type.name,
-            type.name,
-            "array" if type.is_array else type.name,
-        )
-        template = next((types[name] for name in names if name in types), None)
-        if template is None:  # A plug-in's dialect need not know the types that are kept as text.
+        name = type.name.replace("json", "jsonb") if type.is_jsonb else type.name
+        template = types.get(name) or types.get(type.name) or (type.is_array and types.get("array"))
+        if not template:  # A plug-in's dialect need not know the types that are kept as text.
             template = types["text" if type.is_spelled else type.name]
         return template.format(size=type.size, scale=type.scale, element=str(type.element).upper())
 

@@ -38,7 +38,7 @@ def guarding_production(session: Session, sql: str) -> Iterator[None]:
 def build_guarded(staging: Staging, name: Name, sql: str, binds: Binds, key: Key) -> None:
     """Stage the rows of a user's SELECT, which in an environment must not write.
 
-    No read-only transaction can create a table, so the SELECT first runs in one by itstaging.
+    No read-only transaction can create a table, so the SELECT first runs in one by itself.
     """
     session, templates = staging.session, staging.session.dialect.sql
     if not session.settings.guards_production:

@@ -198,14 +198,11 @@ class Publisher(ABC):
         wait = lock_wait(requests)
         held = ((r.target, self._lock_holders(r.target, wait, readers_block)) for r in requests)
         target, who = next((pair for pair in held if pair[1]), (requests[0].target, ""))
-        return Refusal(
-            target,
-            value_free(
-                f"it could not be locked within {spell_duration(wait)}, being held by "
-                f"{who or 'another session'}. End that transaction, or raise lock_wait."
-            ),
-            transient=True,
+        cause = (
+            f"it could not be locked within {spell_duration(wait)}, being held by "
+            f"{who or 'another session'}. End that transaction, or raise lock_wait."
         )
+        return Refusal(target, value_free(cause), transient=True)
 
     def _lock_holders(self, name: Name, waited: dt.timedelta, readers_block: bool) -> str:
         """Say who is in the way, if the database tells. Their queries may hold secrets."""

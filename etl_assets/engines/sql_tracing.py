@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
@@ -78,7 +79,7 @@ class Tracer(ABC, Generic[T]):
                 found = self.sources_of(query, name, table)
             if not (found or table) and isinstance(query, exp.Select):
                 aliases = (each for each in query.selects if each.alias.lower() == name)
-                found = [self._later(alias) for alias in aliases]
+                found = [partial(self.of, alias) for alias in aliases]
             if found:
                 return self._either([type() for type in found])
         return self.unknown
@@ -92,9 +93,6 @@ class Tracer(ABC, Generic[T]):
             for label, type in self.outputs(source)
             if label == name
         ]
-
-    def _later(self, node: exp.Expr) -> Callable[[], T]:
-        return lambda: self.of(node)
 
     def _united(self, a: Callable[[], T], b: Callable[[], T]) -> Callable[[], T]:
         return lambda: self._either([a(), b()])
@@ -135,7 +133,7 @@ class Tracer(ABC, Generic[T]):
 
     def _selected(self, select: exp.Select, item: exp.Expr) -> Outputs[T]:
         if not (isinstance(item, exp.Star | exp.Column) and item.is_star):
-            return [(item.alias_or_name.lower(), self._later(item))]
+            return [(item.alias_or_name.lower(), partial(self.of, item))]
         table = item.text("table").lower()
         columns: list[tuple[str, Callable[[], T]]] = []
         for source in _sources(select):

@@ -63,22 +63,20 @@ class MariadbCatalog(Catalog):
             return None
         (kind, storage, comment), stored = rows[0], self._stored(name)
         comments = ask(self.session, name, "column_name, column_comment", "columns")
-        has_snapshots = storage in STORAGES_WITH_SNAPSHOTS
         return SourceTable(
             stored.columns,
             stored.key,
             "" if kind == "VIEW" else comment,
             {column: text for column, text in comments if text},
-            is_in_snapshot=has_snapshots,
+            is_in_snapshot=storage in STORAGES_WITH_SNAPSHOTS,
         )
 
     def _stored(self, name: Name) -> StoredTable:
         columns = columns_of(self.session, name)
         indexes: dict[str, tuple[str, ...]] = {}
         order = "and index_type not in ('FULLTEXT', 'SPATIAL') order by seq_in_index"
-        for index, column in ask(
-            self.session, name, "index_name, column_name", "statistics", order
-        ):
+        parts = ask(self.session, name, "index_name, column_name", "statistics", order)
+        for index, column in parts:
             if column is None or column in columns:  # System versioning adds a hidden one.
                 indexes[index] = (*indexes.get(index, ()), column or "")
         key = indexes.pop("PRIMARY", ())
@@ -119,12 +117,8 @@ class MariadbCatalog(Catalog):
         )
         found = [key for parent, key in _foreign_keys(self.session, rows) if parent == name]
         if count and count > len(found):
-            raise Refusal(
-                name,
-                value_free(
-                    "a table that our user cannot see references it. Grant select on that table."
-                ),
-            )
+            cause = "a table that our user cannot see references it. Grant select on that table."
+            raise Refusal(name, value_free(cause))
         return found
 
     def _count_referrers(self, name: Name) -> int | None:

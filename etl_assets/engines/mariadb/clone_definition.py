@@ -21,17 +21,16 @@ def clone_definition(session: MariadbSession, plan: PublishPlan, old: Definition
     """Give the staged table the old definition, in place of any parts of its own."""
     staged = definition_of(session, plan.request.staged)
     old = old or Definition(options=staged.options)
-    hidden = _row_id(session, plan, staged, old)
     actions = [
-        *_columns(session, plan, staged, old, hidden),
-        *_key(session, plan, staged, old, hidden),
+        *_columns(session, plan, staged, old),
+        *_key(session, plan, staged, old),
         *_exchanged(session, "index", staged.indexes, _indexes(session, plan, old)),
         *_exchanged(session, "constraint", staged.checks, _surviving(plan, old.checks)),
         *_options(staged, old),
     ]
-    partitions = (
-        "" if old.partitions == staged.partitions else old.partitions or "remove partitioning"
-    )
+    partitions = ""
+    if old.partitions != staged.partitions:
+        partitions = old.partitions or "remove partitioning"
     if actions or partitions:
         table = session.table(plan.request.staged)
         session.execute(f"alter table {table} {', '.join(actions)} {partitions}")
@@ -77,12 +76,9 @@ def _row_id(
 
 
 def _columns(
-    session: MariadbSession,
-    plan: PublishPlan,
-    staged: Definition,
-    old: Definition,
-    hidden: str | None,
+    session: MariadbSession, plan: PublishPlan, staged: Definition, old: Definition
 ) -> Iterator[str]:
+    hidden = _row_id(session, plan, staged, old)
     loaded = [column.name for column in plan.staged.loadable]
     retyped = {column.name for column in plan.changes.retyped}
     before = plan.current.columns if plan.current else {}
@@ -92,12 +88,8 @@ def _columns(
         if name not in loaded:
             yield f"drop column {session.quote(name)}"
             continue
-        wanted = _column(
-            column,
-            old.columns.get(name),
-            name in retyped,
-            name in plan.changes.owned.columns or name in retyped,
-        )
+        is_ours = name in plan.changes.owned.columns or name in retyped
+        wanted = _column(column, old.columns.get(name), name in retyped, is_ours)
         if (wanted := wanted.requiring(name in plan.changes.required)) != column:
             yield f"modify {session.quote(name)} {wanted}"
     place = "first"
@@ -133,12 +125,9 @@ def _column(
 
 
 def _key(
-    session: MariadbSession,
-    plan: PublishPlan,
-    staged: Definition,
-    old: Definition,
-    hidden: str | None,
+    session: MariadbSession, plan: PublishPlan, staged: Definition, old: Definition
 ) -> Iterator[str]:
+    hidden = _row_id(session, plan, staged, old)
     if hidden and staged.row_id:
         return
     key, current = (hidden,) if hidden else plan.changes.key, plan.current

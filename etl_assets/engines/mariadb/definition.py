@@ -34,9 +34,7 @@ class ColumnDefinition:
     """The table's collation, unless the column names its own, which MySQL remembers."""
 
     def __str__(self) -> str:
-        collate = (
-            f" collate {self.collation}" if self.collation not in (None, self.inherited) else ""
-        )
+        collate = "" if self.collation in (None, self.inherited) else f" collate {self.collation}"
         if self.rest.startswith(" GENERATED"):
             return f"{self.type}{collate}{self.rest}"
         return f"{self.type}{collate}{' not' if self.required else ''} null{self.rest}"
@@ -65,7 +63,7 @@ class Definition:
     def row_id(self) -> str | None:
         """The invisible column that stands in for a primary key."""
         hidden = (name for name, c in self.columns.items() if row_id.is_row_id(name, c.rest))
-        key = [_unquoted(name) for name in re.findall(_NAME, self.key)]
+        key = [unquoted(name) for name in re.findall(_NAME, self.key)]
         return next((name for name in hidden if key == [name]), None)
 
 
@@ -80,19 +78,19 @@ def definition_of(session: MariadbSession, name: Name) -> Definition:
     found = Definition(partitions="\n".join(lines[end + 1 :]))
     for line in (line.strip().removesuffix(",") for line in lines[:end]):
         if column := re.match(_NAME, line):
-            type, collation, nullable = facts[_unquoted(column[0])]
+            type, collation, nullable = facts[unquoted(column[0])]
             rest = line[column.end() + 1 + len(type) :]
             inherited = None if rest.startswith(" CHARACTER SET ") else usual
             rest = _TOLD_ELSEWHERE.sub(lambda told: told["hidden"] or "", rest, count=1)
-            found.columns[_unquoted(column[0])] = ColumnDefinition(
+            found.columns[unquoted(column[0])] = ColumnDefinition(
                 type, collation, nullable == "NO", rest, inherited
             )
         elif line.startswith("PRIMARY KEY"):
             found.key = line
         elif index := _INDEX.match(line):
-            found.indexes[_unquoted(index[1])] = line
+            found.indexes[unquoted(index[1])] = line
         elif check := _CHECK.match(line):
-            found.checks[_unquoted(check[1])] = line
+            found.checks[unquoted(check[1])] = line
         else:
             found.others.append(line)
     options = lines[end].removeprefix(") ")
@@ -110,8 +108,8 @@ def definition_of(session: MariadbSession, name: Name) -> Definition:
 def columns_in(part: str) -> set[str]:
     """List the columns that an index or a check names, after its own name."""
     _, *words = re.findall(f"{_NAME}|{STRING}", part)
-    return {_unquoted(word) for word in words if word[0] != "'"}
+    return {unquoted(word) for word in words if word[0] != "'"}
 
 
-def _unquoted(name: str) -> str:
+def unquoted(name: str) -> str:
     return name[1:-1].replace(name[0] * 2, name[0])

@@ -143,18 +143,9 @@ def _require_parents(staging: MariadbStaging, plan: PublishPlan) -> None:
         match = same(session, "t", "p", key.columns, key.parent_columns)
         found = f"select 1 from {session.table(parent)} p where {match} lock in share mode"
         if orphans := session.count(target, f"{given} and not exists ({found})"):
-            raise Refusal(
-                target,
-                value_free(
-                    f"{counted(orphans, 'row')} would have a value of {', '.join(key.columns)} "
-                    f"that is not in {parent}."
-                ),
-            )
-
-
-def loosening(staging: MariadbStaging, plan: PublishPlan) -> list[str]:
-    """List the actions of the ALTER TABLE that comes before the rows."""
-    return _requiring(staging, plan, plan.loosened, False)
+            rows, columns = counted(orphans, "row"), ", ".join(key.columns)
+            cause = f"{rows} would have a value of {columns} that is not in {parent}."
+            raise Refusal(target, value_free(cause))
 
 
 def tightening(staging: MariadbStaging, plan: PublishPlan) -> Iterator[list[str]]:
@@ -173,13 +164,14 @@ def tightening(staging: MariadbStaging, plan: PublishPlan) -> Iterator[list[str]
         f"add {index_over(session, name, [columns[each] for each in names])}"
         for name, names in changes.new_indexes.items()
     ]
-    yield _requiring(staging, plan, plan.tightened, True)
+    yield requiring(staging, plan, plan.tightened, True)
     yield keying
 
 
-def _requiring(
+def requiring(
     staging: MariadbStaging, plan: PublishPlan, names: Sequence[str], required: bool
 ) -> list[str]:
+    """List the actions that make these columns NOT NULL, or lift that."""
     columns = definition_of(staging.session, plan.request.target).columns if names else {}
     return [
         f"modify {staging.session.quote(name)} {columns[name].requiring(required)}"

@@ -68,20 +68,15 @@ class Entry:
             rows = swap.record(plans)
         with self.staging.session.transaction():
             for plan, row in zip(plans, rows, strict=True):
-                self._note("record", plan.request, row=row)
-
-    def drop_previous(self, request: PublishRequest) -> None:
-        self._note("drop", request)
-
-    def rename(self, request: PublishRequest) -> None:
-        self._note("rename", request)
+                self.note("record", plan.request, row=row)
 
     def forget(self) -> None:
         self.staging.session.execute(
             f"delete from {self._table} where entry = :id", {"id": self.id}
         )
 
-    def _note(self, kind: str, request: PublishRequest, **detail: Any) -> None:
+    def note(self, kind: str, request: PublishRequest, **detail: Any) -> None:
+        """Note what is owed: to `drop` the previous copy, to `rename`, or to `record`."""
         names = {"staged": request.staged, "target": request.target, "previous": request.previous}
         detail |= {role: [name.schema, name.table] for role, name in names.items()}
         self.staging.session.execute(
@@ -128,10 +123,9 @@ class Entry:
 def recover(staging: Staging, target: Name | None, replay: Replay) -> None:
     """Finish what dead publications left. One of `target` is dead, but may still be ending."""
     session = staging.session
+    notes = session.table(ledger_name(session, "pending"))
     try:
-        rows = session.rows(
-            f"select entry, target from {session.table(ledger_name(staging.session, 'pending'))}"
-        )
+        rows = session.rows(f"select entry, target from {notes}")
     except DatabaseError as error:
         if error.code != NO_SUCH_TABLE:
             raise

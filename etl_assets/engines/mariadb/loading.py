@@ -75,8 +75,8 @@ class Loader:
                     except DatabaseError as error:
                         if error.kind != "lock" and error.code not in (DUPLICATE, *_SWITCHED_OFF):
                             raise
-                        return undone.append(piece)
-            return None
+                        undone.append(piece)
+                        return
 
         side_by_side(self._session, pieces, streams, write)
         return undone

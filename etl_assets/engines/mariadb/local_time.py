@@ -15,21 +15,19 @@ from sqlglot import exp
 
 from etl_assets.engines.mariadb import types, zones
 from etl_assets.engines.mariadb.information_schema import ask
-from etl_assets.engines.mariadb.instant_uses import (
-    COMPARISONS,
-    InstantUses,
-    is_assignment,
-    is_unix_timestamp,
-    refusal,
-    require_known_zone,
-)
 from etl_assets.engines.mariadb.instants import (
+    COMPARISONS,
     IN_UTC,
+    InstantUses,
     Time,
+    is_assignment,
     is_constant,
     is_no_time,
     is_now,
+    is_unix_timestamp,
     passed_on,
+    refusal,
+    require_known_zone,
 )
 from etl_assets.engines.session import Binds, Session
 from etl_assets.engines.sql_edits import SqlEdits

@@ -3,6 +3,7 @@
 import datetime as dt
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from etl_assets.engines.catalog import StoredColumn, StoredTable
 from etl_assets.engines.mariadb import (
@@ -14,11 +15,11 @@ from etl_assets.engines.mariadb import (
     rights,
     snapshots,
     types,
-    views,
 )
 from etl_assets.engines.mariadb.catalog import MariadbCatalog
 from etl_assets.engines.mariadb.clone_definition import clone_definition, is_faithful
 from etl_assets.engines.mariadb.definition import Definition, definition_of
+from etl_assets.engines.mariadb.information_schema import ask
 from etl_assets.engines.mariadb.server_settings import is_limit
 from etl_assets.engines.mariadb.session import LOCK_TIMEOUT, MariadbSession
 from etl_assets.engines.mariadb.staging import MariadbStaging
@@ -50,10 +51,52 @@ class MariadbPublisher(Publisher):
             raise self._lock_refusal(swap.requests) from None
 
     def publish_view(self, swap: Swap) -> None:
-        views.publish(self, self.staging, swap)
+        """Swap a view in by a rename, so that the journal can tell whether that has happened.
+
+        Both spare names are in its database, which it cannot leave.
+        """
+        session, (plan,) = self.session, swap.plan()
+        target = plan.request.target
+        new, old = (
+            Name(target.schema, work_name(session, f"view_{role}_{target.table}").table)
+            for role in ("new", "old")
+        )
+        creating, _ = self._view_parts(target)
+        pairs = [(target, old), (new, target)] if plan.current else [(new, target)]
+
+        def attempt() -> None:
+            if self.catalog.is_taken(new):  # A timeout may strike a statement that goes through.
+                locks.rename(session, pairs, when_free=False)
+
+        session.ensure_schema(target.schema)
+        self._drop_spares(new, old)
+        try:
+            if session.exact_sql(plan.request.view) != plan.request.view:
+                raise EtlError.value_free(
+                    "it takes a decimal with no size, which this database keeps as text, for a "
+                    "number. Cast that to a size, as in cast(amount as decimal(20,2))."
+                )
+            with session.users_sql():  # A view keeps the collation under which it was made.
+                session.execute(f"{creating} {session.table(new)} as\n{plan.request.view}\n")
+            renamed = replace(plan, request=replace(plan.request, staged=new))
+            with session.plain(), journal.Entry.opened(self.staging, swap.replay) as entry:
+                entry.record_once_renamed(swap, [renamed])
+                self.retry_on_lock([plan.request], attempt)
+        finally:
+            with ignoring(EtlError, during="dropping a spare view"):
+                self._drop_spares(new, old)
+
+    def _drop_spares(self, *names: Name) -> None:
+        for name in names:
+            if ask(self.session, name, "1", "views"):
+                self.session.execute(f"drop view {self.session.table(name)}")
+            elif self.catalog.is_taken(name):
+                self.staging.drop(name)
 
     def _view_parts(self, name: Name) -> tuple[str, Sequence[str]]:
-        return views.create_verb(self.session, name), ()
+        security = ask(self.session, name, "security_type", "views")
+        is_invokers = security and security[0][0] == "INVOKER"
+        return "create sql security invoker view" if is_invokers else "create view", ()
 
     def comment(self, table: StoredTable, text: str | None, columns: Mapping[str, str]) -> None:
         """Set a table's comments. A view has none."""
@@ -84,14 +127,13 @@ class MariadbPublisher(Publisher):
         return found + [f"it has {feature}" for feature in features]
 
     def share_obstacles(self, plans: Plans) -> None:
+        policy = self.session.server.key_policy
         for plan in plans:
-            if plan.changes.alters_columns:
-                continue
-            if diagnosis.keyless_by_exception(self.catalog, plan):
-                policy = self.session.server.key_policy
-                plan.obstacles.append(
-                    f"it has no primary key, which {policy} demands of a new table"
-                )
+            if not plan.changes.alters_columns and diagnosis.keyless_by_exception(
+                self.catalog, plan
+            ):
+                reason = f"it has no primary key, which {policy} demands of a new table"
+                plan.obstacles.append(reason)
         super().share_obstacles(plans)
 
     def diagnose(self, plan: PublishPlan) -> Iterator[tuple[bool, str]]:
@@ -196,7 +238,6 @@ class MariadbPublisher(Publisher):
         for request in (requests := [plan.request for plan in plans]):
             pairs += [(request.target, request.previous)] if request.target in definitions else []
             pairs.append((request.staged, request.target))
-        listed = ", ".join(f"{session.table(old)} to {session.table(new)}" for old, new in pairs)
         polite = min(_POLITE, lock_wait(requests).total_seconds() / 2) if len(plans) > 1 else 0
         polite_until = time.monotonic() + polite
 
@@ -209,7 +250,7 @@ class MariadbPublisher(Publisher):
                     raise Refusal(
                         name, value_free("its definition was changed just now."), transient=True
                     )
-            locks.rename(session, listed, when_free=time.monotonic() < polite_until)
+            locks.rename(session, pairs, when_free=time.monotonic() < polite_until)
 
         self.retry_on_lock(requests, attempt)
 
@@ -218,17 +259,17 @@ class MariadbPublisher(Publisher):
         staying = [plan for plan in plans if plan.method == "in_place"]
         for plan in staying:
             if plan.previous_columns:
-                entry.drop_previous(plan.request)
+                entry.note("drop", plan.request)
             self._redefine(plan, in_place.widening(self.staging, plan))
             in_place.prepare(self.staging, plan)
-            self._redefine(plan, in_place.loosening(self.staging, plan))
+            self._redefine(plan, in_place.requiring(self.staging, plan, plan.loosened, False))
         with self.session.transaction():
             in_place.write_rows(self.staging, swap, staying)
             swap.record(plans)
             entry.forget()
             for plan in plans:
                 if plan.method == "rename":
-                    entry.rename(plan.request)
+                    entry.note("rename", plan.request)
 
     def _redefine(self, plan: PublishPlan, actions: Sequence[str]) -> None:
         """Alter a table, unless our user may not."""

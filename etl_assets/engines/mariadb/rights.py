@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from etl_assets.engines.mariadb.definition import unquoted
 from etl_assets.engines.mariadb.session import MariadbSession
 from etl_assets.project.types import Name
 
@@ -34,15 +35,11 @@ def lacking(
 
 def _covers(session: MariadbSession, schema: str, table: str, name: Name) -> bool:
     if table != "*":
-        return session.matched(Name(_unquoted(schema), _unquoted(table))) == name
+        return session.matched(Name(unquoted(schema), unquoted(table))) == name
     if schema == "*":
         return True
     wildcards = {"%": ".*", "_": "."}
-    pieces = re.findall(r"\\?.", _unquoted(schema))
+    pieces = re.findall(r"\\?.", unquoted(schema))
     pattern = "".join(wildcards.get(piece) or re.escape(piece[-1]) for piece in pieces)
     flags = re.IGNORECASE if session.server.folds_names else re.NOFLAG
     return bool(name.schema and re.fullmatch(pattern, name.schema, flags))
-
-
-def _unquoted(name: str) -> str:
-    return name[1:-1].replace(name[0] * 2, name[0])

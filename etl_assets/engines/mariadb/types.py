@@ -42,11 +42,9 @@ _FIXED_BYTES = 32
 
 def spelled(column_type: str) -> str:
     """Spell a type without an integer's display width, which means nothing."""
-    return (
-        column_type
-        if column_type == "tinyint(1)"
-        else re.sub(r"^(\w*int)\(\d+\)", r"\1", column_type)
-    )
+    if column_type == "tinyint(1)":
+        return column_type
+    return re.sub(r"^(\w*int)\(\d+\)", r"\1", column_type)
 
 
 def parts(native: str) -> tuple[str, list[int]]:
@@ -117,9 +115,8 @@ def fitted(columns: Sequence[StoredColumn], key: Sequence[str]) -> list[StoredCo
         result[name] = replace(result[name], native=f"{word}({length})")
 
     def in_row(column: StoredColumn) -> float:
-        return 3 + (
-            _FIXED_BYTES if _width(column.native) == float("inf") else _width(column.native)
-        )
+        width = _width(column.native)
+        return 3 + (_FIXED_BYTES if width == float("inf") else width)
 
     excess = sum(map(in_row, result.values())) - _ROW_BYTES
     for column in sorted(columns, key=in_row, reverse=True):

@@ -3,7 +3,7 @@
 import datetime as dt
 import ssl
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import MappingProxyType
 from typing import Any
 
@@ -228,11 +228,8 @@ def _in_utc(moment: dt.datetime) -> dt.datetime:
 
 
 def _time(text: str) -> dt.time | dt.timedelta:
-    try:
-        return dt.time.fromisoformat(text) if text[2] == ":" else _duration(text)
-    except ValueError:
-        return _duration(text)
-
-
-def _duration(text: str) -> dt.timedelta:
+    """Read a TIME, which is a duration where it is no time of day."""
+    with suppress(ValueError):
+        if text[2] == ":":
+            return dt.time.fromisoformat(text)
     return converters.convert_timedelta(text)

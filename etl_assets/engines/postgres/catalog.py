@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import sqlalchemy as sa
-
 from etl_assets.engines.catalog import (
     Catalog,
     ForeignKey,
@@ -68,11 +66,10 @@ class PostgresCatalog(Catalog):
 
     session: PostgresSession
 
-    def find(self, name: Name) -> sa.Row[Any] | None:
+    def find(self, name: Name) -> Any:
         """Find a relation. Unlike a cast to regclass, this needs no right to the schema."""
         rows = self.session.rows(
-            "select c.oid::bigint, c.relkind, "
-            "pg_has_role(c.relowner, 'usage') as owned "
+            "select c.oid::bigint, c.relkind, pg_has_role(c.relowner, 'usage') as owned "
             "from pg_class c join pg_namespace n on n.oid = c.relnamespace "
             "where n.nspname = :schema and c.relname = :table",
             schema=name.schema,
@@ -95,10 +92,6 @@ class PostgresCatalog(Catalog):
     def ask_table(self, name: Name) -> Reply[StoredTable | None]:
         reply = self.session.ask(_DESCRIPTION, schema=name.schema, table=name.table)
         return reply.then(lambda rows: _stored(name, rows[0]) if rows else None)
-
-    def ask_relation(self, name: Name) -> Reply[StoredTable | None]:
-        table = self.ask_table(name)
-        return Reply(lambda: self._table_or_view(name, lambda: table.value))
 
     def source_names(self) -> dict[Name, bool]:
         return source_tables.names(self.session)

@@ -88,17 +88,13 @@ class TableClone:
         theirs = {constraint.columns[0]: constraint for constraint in published}
         for ours in staged:
             old = theirs.get(ours.columns[0])
+            name = shorten(self.session, f"{request.target.table}_{ours.columns[0]}_not_null")
             if old and not old.name.startswith(PREFIX):
                 name = old.name
-            else:
-                name = shorten(
-                    catalog.session, f"{request.target.table}_{ours.columns[0]}_not_null"
-                )
             if name != ours.name:
                 self._alter(f"rename constraint {quote(ours.name)} to {quote(name)}")
-            self._comment(
-                f"constraint {quote(name)} on {self._staged}", old.comment if old else None
-            )
+            if old:
+                self._comment(f"constraint {quote(name)} on {self._staged}", old.comment)
 
     def handover(self, old: Name) -> list[str]:
         """List the statements that close the old table, free its index names and cut its ties."""

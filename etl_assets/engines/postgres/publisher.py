@@ -24,6 +24,7 @@ from etl_assets.errors import DatabaseError, value_free
 from etl_assets.project.types import Name
 
 SNAPSHOT_WAIT = dt.timedelta(seconds=2)
+_UNLOGGED = "its staging table is unlogged, to stay out of a publication"
 _IS_UNLOGGED = "select relpersistence = 'u' as is_unlogged from pg_class where oid = @table"
 
 
@@ -94,12 +95,9 @@ class PostgresPublisher(Publisher):
 
     def obstacles(self, current: StoredTable) -> list[str]:
         work = work_name(self.session, "", current.name).schema
-        found = obstacles.obstacles(self.catalog, current.name)
-        return found or (
-            ["its staging table is unlogged, to stay out of a publication"]
-            if self.publications_taking(work)
-            else []
-        )
+        if found := obstacles.obstacles(self.catalog, current.name):
+            return found
+        return [_UNLOGGED] if self.publications_taking(work) else []
 
     def alter(self, plan: PublishPlan) -> None:
         self.session.run_all(alter_table.columns(self.catalog, plan))
@@ -197,7 +195,7 @@ class PostgresPublisher(Publisher):
             if not plan.current:
                 session.execute(f"alter table {staged} set logged")
             elif not plan.obstacles:
-                plan.obstacles.append("its staging table is unlogged, to stay out of a publication")
+                plan.obstacles.append(_UNLOGGED)
         is_new_and_keyless = not (plan.current or plan.changes.key)
         if is_new_and_keyless and self.publications_taking(request.target.schema):
             session.execute(f"alter table {staged} replica identity full")
@@ -258,13 +256,11 @@ class PostgresPublisher(Publisher):
             if not (sequence.rising and column and column.type and column.type.is_integer):
                 continue
             if not sequence.settable:
-                raise Refusal(
-                    request.target,
-                    value_free(
-                        "its sequence must move past the loaded rows. Grant our user usage and "
-                        f"update on sequence {sequence.name}."
-                    ),
+                cause = (
+                    "its sequence must move past the loaded rows. Grant our user usage and "
+                    f"update on sequence {sequence.name}."
                 )
+                raise Refusal(request.target, value_free(cause))
             self.session.execute(
                 "select setval(cast(:name as regclass), top) "
                 f"from (select max({self.session.quote(column.name)}) "
@@ -337,11 +333,8 @@ class PostgresPublisher(Publisher):
 
 
 def _snapshot_refusal(request: PublishRequest) -> Refusal:
-    return Refusal(
-        request.target,
-        value_free(
-            "a transaction with an older snapshot would see it empty, and did not end within "
-            "lock_wait. End that transaction, or raise lock_wait."
-        ),
-        transient=True,
+    cause = (
+        "a transaction with an older snapshot would see it empty, and did not end within "
+        "lock_wait. End that transaction, or raise lock_wait."
     )
+    return Refusal(request.target, value_free(cause), transient=True)

@@ -1,9 +1,6 @@
 """Publishing by rename: the staged table gets the old one's definition, then takes its name."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
-
-import sqlalchemy as sa
 
 from etl_assets.engines.plan import Refusal
 from etl_assets.engines.postgres.catalog import PostgresCatalog, Records
@@ -80,7 +77,7 @@ def _relocate(catalog: PostgresCatalog, old: Name, new: Name) -> list[str]:
 
 
 def granting(
-    catalog: PostgresCatalog, table: str, grants: Sequence[sa.Row[Any]], columns: Iterable[str]
+    catalog: PostgresCatalog, table: str, grants: Records, columns: Iterable[str]
 ) -> list[str]:
     owners = {g.grantee for g in grants if g.to_owner and not g.column}
     statements = [f"revoke all on {table} from {owner}" for owner in owners]

@@ -1,11 +1,6 @@
 """The grants that publishing a table needs, and those that our own tables must not have."""
 
-from collections.abc import Sequence
-from typing import Any
-
-import sqlalchemy as sa
-
-from etl_assets.engines.postgres.catalog import PostgresCatalog
+from etl_assets.engines.postgres.catalog import PostgresCatalog, Records
 from etl_assets.project.types import Name
 
 
@@ -48,7 +43,7 @@ def _on_schema(catalog: PostgresCatalog, schema: str | None, right: str) -> bool
     return catalog.session.value(sql, schema=schema, right=right)
 
 
-def revoking(table: str, grants: Sequence[sa.Row[Any]]) -> list[str]:
+def revoking(table: str, grants: Records) -> list[str]:
     """List the statements that take others' rights on a table, and so on its columns."""
     others = dict.fromkeys(grant.grantee for grant in grants if not grant.to_owner)
     return [f"revoke all on {table} from {', '.join(others)}"] if others else []

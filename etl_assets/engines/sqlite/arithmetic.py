@@ -65,9 +65,7 @@ class _Sum:
 
 
 class _Average(_Sum):
-    """An aggregate and window function that gives the mean."""
-
-    """The exact sum, divided by the count."""
+    """An aggregate and window function that divides the exact sum by the count."""
 
     def value(self) -> float | None:
         return float(_WIDE.divide(self.total, self.count)) if self.count else None

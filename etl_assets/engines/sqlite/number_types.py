@@ -39,9 +39,6 @@ class NumberTypes(Tracer[Number]):
     def _of_bind(self, value: Any) -> Number:
         return replace(_constant(value), is_measured=not isinstance(value, int))
 
-    def _either(self, found: Sequence[Number]) -> Number:
-        return _either(found)
-
     def _infer(self, node: exp.Expr) -> Number:
         if isinstance(node, exp.Literal):
             return Number() if node.is_string else _constant(node.name)
@@ -65,7 +62,23 @@ class NumberTypes(Tracer[Number]):
         if isinstance(node, exp.Cast) and node.to.is_type("decimal"):
             sizes = [int(size.name) for size in node.to.expressions]
             return Number([*sizes, 0][1] if sizes else None, is_decimal=True)
-        return _either([self.of(choice) for choice in choices(node)])
+        return self._either([self.of(choice) for choice in choices(node)])
+
+    def _either(self, found: Sequence[Number]) -> Number:
+        if len(set(found)) <= 1:
+            return found[0] if found else Number()
+        scales = [each.scale for each in found if each.scale is not None]
+        either = Number(
+            max(scales) if len(scales) == len(found) else None,
+            any(each.is_decimal for each in found),
+            any(each.is_measured for each in found),
+        )
+        long_columns = [each.long_column for each in found if each.long_column]
+        if not long_columns:
+            return either
+        is_spelled_alike = len(long_columns) == len(found) and len(set(scales)) == 1
+        scale = either.scale if is_spelled_alike else None
+        return replace(either, long_column=long_columns[0], scale=scale)
 
 
 def summand(node: exp.Expr) -> exp.Expr | None:
@@ -92,20 +105,3 @@ def _arithmetic(node: exp.Expr, left: Number, right: Number) -> Number:
         scale = left.scale + right.scale if is_product else max(left.scale, right.scale)
     is_measured = left.is_measured or right.is_measured or isinstance(node, exp.Mod)
     return Number(scale, left.is_decimal or right.is_decimal, is_measured)
-
-
-def _either(numbers: Sequence[Number]) -> Number:
-    if len(set(numbers)) <= 1:
-        return numbers[0] if numbers else Number()
-    scales = [each.scale for each in numbers if each.scale is not None]
-    either = Number(
-        max(scales) if len(scales) == len(numbers) else None,
-        any(each.is_decimal for each in numbers),
-        any(each.is_measured for each in numbers),
-    )
-    long_columns = [each.long_column for each in numbers if each.long_column]
-    if not long_columns:
-        return either
-    is_spelled_alike = len(long_columns) == len(numbers) and len(set(scales)) == 1
-    scale = either.scale if is_spelled_alike else None
-    return replace(either, long_column=long_columns[0], scale=scale)

@@ -73,11 +73,9 @@ class SqlitePublisher(Publisher):
                 self._require_parents(plan)
 
     def obstacles(self, current: StoredTable) -> list[str]:
-        return (
-            []
-            if self.staging.is_ours(current)
-            else ["its definition was written or changed by someone else"]
-        )
+        if self.staging.is_ours(current):
+            return []
+        return ["its definition was written or changed by someone else"]
 
     def alter(self, plan: PublishPlan) -> None:
         alter_table.alter(self.staging, plan)

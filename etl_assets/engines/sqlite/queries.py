@@ -77,14 +77,16 @@ def evaluated(
         ]
         # Columns with no type leave every value as it is.
         session.execute(f"create table {_ROWS} ({session.quote(*(name for name, _ in declared))})")
-        exact, scales = exactly(session, sql, binds)
+        named = decimal_relations(session, sql)
+        exact, scales = exactly(session, sql, binds, named)
         if keeps_scales and len(scales) == len(declared):
             for place, scale in enumerate(scales):
                 if scale is not None and scale <= MAX_PRECISION and not declared[place][1]:
                     native = f"{decimals.AS_FLOATS}({MAX_PRECISION},{scale})"
                     declared[place] = declared[place][0], native
         session.execute(f"insert into {_ROWS}\n{exact}\n", binds)
-        declared = _with_intervals(session, sql, declared)
+        if named and not all(type for _, type in declared):
+            declared = _with_intervals(session, sql, declared)
         found = ", ".join(
             f"group_concat(distinct typeof({session.quote(name)}))" for name, _ in declared
         )
@@ -109,9 +111,10 @@ def evaluated(
             session.raw.execute(f"drop table if exists {_ROWS}")
 
 
-def exactly(session: Session, sql: str, binds: Binds) -> tuple[str, list[int | None]]:
+def exactly(
+    session: Session, sql: str, binds: Binds, named: dict[str, str]
+) -> tuple[str, list[int | None]]:
     """Give a statement with its decimals made exact, and the places of each that it selects."""
-    named = _decimal_relations(session, sql)
     if not (named or _CASTS_TO_DECIMAL.search(sql)):
         return sql, []
     if ONLY_COLUMNS.fullmatch(sql) and "view" not in named.values():
@@ -139,8 +142,6 @@ def _with_intervals(
     session: Session, sql: str, declared: list[tuple[str, str]]
 ) -> list[tuple[str, str]]:
     """Declare each computed column that passes intervals on, as `coalesce` does, and only those."""
-    if all(type for _, type in declared) or not _decimal_relations(session, sql):
-        return declared
     from etl_assets.engines.text_types import result_types  # sqlglot is slow to import.
 
     traced = result_types(session, sql, partial(_intervals_of, session))
@@ -176,7 +177,7 @@ def _intervals_of(session: Session, table: Name) -> dict[str, str]:
     return types
 
 
-def _decimal_relations(session: Session, sql: str) -> dict[str, str]:
+def decimal_relations(session: Session, sql: str) -> dict[str, str]:
     """Find the tables with decimals or intervals, and the views, that this SQL may name.
 
     Each is a `view`, a `table`, or a table that keeps some as `text`.

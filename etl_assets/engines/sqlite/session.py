@@ -105,7 +105,7 @@ class SqliteSession(Session):
             )
 
     def exact_sql(self, sql: str, binds: Binds | None = None) -> str:
-        return queries.exactly(self, sql, binds or {})[0]
+        return queries.exactly(self, sql, binds or {}, queries.decimal_relations(self, sql))[0]
 
     def extract(self, sql: str, binds: Binds) -> Batches:
         return queries.extract(self, sql, binds)
@@ -139,10 +139,9 @@ class SqliteSession(Session):
     def _explain(self, error: BaseException) -> str:
         if self._complaint and "user-defined function" in str(error):
             return self._complaint
-        is_about_file = getattr(error, "sqlite_errorname", "").startswith(_ABOUT_THE_FILE)
-        return (
-            f"{super()._explain(error)}: {self.file}" if is_about_file else super()._explain(error)
-        )
+        if self._classify(error)[0].startswith(_ABOUT_THE_FILE):
+            return f"{super()._explain(error)}: {self.file}"
+        return super()._explain(error)
 
     def adapt(self, value: Any) -> Any:
         return stored_value(value)
