@@ -1,6 +1,6 @@
 """Arrow batches into a table by COPY, which is binary wherever the values allow."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -12,15 +12,14 @@ from pyarrow import csv
 from etl_assets.engines import arrays, arrow
 from etl_assets.engines.session import Session
 from etl_assets.engines.staging import EncodedRows
+from etl_assets.engines.streams import side_by_side
 from etl_assets.project.types import Column, Name
 
 # What a binary COPY begins and ends with.
 HEADER, TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 
-def copy_in(
-    session: Session, name: Name, pieces: Iterable[EncodedRows], *, freeze: bool = False
-) -> None:
+def copy_in(session: Session, name: Name, pieces: Iterable[EncodedRows], *, freeze: bool) -> None:
     """Copy rows into a table. To `freeze` them, the table must be new in this transaction.
 
     That makes them visible to every snapshot. Without it, a reader whose snapshot is older than the
@@ -39,6 +38,13 @@ def copy_in(
                 copy.write(piece.data)
                 del piece  # The source makes its next batch meanwhile, which may be large too.
             copy.write(TRAILER if form == "binary" else b"")
+
+
+def copy_in_streams(
+    session: Session, name: Name, pieces: Iterator[EncodedRows], streams: int
+) -> None:
+    """Copy through several connections. Each commits alone, so a snapshot may see a part."""
+    side_by_side(session, pieces, streams, lambda own, some: copy_in(own, name, some, freeze=False))
 
 
 def encoded(columns: Sequence[Column], rows: pa.RecordBatch | EncodedRows) -> EncodedRows:

@@ -14,7 +14,6 @@ from etl_assets.engines.postgres.rights import revoking
 from etl_assets.engines.postgres.session import UNIQUE_VIOLATION, PostgresSession
 from etl_assets.engines.session import Binds, Session
 from etl_assets.engines.staging import EncodedRows, Key, Rows, Staging
-from etl_assets.engines.streams import side_by_side
 from etl_assets.errors import DatabaseError
 from etl_assets.project.types import Column, Name
 
@@ -41,8 +40,7 @@ class PostgresStaging(Staging):
                 copy.copy_in(session, name, pieces, freeze=True)
                 return False
             session.execute(f"alter table {table} set (autovacuum_enabled = off)")
-        # Each connection commits alone, so a snapshot may see a part.
-        side_by_side(session, pieces, streams, lambda own, some: copy.copy_in(own, name, some))
+        copy.copy_in_streams(session, name, pieces, streams)
         # This also dates the table after its last row. The swap tells old snapshots by that date.
         session.execute(f"alter table {table} reset (autovacuum_enabled)")
         return True
