@@ -7,7 +7,7 @@ DIALECT = Dialect(
     {"mssql": "mssql", "tsql": "mssql"},
     driver="pymssql",
     extra="mssql",
-    connect_args={"pymssql": {"use_datetime2": True, "login_timeout": 15}},
+    connect_args={"pymssql": {"use_datetime2": True, "login_timeout": 30}},
     sqlglot="tsql",
     quoting=(r"\[(?:[^\]]|\]\])*\]", r"/\*(?:/\*.*?\*/|.)*?\*/", *STANDARD_QUOTING),
     default_schema="dbo",
@@ -34,9 +34,9 @@ DIALECT = Dialect(
         create=["create schema {schema}", "deny select on schema::{schema} to public"],
     ),
     errors={"lock": ["1205", "1222", "40001"], "denied": ["229", "230", "262"]},
-    transient_errors=(  # Azure SQL's, while it moves or throttles a database
-        *("615", "926", "4060", "4221", "10928", "10929", "40143", "40197", "40501", "40540"),
-        *("40613", "49918", "49919", "49920"),
+    transient_errors=(  # A lack of locks, a broken line, and Azure SQL's moves and throttling
+        *("615", "926", "1204", "4060", "4221", "10053", "10054", "10060", "10928", "10929"),
+        *("40143", "40197", "40501", "40540", "40613", "49918", "49919", "49920"),
     ),
     sql=Statements(
         replace_view="create or alter view",

@@ -29,6 +29,9 @@ MOMENT = dt.datetime(2026, 3, 4, 5, 6, 7)
         [BLOCK, "select 2"],
         ["if 1 = 1 select 1; else select 2", "select 3"],
         ["select 1", "declare @n int = 1; update t set n = @n; select @n"],
+        ["insert into t default values; select 1; insert into u values (scope_identity())"],
+        ["update t set n = 1; if @@rowcount = 0 insert into t values (1)"],
+        ["again: delete top (9) from t; if exists (select 1 from t) goto again"],
         ["if 1 = 1 return; delete from t"],
         ["select 'declare' /* begin /* nested; */ ; */", "select @begin"],
         ["create proc p as begin declare @n int; return 1; end", "exec p"],
@@ -37,6 +40,12 @@ MOMENT = dt.datetime(2026, 3, 4, 5, 6, 7)
 )
 def test_a_script_is_cut_only_where_that_keeps_its_meaning(units):
     assert statements.split(";".join(units), DIALECT) == units
+
+
+def test_go_may_have_a_count_and_a_comment():
+    units = statements.split("select 1\nGO -- one\nselect 2\ngo 2 /* two */\ngo_on 3", DIALECT)
+    words = [statements.code(unit, DIALECT).strip() for unit in units]
+    assert words == ["select 1", "select 2", "select 2", "go_on 3"]
 
 
 def test_go_ends_a_batch_and_merge_keeps_its_terminator():
@@ -100,6 +109,7 @@ def test_a_query_is_described_with_binds_of_their_own_types():
         (Exception((40613, b"Database 'x' on server 'y' is not currently available.")), True),
         (Exception(40501, b"The service is currently busy."), True),
         (Exception("HY000", "[HY000] Not currently available. (40613) (SQLDriverConnect)"), True),
+        (Exception(1204, b"The instance cannot obtain a LOCK resource at this time."), True),
         (Exception((18456, b"Login failed for user 'x'.")), False),
     ],
 )

@@ -24,14 +24,17 @@ _TSQL_BLOCK_WORDS = re.compile(
     + _WORD.format(r"(end)(?!\s+conversation)"),
     re.IGNORECASE,
 )
-_REACHES_ON = re.compile(_WORD.format("declare|return|goto"), re.IGNORECASE)
+_REACHES_ON = re.compile(_WORD.format("declare|return"), re.IGNORECASE)
+_LOOKS_BACK = re.compile(
+    _WORD.format("goto|scope_identity|rowcount_big|@@rowcount|@@error"), re.IGNORECASE
+)
 _MERGE = re.compile(_WORD.format("merge"), re.IGNORECASE)
 _ELSE = re.compile(r"\s*else\b", re.IGNORECASE)
 _ROUTINE = re.compile(
     r"\s*(create(\s+or\s+alter)?|alter)\s+(proc|procedure|function|trigger)\b", re.IGNORECASE
 )
 _AS_BEGIN = re.compile(r"\bas\s+begin\b(?!\s+(tran|try|distributed))", re.IGNORECASE)
-_GO = r"(?P<go>^[ \t]*[gG][oO][ \t\r]*$)"
+_GO = r"(?P<go>^[ \t]*[gG][oO](?:[ \t]+(?P<times>[1-9]\d*))?[ \t\r]*(?=$|--|/\*))"
 
 _NULL_IDIOMS = re.compile(
     r"\bcoalesce\s*\(\s*:(?P<defaulted>\w+)\s*,\s*(?P<default>'[^']*')\s*\)"
@@ -128,7 +131,7 @@ def _batches(sql: str, dialect: Dialect) -> Iterator[str]:
     start = 0
     for match in re.finditer("|".join([*dialect.quoting, _GO]), sql, re.DOTALL | re.MULTILINE):
         if match["go"]:
-            yield sql[start : match.start()]
+            yield from [sql[start : match.start()]] * int(match["times"] or 1)
             start = match.end()
     yield sql[start:]
 
@@ -139,8 +142,11 @@ def _units(batch: str, dialect: Dialect) -> Iterator[str]:
     The server compiles all that it is sent at once, so a statement could not use a column that
     the one before it has added. But a block is whole, an ELSE needs its IF, and a variable, a
     RETURN and the body of a routine reach to the end of the batch. MERGE needs its semicolon.
+    A batch that refers to an earlier statement, as SCOPE_IDENTITY does, is not cut at all.
     """
     ends = [match.start() for match in _scanner(dialect).finditer(batch) if match[0] == ";"]
+    if _LOOKS_BACK.search(code(batch, dialect)):
+        ends = []
     start = since = depth = 0
     unit = ""
     for end, following in zip(ends, [*ends[1:], len(batch)], strict=False):
