@@ -37,8 +37,8 @@ _OVERRULED = {
 _hiding = threading.Lock()
 
 
-def bucket_client(library: Any, scheme: str, bucket: str, spec: StoreSpec) -> Any:
-    """Return obstore's client. `library` is that module."""
+def bucket_client(library: Any, scheme: str, bucket: str, spec: StoreSpec, **headers: str) -> Any:
+    """Return obstore's client, which adds `headers` to each request. `library` is that module."""
     stated = ((name, getattr(spec, key)) for key, name in _SETTINGS[scheme].items())
     settings = {name: value for name, value in stated if value}
     if spec.anonymous:
@@ -48,7 +48,8 @@ def bucket_client(library: Any, scheme: str, bucket: str, spec: StoreSpec) -> An
     if scheme == "s3":
         settings["copy_if_not_exists"] = "multipart"
     if scheme == "gs":  # Or it unpacks a gzip-encoded object, and tells neither size nor ETag.
-        options["default_headers"] = {"Accept-Encoding": "gzip"}
+        headers["Accept-Encoding"] = "gzip"
+    options["default_headers"] = headers
     retries = {"max_retries": 2, "retry_timeout": max(spec.timeout, dt.timedelta(seconds=1))}
     with _hidden(_overruled(scheme, spec)):
         return getattr(library.store, _CLASSES[scheme])(

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import IO, Any, TypeVar, cast
+from urllib.parse import quote
 
 import requests
 
@@ -229,6 +230,8 @@ class ObjectStore(Remote):
         """Delete an object, unless it has been overwritten."""
         if not self._is_as_listed(file):
             return False
+        if self._scheme == "gs":
+            return self._ask(f"remove {file.name}", lambda: self._delete_generation(file))
         status = call(lambda: self._delete_if_match(file), self.stop)
         if status in (200, 202, 204, 404, 412):
             return status != 412
@@ -237,22 +240,38 @@ class ObjectStore(Remote):
         self._delete(file.key)
         return True
 
-    def _delete_if_match(self, file: RemoteFile) -> int | None:
-        """Return the status of a conditional DELETE, which obstore can sign but not send.
+    def _delete_generation(self, file: RemoteFile) -> bool:
+        """Delete on GCS, whose condition is not an ETag but a generation, which no listing has."""
+        try:
+            now = self._library.head(self._client, file.key)
+            if self._file(now).version != file.version:
+                return False
+            pin = {"x-goog-if-generation-match": now["version"]} if now["version"] else {}
+            pinned = bucket_client(self._library, "gs", self._bucket, self._spec, **pin)
+            self._library.delete(pinned, file.key)
+        except (self._errors.PreconditionError, FileNotFoundError):
+            return False
+        return True
 
-        None if it cannot be made. GCS has no such condition, and a SAS cannot sign.
-        """
-        if self._scheme == "gs" or self._spec.anonymous or not file.version:
+    def _delete_if_match(self, file: RemoteFile) -> int | None:
+        """Return the status of a conditional DELETE, which obstore cannot send, or else None."""
+        if self._spec.anonymous or not file.version:
             return None
         with suppress(self._errors.BaseError, OSError, ValueError):  # Its words hold the signature.
-            url = self._library.sign(self._client, "DELETE", file.key, dt.timedelta(minutes=5))
             return requests.delete(
-                url,
+                self._url_to_delete(file.key),
                 headers={"If-Match": f'"{file.version}"'},
                 auth=lambda request: request,  # or ~/.netrc would add a second login
                 timeout=self._spec.timeout.total_seconds(),
             ).status_code
         return None
+
+    def _url_to_delete(self, key: str) -> str:
+        config = self._client.config
+        if "sas_key" not in config or any(name.startswith("use_") for name in config):
+            return str(self._library.sign(self._client, "DELETE", key, dt.timedelta(minutes=5)))
+        server = config.get("endpoint") or f"https://{config['account_name']}.blob.core.windows.net"
+        return f"{server.rstrip('/')}/{self._bucket}/{quote(key)}?{config['sas_key'].lstrip('?')}"
 
     def _is_as_listed(self, file: RemoteFile) -> bool:
         now = self.stat(file.key)

@@ -42,12 +42,16 @@ class Objects(http.server.BaseHTTPRequestHandler):
     def tag(self, key):
         return f'"{hashlib.sha256(self.server.objects[key]).hexdigest()[:9]}"'
 
+    def generation(self):
+        return str(int(self.tag(self.key).strip('"'), 16))
+
     def do_GET(self):
         if "list-type" in self.query:
             return self.answer(200, self.listing()) if self.server.may_list else self.answer(403)
         if (body := self.server.objects.get(self.key)) is None:
             return self.answer(404)
         headers = {"ETag": self.tag(self.key), "Last_Modified": "Thu, 01 Jan 2026 00:00:00 GMT"}
+        headers["x_goog_generation"] = self.generation()
         if body.startswith(b"\x1f\x8b"):
             if "gzip" not in self.headers.get("Accept-Encoding", ""):  # GCS's transcoding
                 return self.answer(200, gzip.decompress(body))
@@ -80,6 +84,8 @@ class Objects(http.server.BaseHTTPRequestHandler):
 
     def do_DELETE(self):
         if self.headers.get("If-Match", self.tag(self.key)) != self.tag(self.key):
+            return self.answer(412)
+        if self.headers.get("x-goog-if-generation-match", self.generation()) != self.generation():
             return self.answer(412)
         del self.server.objects[self.key]
         return self.answer(202)
@@ -170,17 +176,21 @@ def test_an_original_stays_until_its_copy_is_whole(site, bucket, pending):
     assert bucket.objects == {"in/b": b"v\n1\n"}
 
 
-@pytest.mark.parametrize("scheme", ["s3", "az"])
-def test_an_object_that_is_overwritten_just_before_its_delete_stays(site, bucket, scheme):
+@pytest.mark.parametrize("login", ["s3", "gs", "az", "az with a key"])
+def test_an_object_that_is_overwritten_just_before_its_delete_stays(site, bucket, login):
     def overwrite(request):
         if request.command == "DELETE":
             bucket.objects["in/a.csv"] = b"v\n2\n"
 
     bucket.before = overwrite
-    define(site, bucket, scheme, token=None, secret_key=base64.b64encode(b"key").decode())
-    with located(site.project, "far", "") as (far, _), pytest.raises(EtlError, match="changed"):
-        far.remove(far.list("a.csv")[0])
-    assert bucket.objects == {"in/a.csv": b"v\n2\n"}
+    key = {"token": None, "secret_key": base64.b64encode(b"key").decode()}
+    define(site, bucket, login[:2], **(key if "key" in login else {}))
+    with located(site.project, "far", "") as (far, _):
+        with pytest.raises(EtlError, match="changed"):
+            far.remove(far.stat("in/a.csv"))
+        assert bucket.objects == {"in/a.csv": b"v\n2\n"}
+        far.remove(far.stat("in/a.csv"))
+    assert not bucket.objects
 
 
 @pytest.mark.parametrize("reread", [True, False])
