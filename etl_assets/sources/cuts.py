@@ -17,6 +17,9 @@ from etl_assets.sources.content import EmptyFile
 from etl_assets.sources.request import Chunk, Report, Request
 from etl_assets.stores import StoredFile
 
+END_BYTES = 1 << 15
+"""How much of a CSV file's end is looked at."""
+_LEAST_ALIKE = 5
 _NOTE = "endings"
 _MOST_NOTED = 200
 _ANY_FILE = "*"
@@ -43,6 +46,16 @@ class CutShortCheck:
 
     def see_end(self, name: str, has_line_break: bool) -> None:
         self._ends[name] = has_line_break
+
+    def see_csv_end(self, name: str, end: bytes, delimiter: str) -> None:
+        """Note how a CSV file ends, and whether its last field falls short of all before it."""
+        self.see_end(name, end.endswith((b"\n", b"\r")))
+        if self._ends[name] or getattr(self._request.table.source, "skip_footer", None):
+            return
+        lines = end[-END_BYTES:].splitlines()[1:]
+        fields = [line.rpartition(delimiter.encode())[2] for line in lines]
+        if len(fields) > _LEAST_ALIKE and _falls_short(fields[-1], fields[:-1]):
+            self.see_short_line(name, is_sure=False)
 
     def see_short_line(self, name: str, is_sure: bool) -> None:
         """Note a short last line with no end. Where lines vary in length, that is not `is_sure`."""
@@ -125,6 +138,17 @@ class CutShortCheck:
             finding += " A `trailer` would tell for sure."
         rows = [{"file": name, "fault": fault} for name, fault in faults.items()]
         return Report(False, value_free(finding), None, rows[:100])
+
+
+def _falls_short(last: bytes, others: list[bytes]) -> bool:
+    """Tell whether a field lacks the length, or the decimal places, that all the others have."""
+
+    def places(field: bytes) -> int:
+        found = re.search(rb"[.,](\d+)$", field)
+        return len(found[1]) if found else 0
+
+    sizes = ((size(last), set(map(size, others))) for size in (len, places))
+    return any(len(usual) == 1 and own < min(usual) for own, usual in sizes)
 
 
 def _series(name: str) -> str:

@@ -64,6 +64,25 @@ def test_in_a_first_load_the_other_files_show_the_habit(site, texts, held):
     assert is_held(site, enumerate(texts)) == held
 
 
+@pytest.mark.parametrize("names", ["a", "ab"])
+@pytest.mark.parametrize(
+    ("values", "held"),
+    [
+        ("1000 2000 3000 4000 5000 20", True),
+        ("1.50 22.00 3.25 400.10 5.00 20.0", True),
+        ("1.50 22.00 3.25 400.10 5.00 6.00", False),
+        ("1000 200 3000 40 5000 2", False),
+        ("1000 20", False),
+    ],
+)
+def test_a_first_file_is_held_if_its_last_field_falls_short_of_all_others(
+    site, names, values, held
+):
+    define(site, table={"columns": {"id": "integer", "n": "double"}})
+    text = "\n".join(["id;n", *(f"1;{value}" for value in values.split())])
+    assert is_held(site, dict.fromkeys(names, text)) == held
+
+
 def test_each_sender_of_a_feed_has_its_own_habit(site):
     define(site, only_new=True, table={"mode": "append"})
     assert not is_held(site, {"north_1": "id,n\n1,1\n"})

@@ -30,6 +30,16 @@ def test_a_quote_that_swallows_rows_with_their_numbers_stops_the_table(site, mar
     assert len(read(site, {"csv": "t", "quote": '"'}, PAIR)[0]) == 2
 
 
+def test_a_quote_that_swallows_rows_of_text_stops_the_table(site):
+    texts = {"id": "text", "name": "text"}
+    site.write("t", swallowing := 'id,name\nA,"Oak plank\nB,nails\nC,rod 12"\nD,glue\n')
+    with pytest.raises(SourceError, match=r"t:2: a quoted field runs .* to line 4"):
+        read(site, {"csv": "t"}, texts)
+    for meant in ('id,name\nA,"Ann Lee\nLeeds, UK"\n', f'{swallowing}E,"two\nlines"\n'):
+        site.write("t", meant)
+        assert "\n" in tuples(read(site, {"csv": "t"}, texts)[0])[0][1]
+
+
 def test_an_address_with_commas_swallows_nothing(site):
     site.write("t", 'id,name\n1,"Ann Lee\n12 Main St, Leeds\nYorkshire, UK"\n')
     assert len(read(site, {"csv": "t"}, PAIR)[0]) == 1

@@ -204,6 +204,20 @@ def test_a_formula_that_was_never_calculated_is_a_reject_in_xls(site):
     assert tuples(read(site, {"excel": "t"}, PAIR)[0]) == [(1, "2"), (2, None), (3, "0")]
 
 
+def test_a_formula_that_a_program_has_added_to_a_calculated_xls_is_a_reject(site):
+    def rejected(*formulas):
+        """Each formula is a stored result and its flags, of which 2 asks for a calculation."""
+        content = xls({"S": [["id", "t"], *([1, xlwt.Formula("1+1")] for _ in formulas)]})
+        for formula in formulas:
+            blank = struct.pack("<QH", 0xFFFF000000000003, 0)
+            content = content.replace(blank, struct.pack("<dH", *formula), 1)
+        site.write("t", content)
+        return places(read(site, {"excel": "t"}, PAIR)[1])
+
+    assert rejected((2, 0), (0, 0), (0, 2)) == [(4, "t")]
+    assert rejected((2, 2), (0, 2)) == rejected((2, 0), (2, 2), (0, 2)) == []
+
+
 @pytest.mark.parametrize(("flags", "rows"), [(0x6A, [("0",)]), (0x6B, [])])
 def test_a_formula_that_was_never_calculated_is_a_reject_in_xlsb(site, flags, rows):
     with zipfile.ZipFile(io.BytesIO(xlsb({"S": [["t"], [0.0]]}))) as packed:

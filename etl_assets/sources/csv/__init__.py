@@ -102,7 +102,7 @@ def _read_file(
             del split  # No name holds a long row while the database takes it.
             yield whole.pop()
     files.finish_all(columns)
-    seen.cuts.see_end(file.name, top.ends_with_line_break)
+    seen.cuts.see_csv_end(file.name, top.end, found.dialect.delimiter)
     if source.trailer:
         seen.trailers[-1].rows = rows
 

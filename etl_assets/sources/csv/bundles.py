@@ -70,7 +70,7 @@ class Bundles:
             and not (source.trailer or source.skip_footer or source.unpivot or source.members)
             and all(each.position is None for each in self._wanted)
         )
-        self._place = -1
+        self._place, self._delimiter = -1, ","
         self._fetched: dict[int, tuple[StoredFile, bytes]] = {}
         self._ready: dict[int, Chunk | None] = {}
 
@@ -82,7 +82,7 @@ class Bundles:
         if not (chunk := self._ready.pop(place, None)):
             yield from self._alone(request, file)
             return
-        self._cuts.see_end(file.name, text.endswith((b"\n", b"\r")))
+        self._cuts.see_csv_end(file.name, text, self._delimiter)
         if len(chunk.lines):
             yield chunk
 
@@ -122,6 +122,7 @@ class Bundles:
         if None in found.positions or line_breaks(head, 0, len(head)) != 1:
             return False
         self._headings.see_header(name, found.names, found.positions)
+        self._delimiter = found.dialect.delimiter
         return True
 
     def _divided(self, first: int, head: bytes, bodies: Sequence[bytes]) -> Iterator[Chunk]:

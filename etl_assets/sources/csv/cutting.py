@@ -57,6 +57,7 @@ def require_no_swallowed_figures(
     """Raise for a row of which every line would be a whole row, with digits at `figures`.
 
     Where quoting is the custom, counting delimiters proves nothing: an address has commas too.
+    With no `figures`, every row of several lines must look so, and unlike prose.
     """
     if not (is_tall := block.heights > 1).any() or widths.start < 2:
         return
@@ -64,10 +65,19 @@ def require_no_swallowed_figures(
     tall = block[is_tall]
     wide_line = rf"(?:[^{in_hex(mark)}\r\n]*{in_hex(mark)}){{{min(widths.start - 1, 50)}}}"
     is_wide = pc.match_substring_regex(tall.rows(), rf"^{wide_line}[^\r\n]*[\r\n]+{wide_line}")
+    if not figures and is_wide.false_count:
+        return
     for row in np.flatnonzero(buffers.flags_of(is_wide)).tolist():
-        lines = (line.split(mark) for line in re.split(r"[\r\n]+", tall.text(row)))
-        if all(len(fields) in widths and _has_figures(fields, figures) for fields in lines):
-            raise _swallowed(tall, row, name)
+        text = tall.text(row)
+        lines = [line.split(mark) for line in re.split(r"[\r\n]+", text)]
+        is_whole = all(len(fields) in widths for fields in lines)
+        if figures:
+            if is_whole and all(_has_figures(fields, figures) for fields in lines):
+                raise _swallowed(tall, row, name)
+        elif not is_whole or (f"{mark} " in text and not block.dialect.is_spaced):
+            return
+    if not figures:
+        raise _swallowed(tall, 0, name)
 
 
 def _has_figures(fields: Sequence[str], figures: Sequence[int]) -> bool:

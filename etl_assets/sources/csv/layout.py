@@ -11,6 +11,7 @@ from etl_assets.sources import header, limits
 from etl_assets.sources.content import require_no_utf16
 from etl_assets.sources.csv import blocks, cutting
 from etl_assets.sources.csv.dialect import Dialect
+from etl_assets.sources.cuts import END_BYTES
 
 DELIMITERS = ",;\t|"
 _QUOTED_BY_CUSTOM = ",; "
@@ -52,8 +53,8 @@ class FirstRows:
         self.name = name
         self.pieces = self._watched(chain(taken, pieces))
         """The whole text, including what has been looked at here."""
-        self.ends_with_line_break = False
-        """Whether the pieces taken so far end with one."""
+        self.end = b""
+        """The last bytes of the pieces taken so far."""
         self.trusts_quotes = bool(source.quote)
         self._data, self._is_all = taken[0], len(taken) == 1
         require_no_utf16(self._data, name)
@@ -64,7 +65,7 @@ class FirstRows:
 
     def _watched(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
         for piece in filter(None, pieces):
-            self.ends_with_line_break = piece.endswith((b"\n", b"\r"))
+            self.end = (self.end + piece[-END_BYTES:])[-END_BYTES:]
             yield piece
 
     def _first_rows(self, dialect: Dialect) -> blocks.Block:
@@ -158,7 +159,7 @@ def body(top: FirstRows, layout: Layout, figures: Sequence[int] = ()) -> Iterato
     def checked(block: blocks.Block) -> blocks.Block:
         if not top.trusts_quotes and not is_custom:
             cutting.require_no_swallowed_rows(block, layout.widths, top.name)
-        elif not top.trusts_quotes and figures:
+        elif not top.trusts_quotes:
             cutting.require_no_swallowed_figures(block, layout.widths, figures, top.name)
         return block[block.lines > layout.header_line]
 
