@@ -84,22 +84,33 @@ def test_ignore_drops_inferred_waits_and_after_adds_control():
     assert [(e["from"], e["kind"]) for e in whole.describe()["edges"]] == [("b", "control")]
 
 
-def test_tasks_on_one_table_follow_its_load_and_only_after_orders_them():
+def test_tasks_on_one_table_follow_its_load_as_they_are_listed_unless_after_says_otherwise():
     bump = {"sql": "update a set id = (select max(id) from a)", "group": "other"}
-    loose = plan(tables={"a": query()}, tasks={"x": bump, "y": bump})
-    assert edges(loose) == {"a>x", "a>y"}
-    assert list(loose.warnings()) == [
-        "x and y both write db:a, in no stated order. Give one of them `after`."
-    ]
-    tasks = {"x": bump | {"after": "between"}, "between": {"after": "y"}, "y": bump}
-    assert not list(plan(tables={"a": query()}, tasks=tasks).warnings())
+    assert edges(plan(tables={"a": query()}, tasks={"y": bump, "x": bump})) == {"a>x", "a>y", "y>x"}
+    tasks = {"x": bump | {"after": "between"}, "between": {"after": "y"}, "y": bump, "z": bump}
+    whole = plan(tasks=tasks)
+    assert edges(whole) == {"y>between", "between>x", "x>z"}
+    assert edges(select(whole, ["x", "y"])) == {"y>x"}
+
+
+@pytest.mark.parametrize(
+    ("other", "waits"),
+    [
+        ({"sql": ["insert into log values ('update')", "insert into log select 2"]}, set()),
+        ({"sql": "insert into log values (1) on conflict do nothing"}, {"x>y"}),
+        ({"shell": ["true"], "writes": "log"}, {"x>y"}),
+        ({"shell": ["true"], "writes": "log", "ignore": "log"}, set()),
+    ],
+)
+def test_tasks_that_only_add_rows_need_no_order(other, waits):
+    assert edges(plan(tasks={"x": {"sql": "insert into log values (1)"}, "y": other})) == waits
 
 
 def test_a_task_that_reads_and_writes_another_object_waits_for_those_that_only_write_it():
     double = {"sql": "insert into log select * from log"}
     tasks = {"x": double, "y": double, "fill": {"writes": "log"}}
     tasks["last"] = {"writes": "log", "after": ["x", "y"]}
-    assert edges(plan(tasks=tasks)) == {"fill>x", "fill>y", "x>last", "y>last"}
+    assert edges(plan(tasks=tasks)) == {"fill>x", "fill>y", "x>y", "x>last", "y>last"}
     loaded = plan(tasks=tasks, tables={"log": query()})
     assert edges(select(loaded, ["x", "fill"])) == set()
 

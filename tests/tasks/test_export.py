@@ -27,9 +27,9 @@ ROWS = (
 )
 
 
-def export(site, to, said=None, **keys):
+def export(site, to, **keys):
     site.define(tasks={"send": {"export": {"to": to, **keys}}})
-    return site.perform("send", warn=(said if said is not None else []).append)
+    return site.perform("send")
 
 
 def typed(site):
@@ -83,19 +83,21 @@ def test_text_never_becomes_a_formula_or_an_error_in_a_workbook(site):
     assert [cell.value for cell in cells] == stored
 
 
-def test_a_csv_escapes_formulas_and_says_so_unless_told_not_to(site):
+def test_a_csv_with_formulas_stops_until_it_is_said_who_reads_it(site):
     values = ["=1+1", "@SUM(A1)", "-2+3", "\t=1", "-5", "-", "a;=1"]
     texts(site, *values)
 
     def written(**keys):
-        export(site, "t.csv", said := [], sql="select v, -n from t", **keys)
+        export(site, "t.csv", sql="select v, -n from t", **keys)
         with (site.folder / "t.csv").open() as file:
-            return [row[0] for row in csv.reader(file)][1:], said
+            return [row[0] for row in csv.reader(file)][1:]
 
-    escaped, (warning,) = written()
-    assert escaped == [f"'{value}" for value in values[:4]] + values[4:]
-    assert "escape_formulas: false" in warning
-    assert written(escape_formulas=False) == (values, [])
+    with pytest.raises(EtlError, match=r"Say escape_formulas: true .* or false"):
+        written()
+    assert not (site.folder / "t.csv").exists()
+    escaped = [f"'{value}" for value in values[:4]] + values[4:]
+    assert written(escape_formulas=True) == written(bom=True) == escaped
+    assert written(escape_formulas=False) == written(escape_formulas=False, bom=True) == values
 
 
 def test_a_lone_null_is_still_a_row_and_a_bom_is_optional(site):

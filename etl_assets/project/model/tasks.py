@@ -168,8 +168,9 @@ class Export(Spec):
     """A .csv, .xlsx or .parquet path, with strftime codes for the run date."""
     store: str | None = None
     """One of `stores`, from whose URL `to` starts."""
-    escape_formulas: bool = True
-    """In a CSV, put an apostrophe before text that a spreadsheet would run as a formula."""
+    escape_formulas: bool | None = None
+    """In a CSV, put an apostrophe before text that a spreadsheet would run as a formula. If this
+    is not stated, such text stops the task, unless `bom` shows that the file is for Excel."""
     bom: bool = False
     """Start a CSV with the mark by which Excel knows UTF-8."""
 

@@ -1,6 +1,7 @@
 """What each step reads and writes: what its SQL shows, plus what it declares."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -20,6 +21,9 @@ from etl_assets.project.values import Place
 
 _DATES = [":run_date", ":run_hour", ":period_start", ":period_end"]
 _DATES += [":period_start_utc", ":period_end_utc"]
+_MORE_THAN_ADDING = re.compile(
+    r"(^|;)\s*(?!insert\b)\w|\b(update|delete|replace|ignore|conflict)\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -50,6 +54,8 @@ class TableAccess:
     checks_vary: str | None = None
     calls_in: set[str] = field(default_factory=set)
     """The connections in which it calls a function that may be the database's users' own."""
+    only_adds: bool = False
+    """Whether it only inserts rows, whatever those tables hold."""
 
     def add(self, other: "TableAccess") -> None:
         """Take on the reads and calls of one of the step's queries."""
@@ -170,6 +176,9 @@ class Dependencies:
                 found.add(inferred)
                 found.writes |= inferred.writes
                 found.doubts |= inferred.doubts
+            script = "\n;".join(map(self._project.sql_text, step.sql))
+            does_more = _MORE_THAN_ADDING.search(statements.code(script, self._dialects[home]))
+            found.only_adds = not (does_more or step.writes or found.reads & found.writes)
         if isinstance(step, ExportTask):
             if step.export.table:
                 found.reads.add(self.object(*self._project.find_table(step.export.table, step)))

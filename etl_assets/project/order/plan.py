@@ -56,6 +56,12 @@ class Plan:
                 if edge.before in chosen:
                     self.waits[name].setdefault(edge.before, edge)
         self.order = self._sort()
+        if shared := self._shared_tables():
+            # A selection keeps the order of the whole, which steps that it lacks may have decided.
+            whole = self if names is None else Plan(project, dependencies=self.dependencies)
+            for written, tasks in shared.items():
+                self._line_up(written, tasks if whole is self else whole.in_order(tasks))
+            self.order = self._sort()
         self._pass_over(set(done))
 
     @property
@@ -87,22 +93,6 @@ class Plan:
         """Say where the order may not be what its author has in mind."""
         for name in self.order:
             yield from (f"{name} {doubt}" for doubt in sorted(self.dependencies[name].doubts))
-        rank = {name: index for index, name in enumerate(self.order)}
-        # Each step's ancestors as the bits of one number, since a search for each pair is cubic.
-        above: dict[str, int] = {}
-        for unit in self.units:
-            bits = 0
-            for before in (before for name in unit for before in self.waits[name]):
-                bits |= above.get(before, 0) | 1 << rank[before]
-            above |= dict.fromkeys(unit, bits)
-        for written, names in self._writers.items():
-            tasks = (name for name in names if name in self.project.tasks and name in rank)
-            for first, second in pairwise(sorted(tasks, key=rank.__getitem__)):
-                if not above[second] >> rank[first] & 1:
-                    yield (
-                        f"{first} and {second} both write {written}, in no stated order. "
-                        "Give one of them `after`."
-                    )
 
     def reach(self, names: Iterable[str], links: dict[str, Any]) -> set[str]:
         """Collect these steps and all that `links` lead to, with the partners of each."""
@@ -113,6 +103,9 @@ class Plan:
                 found.add(name)
                 pending += [*links[name], *self.project.partners(name)]
         return found
+
+    def in_order(self, names: list[str]) -> list[str]:
+        return [name for name in self.order if name in names]
 
     def ancestors(self, name: str, *, of_rows: bool = False) -> set[str]:
         """Collect all that a step waits for. `of_rows` leaves out what only checks read."""
@@ -167,6 +160,28 @@ class Plan:
         return [
             w for w in writers if read not in dependencies[w].reads and name not in steps[w].after
         ]
+
+    def _shared_tables(self) -> dict[Relation, list[str]]:
+        """Give each table whose rows depend on the order of several tasks, with those tasks."""
+        found, tasks, dependencies = {}, self.project.tasks, self.dependencies
+        for written, names in self._writers.items():
+            acting = [name for name in names if name in tasks and tasks[name].kind != "virtual"]
+            acting = [name for name in acting if written not in dependencies[name].ignores]
+            if acting[1:] and not all(dependencies[name].only_adds for name in acting):
+                found[written] = acting
+        return found
+
+    def _line_up(self, written: Relation, tasks: list[str]) -> None:
+        """Have each task wait for the one before it, as far as their other waits allow."""
+        above = {name: self.reach([name], self.waits) - {name} for name in tasks}
+        last = None
+        while above:
+            name = next(name for name in above if above[name].isdisjoint(above))
+            if last and last not in above[name]:
+                why = f"both write {written}, and {last} is listed first"
+                self.waits[name][last] = Edge(last, name, "control", why)
+            del above[name]
+            last = name
 
     def _sort(self) -> list[str]:
         """Order the steps. A `together` list is one node, within which only loads have an order."""

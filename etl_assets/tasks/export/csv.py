@@ -7,7 +7,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl_assets.errors import counted
+from etl_assets.errors import EtlError, counted
 from etl_assets.project.model.tasks import ExportTask
 from etl_assets.tasks.execution import Execution
 
@@ -26,18 +26,20 @@ def write(
         for columns in (*header, batch.columns):
             fields = []
             for values in columns:
-                if export.escape_formulas and pa.types.is_string(values.type):
+                if export.escape_formulas is not False and pa.types.is_string(values.type):
                     values, count = _defused(values)
                     escaped += count
                 fields.append(_quoted(_text(values), alone=len(columns) == 1))
+            if escaped and not (export.escape_formulas or export.bom):
+                raise EtlError.value_free(
+                    "it has text that a spreadsheet would run as a formula. Say escape_formulas: "
+                    "true to put an apostrophe before that, or false if only programs read it."
+                )
             lines = pc.binary_join_element_wise(*fields, ",").to_pylist()
             file.write("".join(f"{line}\n" for line in lines).encode())
         rows += batch.num_rows
     if escaped:
-        execution.run.warn(
-            f"an apostrophe was put before {counted(escaped, 'value')} that a spreadsheet would "
-            "run as a formula. If only programs read this file, say escape_formulas: false."
-        )
+        execution.run.log(f"Put an apostrophe before {counted(escaped, 'formula')}.")
     return rows
 
 
