@@ -68,7 +68,7 @@ class Project(RunCommands, HistoryCommands, TableCommands, ReviewCommands, Servi
 
         `store` is one of those of the project that `folder` is or holds.
         """
-        from etl_assets.sources.inspect.stored import propose_at
+        from etl_assets.sources.inspect import propose_at
 
         return propose_at(str(file), Path(folder).absolute(), encoding, store)
 

@@ -48,7 +48,7 @@ def database_url(source: str) -> str | None:
 
 
 def write_for_file(folder: Path, source: str, encoding: str) -> None:
-    from etl_assets.sources.inspect.stored import propose_at
+    from etl_assets.sources.inspect import propose_at
 
     _require_free(folder, FILE_NAME)
     if scheme_of(source) and without_credentials(source).partition("?")[0] != source:

@@ -1,11 +1,11 @@
-"""A file's text as pieces of UTF-8, whatever it is packed in."""
+"""A file's text as pieces of UTF-8 or as blocks of whole lines, whatever it is packed in."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from typing import IO
+from typing import IO, NamedTuple
 
 from etl_assets.errors import SourceError, value_free
 from etl_assets.sources import archives, file_kinds, limits
@@ -81,3 +81,46 @@ def _recoded(raw: Iterator[bytes], encoding: str, file: StoredFile) -> Iterator[
         raise Undecodable(file.name, encoding, error) from None
     except UnicodeError as error:
         raise SourceError(f"{file.name} does not have the encoding {encoding}: {error}.") from None
+
+
+class Lines(NamedTuple):
+    """Whole lines, of a format in which no value holds a line break. A file's last may lack one."""
+
+    data: bytes
+    first: int
+    """The number of the first."""
+
+
+def checked(pieces: Iterable[bytes], name: str) -> Iterator[bytes]:
+    """Check that the pieces are UTF-8, and yield them with LF for each CRLF and CR."""
+    decoder, line, after_return = codecs.getincrementaldecoder("utf-8")(), 1, False
+    try:
+        for raw in filter(None, pieces):
+            piece = raw.removeprefix(b"\n") if after_return else raw
+            if b"\r" in piece:
+                piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if line == 1:
+                require_no_utf16(piece, name)
+            decoder.decode(piece)
+            line, after_return = line + piece.count(b"\n"), raw.endswith(b"\r")
+            yield piece
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
+        raise Undecodable(f"{name}:{line}", "utf-8", error) from None
+
+
+def line_blocks(pieces: Iterable[bytes], name: str, hint: str = "") -> Iterator[Lines]:
+    """Cut `checked` pieces into whole lines. `hint` follows the error for too long a line."""
+    held, line = bytearray(), 1
+    for piece in pieces:
+        end = piece.rfind(b"\n") + 1
+        if len(held) + (piece.find(b"\n") if end else len(piece)) > limits.MAX_ROW_BYTES:
+            raise limits.long_row(f"{name}:{line}", hint)
+        if end:
+            data, held = b"".join([held, piece[:end]]), bytearray()
+            yield Lines(data, line)
+            line += data.count(b"\n")
+        held += piece[end:]
+    if held:
+        yield Lines(bytes(held), line)

@@ -19,7 +19,6 @@ from etl_assets.stopping import Stop
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
 
 
 class Context:
@@ -83,13 +82,7 @@ class Context:
 
     def read(self, table: str) -> Iterator["pd.DataFrame"]:
         """Read `table`, `schema.table` or `connection:schema.table`, as one or more DataFrames."""
-        from etl_assets.engines.frames import frame_of
-
-        with closing(self._batches(table)) as batches:  # type: ignore[type-var]
-            yield from map(frame_of, batches)
-
-    def _batches(self, table: str) -> Iterator["pa.RecordBatch"]:
-        from etl_assets.engines.presentation import presented
+        from etl_assets.engines.frames import frame_of  # pandas is slow to import
 
         project, home = self._project, self._project.connection_of(self._step)
         connection, name = project.find_table(table, self._step, anywhere=True)
@@ -99,5 +92,8 @@ class Context:
             if self._plan:
                 require_stated(self._plan, self._step, engine, name)
             sql = f"select * from {partners.relation(engine, name)} t"
-            with guarding_production(engine.session, sql):
-                yield from presented(engine.session.extract(sql, partners.binds))
+            with (
+                guarding_production(engine.session, sql),
+                closing(engine.session.read(sql, partners.binds)) as batches,
+            ):
+                yield from map(frame_of, batches)

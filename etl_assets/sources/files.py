@@ -21,8 +21,7 @@ from etl_assets.sources import folders, limits, split_rejects
 from etl_assets.sources.pages import JsonPaging, require_whole
 from etl_assets.sources.request import Chunk, Request
 from etl_assets.sources.settling import settled
-from etl_assets.sources.text.converter import Converter
-from etl_assets.sources.text.mixed import MixedConverter
+from etl_assets.sources.text.converter import Converter, MixedConverter
 from etl_assets.stopping import Stop
 from etl_assets.stores import Store, StoredFile
 from etl_assets.stores.locations import located

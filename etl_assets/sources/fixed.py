@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from etl_assets.errors import SourceError
 from etl_assets.ledger.findings import Reject
 from etl_assets.project.model.formats import FixedSource
-from etl_assets.sources import content, files, footers, limits, lines, split_rejects, trailer
+from etl_assets.sources import content, files, footers, limits, split_rejects, trailer
 from etl_assets.sources.cuts import CutShortCheck
 from etl_assets.sources.request import Chunk, Request
 from etl_assets.sources.text import Converter, Spelling, buffers, converters
@@ -80,7 +80,7 @@ def rows_of(
 ) -> Generator[Rows, None, None]:
     """Yield the rows between the header and the footer. `see_end` is told how each block ends."""
 
-    def filled(block: lines.Lines) -> Rows:
+    def filled(block: content.Lines) -> Rows:
         see_end(block.data.endswith(_LINE_ENDS))
         texts = pc.split_pattern(buffers.texts_of([block.data.decode()]), "\n").flatten()
         numbers = block.first + np.arange(len(texts))
@@ -89,7 +89,7 @@ def rows_of(
         return rows.only(is_filled & (numbers > source.skip_header))
 
     with content.opened(file, source.encoding, noun="fixed-width text") as pieces:
-        blocks = lines.blocks(lines.checked(pieces, file.name), file.name)
+        blocks = content.line_blocks(content.checked(pieces, file.name), file.name)
         found: Iterator[Rows] = filter(len, map(filled, blocks))
         if last_line:
             found = footers.without_trailer(found, partial(_see_trailer, last_line))
@@ -176,19 +176,19 @@ def _read_file(
 def _misshapen(rows: Rows, spans: Sequence[tuple[int, int]], width: int | None) -> dict[int, str]:
     """Return the reason for each row whose fields are not where `spans` says."""
     reasons: dict[int, str] = {}
-    content, needed = buffers.bytes_of(rows.texts), max(end for _, end in spans)
+    data, needed = buffers.bytes_of(rows.texts), max(end for _, end in spans)
     if width:
         lengths, unit = rows.lengths, "bytes" if rows.in_bytes else "characters"
         for row in np.flatnonzero(lengths != width).tolist():
             reasons[row] = f"has {lengths[row]:,} {unit}, and width is {width:,}"
-    elif (content == ord("\t")).any():
+    elif (data == ord("\t")).any():
         is_shifted = matching(rows.texts, r".*\t.*\S.*") & (rows.lengths < needed)
         reason = "is short and holds a tab, which may stand for spaces and shift its fields"
         reasons |= dict.fromkeys(np.flatnonzero(is_shifted).tolist(), reason)
     if rows.in_bytes:
         starts = buffers.offsets_of(rows.texts)[:-1] - buffers.offsets_of(rows.texts)[0]
         for edge in {edge for first, last in spans for edge in (first - 1, last)}:
-            is_within = content.take(starts + edge, mode="clip") & 0xC0 == 0x80
+            is_within = data.take(starts + edge, mode="clip") & 0xC0 == 0x80
             for row in np.flatnonzero(is_within & (edge < rows.sizes)).tolist():
                 reasons.setdefault(row, f"has a character that goes on past byte {edge:,}")
     return reasons

@@ -30,8 +30,7 @@ from etl_assets.sources.excel.cells import Grid, Kind
 from etl_assets.sources.new_headings import NewHeadings
 from etl_assets.sources.request import Chunk, Request
 from etl_assets.sources.text import Spelling, buffers
-from etl_assets.sources.text.converter import Converted
-from etl_assets.sources.text.mixed import MixedConverter
+from etl_assets.sources.text.converter import Converted, MixedConverter
 from etl_assets.sources.text.parser import Currencies, matching, quoted
 from etl_assets.stores import StoredFile
 

@@ -14,7 +14,6 @@ from etl_assets.sources.excel.cells import Grid, Lookups
 from etl_assets.sources.excel.merges import Merges
 from etl_assets.sources.excel.parts import WorkbookError
 
-PROTECTED = "is protected by a password (encrypted). Save a copy without one"
 ERRORS = {
     0x00: "#NULL!", 0x07: "#DIV/0!", 0x0F: "#VALUE!", 0x17: "#REF!", 0x1D: "#NAME?",
     0x24: "#NUM!", 0x2A: "#N/A", 0x2B: "#GETTING_DATA",

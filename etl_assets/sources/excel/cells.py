@@ -1,7 +1,7 @@
 """A worksheet's cells, as text and the kind of value that each holds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
 from typing import IO
@@ -80,9 +80,6 @@ class Grid:
             np.concatenate([self.kinds, later.kinds]),
             pa.concat_arrays([self.texts, later.texts]),
         )
-
-    def shifted(self, columns: int) -> "Grid":
-        return replace(self, cell_columns=self.cell_columns - columns)
 
     def column(self, index: int, lines: np.ndarray | None = None) -> tuple[pa.Array, np.ndarray]:
         """Return a column's text and kind in each row. Passing `lines` spares working them out."""

@@ -45,7 +45,7 @@ class Window:
                 inside = (lines >= self.top) & (lines <= self.bottom)
                 inside &= (columns >= self.left) & (columns <= self.right)
                 if inside.any():
-                    yield grid.only(inside).shifted(self.left)
+                    yield replace(grid, cell_columns=columns - self.left).only(inside)
                 if len(lines) and lines[-1] > self.bottom:
                     return
 

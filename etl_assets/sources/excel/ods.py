@@ -17,8 +17,7 @@ from etl_assets.sources.excel.book import Cell, Workbook
 from etl_assets.sources.excel.cells import Grid, Lookups
 from etl_assets.sources.excel.merges import Bounds, Merges
 from etl_assets.sources.excel.numbers import Shown
-from etl_assets.sources.excel.package import Package
-from etl_assets.sources.excel.parts import WorkbookError
+from etl_assets.sources.excel.parts import Package, WorkbookError
 
 _OFFICE, _STYLE, _TABLE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}"
@@ -49,7 +48,7 @@ class Ods(Workbook):
     def __init__(self, package: Package, check: Callable[[], None]) -> None:
         manifest = package.children("meta-inf/manifest.xml")
         if any(part.tag.endswith("}encryption-data") for entry in manifest for part in entry):
-            raise WorkbookError(book.PROTECTED)
+            raise WorkbookError(parts.PROTECTED)
         self._package, self._check, self._expanded = package, check, 0
         self._offsets: dict[str, list[int]] = {}
         self._merges: dict[str, list[Bounds]] = {}

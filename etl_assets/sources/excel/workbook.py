@@ -10,8 +10,7 @@ from etl_assets.sources import archives, file_kinds
 from etl_assets.sources.content import EmptyFile
 from etl_assets.sources.excel.book import Workbook
 from etl_assets.sources.excel.ods import Ods
-from etl_assets.sources.excel.package import Package
-from etl_assets.sources.excel.parts import WorkbookError
+from etl_assets.sources.excel.parts import Package, WorkbookError
 from etl_assets.sources.excel.xls import Xls
 from etl_assets.sources.excel.xlsb import Xlsb
 from etl_assets.sources.excel.xlsx import Xlsx

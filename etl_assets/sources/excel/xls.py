@@ -13,7 +13,7 @@ from etl_assets.sources.excel import book, xls_formulas
 from etl_assets.sources.excel.book import Cell, Workbook
 from etl_assets.sources.excel.cells import Grid
 from etl_assets.sources.excel.merges import Merges
-from etl_assets.sources.excel.parts import WorkbookError
+from etl_assets.sources.excel.parts import PROTECTED, WorkbookError
 
 _STORED: dict[int, tuple[str, Callable[[Any], str]]] = {
     xlrd.XL_CELL_TEXT: ("inlineStr", str),
@@ -31,7 +31,7 @@ def _naming_faults() -> Iterator[None]:
         yield
     except Exception as error:
         if "encrypted" in str(error):
-            raise WorkbookError(book.PROTECTED) from None
+            raise WorkbookError(PROTECTED) from None
         finding = (str(error) or type(error).__name__).splitlines()[0][:200].rstrip(".")
         raise WorkbookError(f"is damaged, cut short or not a workbook: {finding}") from None
 
@@ -70,7 +70,7 @@ class Xls(Workbook):
                 )
         except WorkbookError:
             if "EncryptedPackage".encode("utf-16-le") in content:  # an .xlsx with a password
-                raise WorkbookError(book.PROTECTED) from None
+                raise WorkbookError(PROTECTED) from None
             raise
         self.sheets = self._book.sheet_names()
         states = zip(self.sheets, self._book._sheet_visibility, strict=False)

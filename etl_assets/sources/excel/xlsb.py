@@ -17,8 +17,7 @@ from etl_assets.sources.excel import book, parts
 from etl_assets.sources.excel.book import Cell, Workbook
 from etl_assets.sources.excel.cells import Grid, Lookups
 from etl_assets.sources.excel.merges import Merges
-from etl_assets.sources.excel.package import Package
-from etl_assets.sources.excel.parts import WorkbookError
+from etl_assets.sources.excel.parts import Package, WorkbookError
 
 _LONGEST_HEAD = 6
 _STRINGS_AT_ONCE = 1_000

@@ -10,8 +10,7 @@ from etl_assets.sources.excel import book, cells, merges, parts
 from etl_assets.sources.excel.book import Workbook
 from etl_assets.sources.excel.cells import Grid, Lookups
 from etl_assets.sources.excel.merges import Merges
-from etl_assets.sources.excel.package import Package
-from etl_assets.sources.excel.parts import WorkbookError
+from etl_assets.sources.excel.parts import Package, WorkbookError
 
 
 class Xlsx(Workbook):

@@ -3,12 +3,15 @@
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 
-from etl_assets.errors import SourceError
+from etl_assets.errors import ProjectError, SourceError
 from etl_assets.project.model.formats import CsvSource
+from etl_assets.project.model.stores import scheme_of
+from etl_assets.project.reading.reader import read_project
 from etl_assets.sources import archives, content, header, partitions
 from etl_assets.sources.inspect.proposal import Proposal
 from etl_assets.stores import StoredFile
 from etl_assets.stores.disk import DiskFile
+from etl_assets.stores.locations import located, unnamed
 
 # Named, not imported, as the readers are. Any other file is taken for CSV.
 _SURVEYS = {
@@ -20,12 +23,29 @@ _SURVEYS = {
 _MAY_BE_FIXED = (".txt", ".dat")
 
 
+def propose_at(path: str, project: Path, encoding: str, store: str | None) -> Proposal:
+    """Propose a table for a path, or a glob's last file. `project` is a file or a folder."""
+    folder = project.parent if project.is_file() else project
+    if not (store or scheme_of(path)):
+        if not Path(path).exists():
+            raise ProjectError(f"The file {path} does not exist.")
+        return propose(Path(path).absolute(), folder, encoding)
+    place = located(read_project(project), store, path) if store else unnamed(folder, path)
+    with place as (holder, inner):
+        if not (found := holder.list(inner)):
+            raise ProjectError(f"The file {inner} does not exist{holder.where(inner)}.")
+        proposal = _propose_for(found[-1], encoding)
+    if store:
+        proposal.set("source", "store", to=store)
+    return proposal
+
+
 def propose(file: Path, folder: Path, encoding: str = "utf-8") -> Proposal:
     """Propose a table for a file on disk, with its path relative to the project's `folder`."""
-    return propose_for(DiskFile.at(file, folder), encoding)
+    return _propose_for(DiskFile.at(file, folder), encoding)
 
 
-def propose_for(source: StoredFile, encoding: str) -> Proposal:
+def _propose_for(source: StoredFile, encoding: str) -> Proposal:
     try:
         encoding = CsvSource(csv=source.name, encoding=encoding).encoding
     except ValueError:

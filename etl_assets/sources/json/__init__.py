@@ -22,8 +22,7 @@ from etl_assets.sources.json.values import OBJECT, Objects, Values
 from etl_assets.sources.new_headings import MOST_NOTED, NewHeadings
 from etl_assets.sources.request import Chunk, Request
 from etl_assets.sources.text import Spelling
-from etl_assets.sources.text.converter import Converted
-from etl_assets.sources.text.mixed import MixedConverter
+from etl_assets.sources.text.converter import Converted, MixedConverter
 from etl_assets.sources.text.parser import Currencies
 from etl_assets.stores import StoredFile
 

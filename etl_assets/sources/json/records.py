@@ -11,7 +11,7 @@ import numpy as np
 
 from etl_assets.errors import SourceError, quoting
 from etl_assets.ledger.findings import Reject
-from etl_assets.sources import content, file_kinds, limits, lines
+from etl_assets.sources import content, file_kinds, limits
 from etl_assets.sources.json import documents, structure, uniform
 from etl_assets.sources.json.documents import Records
 from etl_assets.sources.json.values import ANY, OBJECT, Objects
@@ -62,7 +62,7 @@ def arrays_of_objects(file: StoredFile, encoding: str) -> list[str]:
 def _opened(file: StoredFile, encoding: str) -> Iterator[tuple[bytes, Iterator[bytes]]]:
     """Yield a file's beginning, and its whole text in pieces."""
     with content.opened(file, encoding, takes_any_text=True, noun="JSON") as raw:
-        rest, head = lines.checked(raw, file.name), b""
+        rest, head = content.checked(raw, file.name), b""
         while len(head) < file_kinds.HEAD_BYTES and (piece := next(rest, None)) is not None:
             head += piece
         yield head, chain([head], rest)
@@ -82,7 +82,7 @@ def _records(
         fault = f"{name} is not JSON records"
         raise SourceError(quoting(f"{fault} but {kind}.", in_alert=f"{fault}."))
     if path is None and _has_a_document_a_line(head):
-        for block in lines.blocks(pieces, name, documents.RECORDS_HINT):
+        for block in content.line_blocks(pieces, name, documents.RECORDS_HINT):
             see_end(block.data.endswith(b"\n"))
             yield _lines(block, name)
     elif path is None and start != b"[":
@@ -113,7 +113,7 @@ def _is_valid(text: bytes) -> bool:
     return True
 
 
-def _lines(block: lines.Lines, name: str) -> Records:
+def _lines(block: content.Lines, name: str) -> Records:
     texts = block.data.split(b"\n")
     text = np.frombuffer(block.data, np.uint8)
     ends = np.append(np.flatnonzero(text == ord("\n")), len(text))
@@ -128,8 +128,7 @@ def _parse(records: Records, name: str) -> ParsedRecords:
     is_short = max(map(len, records.texts)) <= limits.MAX_VALUES
     if is_short and (alike := uniform.objects_of(records.texts)):
         return ParsedRecords(alike, records.texts, np.array(records.lines), [])
-    objects, texts, numbers = [], [], []
-    rejects = []
+    objects, texts, numbers, rejects = [], [], [], []
     for text, line in zip(records.texts, records.lines, strict=True):
         if len(text) > limits.MAX_VALUES:
             structure.check_record(text, f"{name}:{line}")

@@ -89,18 +89,13 @@ class Values:
             return texts
         inner = pc.binary_slice(texts.view(pa.binary()), 1, -1).view(pa.string())
         texts = inner if is_string.all() else pc.if_else(buffers.mask_of(is_string), inner, texts)
-        is_escaped = is_string & self._holding("\\")
-        if is_escaped.any():
-            plain = _STRINGS.decode(b"[%b]" % b",".join(self._chosen(is_escaped)))
-            texts = pc.replace_with_mask(
-                texts, buffers.mask_of(is_escaped), buffers.texts_of(plain)
-            )
-        return texts
-
-    def _holding(self, sign: str) -> np.ndarray:
-        if not (buffers.bytes_of(self.raw) == ord(sign)).any():
-            return np.zeros(len(self.raw), bool)
-        return buffers.flags_of(pc.match_substring(self.raw, sign))
+        if not (buffers.bytes_of(self.raw) == ord("\\")).any():
+            return texts
+        is_escaped = is_string & buffers.flags_of(pc.match_substring(self.raw, "\\"))
+        if not is_escaped.any():
+            return texts
+        plain = _STRINGS.decode(b"[%b]" % b",".join(self._chosen(is_escaped)))
+        return pc.replace_with_mask(texts, buffers.mask_of(is_escaped), buffers.texts_of(plain))
 
     def _chosen(self, which: np.ndarray) -> list[bytes]:
         return list(self.raw.view(pa.binary()).filter(buffers.mask_of(which)).to_pylist())

@@ -1,6 +1,7 @@
 """One column of one file, from text to its declared type."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -8,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etl_assets.errors import with_article
+from etl_assets.project.model.columns import ColumnSpec
 from etl_assets.project.types import Column
-from etl_assets.sources.text import arrays, buffers, datetimes, numbers, spelled, words
+from etl_assets.sources.text import buffers, datetimes, numbers, spelled, words
 from etl_assets.sources.text.parser import Parser, Spelling, quoted
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ class Converter:
     ) -> None:
         self.column, self._spelling = column, spelling
         self._parser = (
-            arrays.Arrays(column, spelling, lambda *element: Converter(*element).convert)
+            spelled.Arrays(column, spelling, lambda *element: Converter(*element).convert)
             if column.type.is_array
             else PARSERS[column.type.name](column, spelling, format, round)
         )
@@ -124,6 +126,26 @@ class Converter:
             reasons[at] = reason = RepeatedTime(reasons[at])
             reason.instants = instants
         return dict(zip(np.flatnonzero(misfits).tolist(), reasons, strict=True))
+
+
+class MixedConverter:
+    """Converts text as CSV fields, and typed values whatever `decimal` and `format` say."""
+
+    def __init__(self, column: Column, spec: ColumnSpec, spelling: Spelling) -> None:
+        self._written = Converter(column, spelling, spec.format, spec.round)
+        self._typed = Converter(column, replace(spelling, decimal="."), None, spec.round)
+
+    def convert(
+        self, texts: pa.Array, is_typed: np.ndarray, place: Callable[[int], str]
+    ) -> Converted:
+        written = self._written.convert(buffers.only(texts, ~is_typed), place)
+        if not is_typed.any():
+            return written
+        typed = self._typed.convert(buffers.only(texts, is_typed))
+        return Converted(pc.coalesce(written.values, typed.values), written.faults | typed.faults)
+
+    def finish(self) -> None:
+        self._written.finish()
 
 
 def _position(texts: pa.Array, text: str) -> int:

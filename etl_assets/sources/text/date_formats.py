@@ -81,30 +81,25 @@ _CODES = {
 def of_format(format: str, dated: bool) -> str:
     """Turn a strptime format into a pattern, as Arrow's strptime reads 31 April as 1 May."""
 
+    def refusal(fault: str) -> SourceError:
+        return SourceError.value_free(f'the format "{format}" has {fault}')
+
     def translate(token: re.Match[str]) -> str:
         if token[1] is None:
             return f"{_SPACE}+" if token[0].isspace() else re.escape(token[0])
         if token[1] not in _CODES:
             codes = " ".join(f"%{code}" for code in [*_CODES, *_SHORTHANDS])
-            raise SourceError.value_free(
-                f'the format "{format}" has "{token[0]}". Its codes are {codes}.'
-            )
+            raise refusal(f'"{token[0]}". Its codes are {codes}.')
         return _CODES[token[1]]
 
     spelled = re.sub("%(.)", lambda code: _SHORTHANDS.get(code[1], code[0]), format)
     layout = re.sub(r"%[-:]?(.?)| +|.", translate, spelled)
     parts = re.findall(r"\(\?P<(\w+)>", layout)
     if len(parts) != len(set(parts)):
-        raise SourceError.value_free(
-            f'the format "{format}" has a part twice. %m is months and %M minutes.'
-        )
+        raise refusal("a part twice. %m is months and %M minutes.")
     if not ({"year", "short_year"} if dated else {"hour"}) & set(parts):
         lacking = "year (%Y)" if dated else "hour (%H)"
-        raise SourceError.value_free(
-            f'the format "{format}" has no {lacking}. It takes strptime codes.'
-        )
+        raise refusal(f"no {lacking}. It takes strptime codes.")
     if "%I" in spelled and "half" not in parts:
-        raise SourceError.value_free(
-            f'the format "{format}" has %I but no %p. Hours up to 23 are %H.'
-        )
+        raise refusal("%I but no %p. Hours up to 23 are %H.")
     return layout

@@ -1,20 +1,25 @@
 """The types whose values stay text, in one spelling: unsized decimals, intervals and arrays."""
 
+import datetime as dt
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from etl_assets.engines import arrays
 from etl_assets.project.intervals import Interval
+from etl_assets.project.types import Column
 from etl_assets.sources.text import buffers
 from etl_assets.sources.text.number_shapes import ScaledDigits
 from etl_assets.sources.text.numbers import Numbers
-from etl_assets.sources.text.parser import Parser, matching
+from etl_assets.sources.text.parser import Parser, Spelling, matching, quoted
 
 T = TypeVar("T")
+Convert = Callable[[pa.Array], tuple[pa.Array, Mapping[int, str]]]
 # PostgreSQL's limits.
 _WHOLE_DIGITS = 131_072
 _DECIMALS = 16_383
@@ -66,6 +71,53 @@ class Intervals(NormalizingParser):
 
     def respelled(self, texts: list[str]) -> list[str | ValueError]:
         return [attempt(lambda each: str(Interval.parse(each)), text) for text in texts]
+
+
+class Arrays(NormalizingParser):
+    """Arrays in JSON or in PostgreSQL's braces, whose elements obey the rules of their type."""
+
+    def __init__(
+        self, column: Column, spelling: Spelling, convert: Callable[[Column, Spelling], Convert]
+    ) -> None:
+        super().__init__(column, spelling, None, False)
+        self._element = column.type.element
+        # Both notations fix the decimal mark and the word for NULL, whatever the file's are.
+        inner = replace(spelling, nulls=(), decimal=".", empty_is_null=False)
+        self._convert = convert(Column(column.name, self._element), inner)
+
+    def respelled(self, texts: list[str]) -> list[str | ValueError]:
+        """Spell each array as JSON. The elements of all are converted as one column."""
+        parsed = [attempt(lambda each: arrays.parse(each, self._element), text) for text in texts]
+        lists = (each for each in parsed if isinstance(each, list))
+        distinct = list(dict.fromkeys(leaf for each in lists for leaf in arrays.leaves(each)))
+        values, faults = self._convert(buffers.texts_of(distinct))
+        found = dict(zip(distinct, values.to_pylist(), strict=True))
+        reasons = {distinct[position]: reason for position, reason in faults.items()}
+
+        def element(text: str) -> str:
+            if self._element.is_number and "," in text:
+                raise ValueError(f"{quoted(text)} has a comma")
+            if found[text] is None:
+                raise ValueError(reasons.get(text, "it has an empty element"))
+            return _spelled(found[text])
+
+        def whole(elements: arrays.Elements) -> str:
+            return arrays.as_json(arrays.mapped(elements, element), self._element)
+
+        return [attempt(whole, each) if isinstance(each, list) else each for each in parsed]
+
+
+def _spelled(value: Any) -> str:
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case bytes():
+            return f"\\x{value.hex()}"
+        case Decimal():
+            return f"{value:f}"
+        case dt.date() | dt.time():
+            return value.isoformat()
+    return str(value)
 
 
 def attempt(read: Callable[[Any], T], given: object) -> T | ValueError:

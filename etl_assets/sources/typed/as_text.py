@@ -73,12 +73,8 @@ def arrays_of(lists: pa.Array, element: ColumnType) -> pa.Array:
         texts = [shown(inner[at : at + 1])[0] or None for at in range(len(inner))]
     else:
         spelled = arrow.interval_texts(inner) if pa.types.is_duration(inner.type) else inner
-        is_document = element.name == "json" and (
-            pa.types.is_string(inner.type)
-            or pa.types.is_boolean(inner.type)
-            or _is_number(inner.type)
-        )
-        spell = str if is_document else json.dumps
+        is_scalar = pa.types.is_string(inner.type) or _is_number_or_truth(inner.type)
+        spell = str if element.name == "json" and is_scalar else json.dumps
         pairs = zip(shown(spelled), inner.is_null().to_pylist(), strict=True)
         texts = [None if is_null else spell(text) for text, is_null in pairs]
     rest = (text or "null" for text in texts)
@@ -115,10 +111,9 @@ def shown(values: pa.Array, positions: Sequence[int] | None = None) -> list[str]
     return [str(value) if value.is_valid else "" for value in values]
 
 
-def _is_number(type: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type)
-    )
+def _is_number_or_truth(type: pa.DataType) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    return any(test(type) for test in tests)
 
 
 def _without_exponent(text: str) -> str:

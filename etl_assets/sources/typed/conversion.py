@@ -15,7 +15,7 @@ from etl_assets.sources.text import Converter, Spelling
 from etl_assets.sources.text.calendar import DAY, FIRST_DAY, LAST_DAY
 from etl_assets.sources.text.converter import Converted
 from etl_assets.sources.text.parser import quoted
-from etl_assets.sources.typed import as_text, special_values
+from etl_assets.sources.typed import as_text
 
 _RANGES = {
     "date": (FIRST_DAY, LAST_DAY),
@@ -24,6 +24,13 @@ _RANGES = {
     "timestamptz": (FIRST_DAY * DAY, (LAST_DAY + 1) * DAY - 1),
 }
 _WHOLE_BITS = {pa.float32(): 24, pa.float64(): 53}
+_SPECIAL = {
+    "decimal": ("NaN",),
+    **dict.fromkeys(("numeric", "double"), ("NaN", "Infinity", "-Infinity")),
+    **dict.fromkeys(("date", "timestamp", "timestamptz"), ("infinity", "-infinity")),
+}
+"""The values that only PostgreSQL has, which are kept from it to it."""
+_OF_FLOATS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 
 @dataclass(frozen=True)
@@ -80,7 +87,7 @@ class Conversion:
             return Converted(cast, {})
         converted = self._through_text(values, stated)
         if converted.faults and self._origin.is_like_target and stated and _has_specials(stated):
-            return special_values.restored(converted, values, stated, type)
+            return _with_specials(converted, values, stated, type)
         return converted
 
     def _is_trusted(self) -> bool:
@@ -278,3 +285,23 @@ def _instants(field: pa.Field, values: pa.Array) -> pa.Array:
             f"column {field.name} is worked out in local time, and has a value that is not "
             "one instant, as in the hour that occurs twice. Declare it a timestamp."
         ) from None
+
+
+def _with_specials(
+    converted: Converted, own: pa.Array, stated: ColumnType, type: ColumnType
+) -> Converted:
+    """Take back the faults of values that PostgreSQL holds, and give the column as text.
+
+    Those are any of the source's own type, and NaN and the infinities of another.
+    """
+    texts = as_text.shown(own, list(converted.faults))
+    kept = {
+        position: spelled
+        for position, text in zip(converted.faults, texts, strict=True)
+        if (spelled := _OF_FLOATS.get(text, text)) in _SPECIAL.get(type.name, ()) or stated == type
+    }
+    if not kept:
+        return converted
+    special = pa.array(map(kept.get, range(len(own))), pa.string())
+    faults = {position: why for position, why in converted.faults.items() if position not in kept}
+    return Converted(pc.coalesce(special, as_text.text_of(converted.values)), faults)

@@ -18,6 +18,7 @@ HELD_ROWS = 100_000
 HELD_BYTES = 64 << 20
 
 _DIGITS = {"smallint": 5, "integer": 10, "bigint": 19}
+_Types = dict[str, ColumnType | None]
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def columns(request: Request, parts: Sequence[Part]) -> list[Column]:
     What they leave open comes from the published table, so a day with no values changes no column.
     """
     table, declared = request.table, source_names(request.table)
-    published: Callable[[], dict[str, ColumnType | None]] = cache(lambda: _published(request))
+    published = cache(lambda: _published(request))
     found = _found(parts, declared.values(), published)
     if found and not any(part.is_sparse for part in parts):
         require_named(table, found, parts[0].origin.name)
@@ -129,11 +130,9 @@ def columns(request: Request, parts: Sequence[Part]) -> list[Column]:
 
 
 def _found(
-    parts: Sequence[Part],
-    declared: Collection[str],
-    published: Callable[[], dict[str, ColumnType | None]],
-) -> dict[str, ColumnType | None]:
-    found: dict[str, ColumnType | None] = {}
+    parts: Sequence[Part], declared: Collection[str], published: Callable[[], _Types]
+) -> _Types:
+    found: _Types = {}
     fields: dict[str, pa.Field] = {}
     for part in parts:
         part.require_distinct_names()
@@ -152,7 +151,7 @@ def _found(
 
 
 def _beside_published(
-    field: pa.Field, type: ColumnType | None, published: Callable[[], dict[str, ColumnType | None]]
+    field: pa.Field, type: ColumnType | None, published: Callable[[], _Types]
 ) -> ColumnType | None:
     """Prefer a column's published type where the source's is open, or fits it too.
 
@@ -211,7 +210,7 @@ def _widest(known: ColumnType, new: ColumnType) -> ColumnType | None:
     return None
 
 
-def _published(request: Request) -> dict[str, ColumnType | None]:
+def _published(request: Request) -> _Types:
     project, table = request.project, request.table
     home, run_id = project.connection_of(table), request.context.run_id
     with connect(project, home, request.stop, read_only=True, run_id=run_id) as engine:
