@@ -73,6 +73,8 @@ class Statements:
     """Makes the temporary table {table} with the columns of {sql}, which it does not run."""
     routines: str | None = None
     """A query for the name and body of each function and procedure that users have written."""
+    triggers: str | None = None
+    """A query for a table's schema and name, and a statement that writing to it sets off."""
     partitions: str | None = None
     """The schema and name of each table whose rows are read through another."""
     instant: str = "{value}"

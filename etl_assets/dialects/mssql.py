@@ -59,6 +59,10 @@ DIALECT = Dialect(
             "select object_name(object_id), definition from sys.sql_modules "
             "where objectproperty(object_id, 'IsView') = 0"
         ),
+        triggers=(
+            "select object_schema_name(parent_id), object_name(parent_id), "
+            "object_definition(object_id) from sys.triggers where parent_class = 1"
+        ),
         select_into=True,
         identity_insert="set identity_insert {table} {state}",
         generated_columns=(  # 189 is rowversion.

@@ -109,6 +109,10 @@ DIALECT = Dialect(
             "select routine_name, routine_definition from information_schema.routines "
             "where routine_schema not in ('mysql', 'sys')"
         ),
+        triggers=(
+            "select event_object_schema, event_object_table, action_statement "
+            "from information_schema.triggers"
+        ),
         cast="{value}",  # Storing converts it, and CAST knows few of the types.
         text_as_number="cast({value} as decimal(65,30))",
         exact_text="cast(convert({value} using utf8mb4) as binary)",

@@ -66,6 +66,15 @@ DIALECT = Dialect(
             "and lanname not in ('c', 'internal') and not exists (select from pg_depend "
             "where (classid, objid, deptype) = (p.tableoid, p.oid, 'e'))"
         ),
+        triggers=(  # The rows of a partition are its parent's too, and the other way round.
+            "select nspname, relname, body from (select tgrelid, tgfoid::regproc || '()' "
+            "from pg_trigger where not tgisinternal union all select ev_class, "
+            "pg_get_ruledef(oid) from pg_rewrite where ev_type <> '1' union all "
+            "select inhrelid, 'into ' || inhparent::regclass from pg_inherits union all "
+            "select inhparent, 'into ' || inhrelid::regclass from pg_inherits) t (id, body) "
+            "join pg_class c on c.oid = id join pg_namespace n on n.oid = relnamespace "
+            "where relkind in ('r', 'p', 'v')"
+        ),
         partitions=(
             "select nspname, relname from pg_inherits join pg_class c on c.oid = inhrelid "
             "join pg_namespace n on n.oid = relnamespace"

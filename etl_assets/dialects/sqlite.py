@@ -46,6 +46,7 @@ DIALECT = Dialect(
     },
     sql=Statements(
         changed_rows="select changes()",
+        triggers="select null, tbl_name, sql from sqlite_master where type = 'trigger'",
         snapshot=["begin", "select count(*) from sqlite_master"],
         instant="julianday({value})",  # Text may have a T, an offset, or no time.
         cast="{value}",  # The column's affinity converts it.

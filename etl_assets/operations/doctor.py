@@ -134,6 +134,7 @@ def _examine_reads(
     hidden = HiddenReads(whole, engine)
     for step in steps:
         findings[step.name].missing_rights += unreadable(plan, engine, step)
+        findings[step.name].problems += hidden.trigger_problems(step)
         if engine.session.settings.name in connections_to_ask(whole, step):
             findings[step.name].problems += hidden.problems(step)
 

@@ -22,7 +22,7 @@ from etl_assets.planning.decisions import Increment, Skip, decide
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order.dependencies import uses_run_date
 from etl_assets.run import Run
-from etl_assets.sources.hidden_reads import require_awaited
+from etl_assets.sources.hidden_reads import require_awaited, require_triggers_awaited
 from etl_assets.stopping import Stopped
 
 
@@ -30,6 +30,7 @@ def load(run: Run, table: Table) -> Load:
     try:
         require_awaited(run.whole, table, run.stop, run.id)
         with targets(run, [table]) as (target,), target.engine.session.provisional():
+            require_triggers_awaited(run.whole, table, target.engine)
             opened = target.own_load()
             if not opened or opened.state is not State.OPEN:  # It is run again, without truncate.
                 opened = target.open_load()

@@ -1,12 +1,13 @@
 """Stops a step that reads a table without waiting for it, where its SQL does not show the read.
 
-That happens behind a view or a function of the database, through a second connection to the same
-database, and in Python.
+That happens behind a view, a function or a trigger of the database, through a second connection to
+the same database, and in Python.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 from etl_assets.engines import Engine, connect
 from etl_assets.errors import EtlError
@@ -20,12 +21,21 @@ from etl_assets.project.types import Name
 from etl_assets.stopping import Stop
 
 _PART = r"""(?:\w+|"[^"]+"|`[^`]+`|\[[^\]]+\])"""
-_READ = re.compile(rf"\b(?:from|join)[\s(]+(?:({_PART})\.)?({_PART})", re.IGNORECASE)
-_WRITE = re.compile(
-    rf"\b(?:into|update|delete\s+from|truncate(?:\s+table)?)\s+(?:({_PART})\.)?({_PART})",
-    re.IGNORECASE,
+_NAME = rf"(?:only\s+)?(?:({_PART})\.)?({_PART})"
+_READ = re.compile(rf"\b(?:from|join|using)[\s(]+{_NAME}", re.IGNORECASE)
+_FROM_LIST = re.compile(
+    r"\bfrom\b.*?(?=\b(?:where|group|order|select|into|loop)\b|;|$)", re.IGNORECASE | re.DOTALL
 )
-_CALL = re.compile(rf"({_PART})\s*\(")
+_WRITE = re.compile(
+    rf"\b(?:into|update|delete\s+from|truncate(?:\s+table)?)\s+{_NAME}", re.IGNORECASE
+)
+_CALL = re.compile(rf"({_PART})\s*\(|\b(?:exec|call)\s+(?:{_PART}\.)?({_PART})", re.IGNORECASE)
+_DYNAMIC = re.compile(r"\b(execute|sp_executesql)\b|\bexec\s*[(@]|\A\s*\Z", re.IGNORECASE)
+"""A body that builds SQL as it runs, or that our user may not see."""
+_TAKING_SQL = {"crosstab", "connectby", "dblink", "query_to_xml", "table_to_xml", "ts_stat"}
+
+_triggers_in: dict[str, tuple[str, Sequence[Any]]] = {}
+"""By connection, the last run that has asked for its triggers, and the answer."""
 
 
 def require_awaited(plan: Plan, step: Step, stop: Stop, run_id: str) -> None:
@@ -36,6 +46,12 @@ def require_awaited(plan: Plan, step: Step, stop: Stop, run_id: str) -> None:
     for connection in connections_to_ask(plan, step):
         with connect(plan.project, connection, stop, read_only=True, run_id=run_id) as engine:
             _raise_any(HiddenReads(plan, engine).problems(step))
+
+
+def require_triggers_awaited(plan: Plan, step: Step, engine: Engine) -> None:
+    """Stop if a trigger on what the step writes reads a table that the step does not wait for."""
+    if plan.order[1:]:
+        _raise_any(HiddenReads(plan, engine).trigger_problems(step))
 
 
 def require_stated(plan: Plan, step: Step, engine: Engine, name: Name) -> None:
@@ -67,7 +83,7 @@ def _foreign_reads(plan: Plan, step: Step) -> list[Relation]:
 
 
 class HiddenReads:
-    """What the views and functions of one connection read."""
+    """What the views, functions and triggers of one connection read."""
 
     def __init__(self, plan: Plan, engine: Engine) -> None:
         self._plan, self._engine = plan, engine
@@ -78,6 +94,8 @@ class HiddenReads:
         for read in _foreign_reads(self._plan, step):
             if read.connection == self._connection and read in self._views:
                 yield from self._behind_view(step, read)
+            for table in self._fillers.get(read, ()):
+                yield from self._problem(step, table, f"reads {read.name}, which changes with")
             for alias in self._plan.dependencies.aliases(read):
                 if alias.connection != self._connection:
                     continue
@@ -85,12 +103,28 @@ class HiddenReads:
                     yield from self._behind_view(step, alias)
                 else:
                     yield from self._problem(step, alias, f"reads, through {read.connection},")
-        if self._connection in self._plan.dependencies[step.name].calls_in:
-            for routine in sorted(self._called_by(step) & self._routines.keys()):
-                for table in self._behind(self._routines[routine], {routine}):
-                    yield from self._problem(step, table, f"calls {routine}(), which reads")
-                if isinstance(step, Task):
-                    yield from self._hidden_writes(step, routine)
+        access = self._plan.dependencies[step.name]
+        if self._connection not in access.calls_in:
+            return
+        called = self._called_by(step)
+        for routine in sorted(called & self._routines.keys()):
+            how = f"calls {routine}(), which"
+            yield from self._behind_text(step, f"{routine}()", how, "reads")
+            if isinstance(step, Task):
+                yield from self._hidden_writes(step, routine)
+        for routine in sorted(called & _TAKING_SQL):
+            yield from self._unseen(step, f"calls {routine}(), which")
+        if isinstance(step, Table) and access.doubts:
+            for query in (query for check in step.checks.values() for query in check.queries()):
+                text = self._plan.project.sql_text(query)
+                yield from self._behind_text(step, text, "has a check that", "reads")
+
+    def trigger_problems(self, step: Step) -> Iterator[str]:
+        if self._plan.project.environment:  # Its tables have none.
+            return
+        for table in sorted(self._plan.dependencies[step.name].writes & self._triggers.keys()):
+            for read in self._behind(self._triggers[table], set()):
+                yield from self._problem(step, read, f"writes {table.name}, whose trigger reads")
 
     def problems_in_python(self, step: Step, read: Relation) -> Iterator[str]:
         if self._plan.writers(read):
@@ -102,7 +136,7 @@ class HiddenReads:
     def _hidden_writes(self, task: Task, routine: str) -> Iterator[str]:
         """Yield a sentence for each table that the routine writes, and whose reader cannot know."""
         plan, own = self._plan, self._plan.dependencies[task.name]
-        written = set(map(self._relation, _names(_WRITE, self._routines[routine])))
+        written = self._written_by(self._routines[routine])
         for table in sorted(written - own.writes - own.ignores):
             for name in plan.order:
                 access = plan.dependencies[name]
@@ -122,11 +156,30 @@ class HiddenReads:
     def _behind_view(self, step: Step, view: Relation) -> Iterator[str]:
         name = Name(view.schema or None, view.name)
         if definition := self._views[view]:
-            for table in self._behind(definition, {view}):
-                yield from self._problem(step, table, f"reads the view {name}, which hides")
+            yield from self._behind_text(step, definition, f"reads the view {name}, which", "hides")
         elif "reads" not in step.model_fields_set and not self._plan.writers(view):
             yield (
                 f"{step.name} reads the view {name}, whose definition our user may not see. "
+                "List the project's tables behind it under `reads`, even as []."
+            )
+
+    def _behind_text(self, step: Step, text: str, how: str, verb: str) -> Iterator[str]:
+        seen: set[Relation | str] = set()
+        for table in self._behind(text, seen):
+            yield from self._problem(step, table, f"{how} {verb}")
+        if any(_DYNAMIC.search(self._routines[each]) for each in seen if isinstance(each, str)):
+            yield from self._unseen(step, how)
+
+    def _unseen(self, step: Step, how: str) -> Iterator[str]:
+        """Ask for `reads`, if there is any table that the step might read too early."""
+        if step.model_fields_set & {"reads", "writes"}:
+            return
+        plan = self._plan
+        later = set(plan.order) - plan.reach([step.name], plan.waits)
+        written = (table for name in later for table in plan.dependencies[name].writes)
+        if any(table.connection == self._connection for table in written):
+            yield (
+                f"{step.name} {how} runs SQL that cannot be seen beforehand. "
                 "List the project's tables behind it under `reads`, even as []."
             )
 
@@ -175,6 +228,7 @@ class HiddenReads:
             text = pending.pop()
             for read in self._read_by(text) - seen:
                 seen.add(read)
+                seen.update(self._fillers.get(read, ()))
                 pending.append(self._views.get(read, ""))
             for routine in (_called_in(text) - seen) & self._routines.keys():
                 seen.add(routine)
@@ -187,6 +241,18 @@ class HiddenReads:
             or (self._plan.writers(table) and table not in self._views)
         )
 
+    def _written_by(self, body: str) -> set[Relation]:
+        """Collect what a body writes, also by the routines and triggers that it sets off."""
+        pending, written, called = [body], set[Relation](), set[str]()
+        while pending:
+            text = pending.pop()
+            tables = set(map(self._relation, _names(_WRITE, text))) - written
+            routines = (_called_in(text) - called) & self._routines.keys()
+            pending += [self._triggers.get(table, "") for table in tables]
+            pending += [self._routines[routine] for routine in routines]
+            written, called = written | tables, called | routines
+        return written
+
     def _read_by(self, text: str) -> set[Relation]:
         """Parse a definition. Of one that is not plain SQL, take what follows FROM and JOIN."""
         from etl_assets.project.sql.lineage import trace  # sqlglot is slow to import
@@ -195,7 +261,7 @@ class HiddenReads:
         lineage = trace(text, session.dialect, session.settings.url.database or None)
         names = set(lineage.reads)
         if lineage.hidden or not is_query(text):
-            names |= _names(_READ, text)
+            names |= _names(_READ, _FROM_LIST.sub(lambda m: m[0].replace(",", " join "), text))
         return set(map(self._relation, names))
 
     def _called_by(self, step: Step) -> set[str]:
@@ -217,6 +283,28 @@ class HiddenReads:
         return {self._relation(name): sql or "" for name, sql in definitions.items()}
 
     @cached_property
+    def _triggers(self) -> dict[Relation, str]:
+        """What writing to each table sets off. The database is asked once in a run."""
+        session, found = self._engine.session, dict[Relation, str]()
+        run, rows = _triggers_in.get(self._connection, ("", ()))
+        if not run or run != session.settings.run_id:
+            rows = session.rows(sql) if (sql := session.dialect.sql.triggers) else ()
+            _triggers_in[self._connection] = session.settings.run_id, rows
+        for schema, name, body in rows:
+            table = self._relation(Name(schema, name))
+            found[table] = f"{found.get(table, '')}\n{body or ''};"
+        return found
+
+    @cached_property
+    def _fillers(self) -> dict[Relation, list[Relation]]:
+        """For each table that triggers write, the steps' tables that set those off."""
+        found: dict[Relation, list[Relation]] = {}
+        for table in filter(self._plan.writers, sorted(self._triggers)):
+            for written in self._written_by(self._triggers[table]) - {table}:
+                found.setdefault(written, []).append(table)
+        return found
+
+    @cached_property
     def _routines(self) -> dict[str, str]:
         """The body of each function and procedure, by its name in lower case."""
         session, found = self._engine.session, dict[str, str]()
@@ -231,7 +319,7 @@ def _names(pattern: re.Pattern[str], text: str) -> set[Name]:
 
 
 def _called_in(text: str) -> set[str]:
-    return {_bare(name).lower() for name in _CALL.findall(text)}
+    return {_bare("".join(names)).lower() for names in _CALL.findall(text)}
 
 
 def _bare(part: str) -> str:

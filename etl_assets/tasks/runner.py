@@ -8,7 +8,7 @@ from etl_assets.ledger.tasks import Attempt
 from etl_assets.project.model.tasks import Task
 from etl_assets.registry import registry
 from etl_assets.run import Run
-from etl_assets.sources.hidden_reads import require_awaited
+from etl_assets.sources.hidden_reads import require_awaited, require_triggers_awaited
 from etl_assets.stopping import Stopped
 from etl_assets.tasks.execution import Execution
 
@@ -23,6 +23,7 @@ def perform(run: Run, task: Task) -> int | None:
     label, attempt = _label(run, task), None
     try:
         with run.connect(task) as engine, engine.session.lock(f"task {label}"):
+            require_triggers_awaited(run.whole, task, engine)
             attempts = Ledger.open(engine, run.project, alter=bool(run.alter)).tasks
             for earlier in attempts.recent(label, 1, run.id):
                 if earlier.state == "done":  # A retry, after a commit whose reply was lost.

@@ -108,6 +108,79 @@ def test_a_task_states_what_its_function_writes_for_another_step(site, db):
     assert db.column("select n from log") == [1]
 
 
+def add_trigger(db, table, statement):
+    head = f"create trigger on_{table} after insert on {table} for each row"
+    if db.kind == "postgresql":
+        body = f"begin {statement}; return null; end"
+        db.execute(f"create function on_{table}() returns trigger language plpgsql as '{body}'")
+        db.execute(f"{head} execute function on_{table}()")
+    else:
+        db.execute(f"{head} begin {statement}; end")
+
+
+@everywhere
+def test_a_table_that_triggers_fill_stops_a_reader_that_does_not_wait_for_them(site, db, viewed):
+    db.execute(*(f"create table {name} (n integer)" for name in ("log", "far")))
+    db.execute("create view far_view as select n from far", "insert into log values (0)")
+    add_trigger(db, "t", "insert into log values (new.n)")
+    add_trigger(db, "log", "insert into far values (new.n)")
+    tables = {"u": sql("select n from log"), "x": sql("select n from far_view")}
+    site.define(tables={"t": pair_table(), "told": tables["u"] | {"reads": "t"}} | tables)
+    for name in tables:
+        with stops("the table t, and does not wait for it"):
+            site.publish(name)
+    assert site.publish("t").publication and site.publish("told").publication
+
+
+@everywhere
+def test_a_table_that_a_trigger_reads_stops_the_step_that_fires_it(site, db, viewed):
+    db.execute(*(f"create table {name} (n integer)" for name in ("u", "log")))
+    add_trigger(db, "u", "insert into log select t.n from u, t")
+    table, task = sql("select 1 as n"), {"sql": "insert into u values (1)"}
+    for keys, act in (("tables", site.publish), ("tasks", site.perform)):
+        step = table if keys == "tables" else task
+        steps = {"tables": {"t": pair_table()}, "tasks": {}}
+        steps[keys]["u"] = step
+        site.define(**steps)
+        with stops("writes u, whose trigger reads the table t"):
+            act("u")
+    site.define(tables={"t": pair_table()}, tasks={"u": task | {"reads": "t"}})
+    site.perform("u")
+    assert db.column("select n from log") == [1, 1]
+
+
+@pytest.mark.on("postgres")
+def test_sql_that_is_built_at_run_time_needs_reads(site, db, viewed):
+    body = "declare n int; begin execute 'select count(*) from ' || name into n; return n; end"
+    db.execute(f"create function size(name text) returns int language plpgsql as $${body}$$")
+    db.execute("create view sizes as select size('t') as n")
+    queries = ["size('t')", "n from sizes", "query_to_xml('table t', true, true, '')::text as n"]
+    for table in (sql(f"select {query}") for query in queries):
+        site.define(tables={"t": pair_table(), "u": table})
+        with stops("runs SQL that cannot be seen beforehand. List .* `reads`"):
+            site.publish("u")
+    site.define(tables={"t": pair_table(), "u": table | {"reads": "t"}})
+    assert site.publish("u").publication
+    site.define(tables={"u": table})
+    assert site.publish("u").publication
+
+
+@pytest.mark.on("postgres")
+def test_a_partition_is_awaited_by_the_reader_of_its_parent(site, db):
+    db.execute("create table whole (id int, n int) partition by range (id)")
+    db.execute("create table t partition of whole default")
+    site.define(tables={"t": pair_table(), "u": sql("select n from whole")})
+    with stops("reads whole, which changes with the table t"):
+        site.publish("u")
+
+
+def test_a_check_that_cannot_be_parsed_does_not_judge_by_stale_rows(site, viewed):
+    checks = {"odd": {"bad_rows": "select from t where ("}}
+    site.define(tables={"t": pair_table(), "u": sql("select 1 as n", checks=checks)})
+    with stops("has a check that reads the table t"):
+        site.publish("u")
+
+
 @pytest.mark.parametrize("read", ["t", "T", "warehouse:t", "v"])
 def test_python_reads_only_what_it_waits_for(site, db, viewed, read):
     site.write("reader.py", READER.format(read))
