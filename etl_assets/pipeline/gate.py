@@ -14,7 +14,7 @@ from etl_assets.pipeline.target import Target
 from etl_assets.planning import validity
 from etl_assets.planning.decisions import stop_for
 from etl_assets.project.fingerprint import fingerprint
-from etl_assets.project.named_files import named_files_digest
+from etl_assets.project.named_files import is_edited_since, named_files_digest
 
 _WHY_NOT = {
     State.REFUSED: "its last load failed a check, and no other is waiting",
@@ -136,4 +136,10 @@ def _is_redefined(target: Target, load: Load) -> bool:
     now = Definition(fingerprint(project, table), named_files_digest(project, table))
     record = target.ledger.provenance.of(load.id) if now.files else None
     then = record.definition if record and record.definition else Definition(load.fingerprint)
+    if (
+        now.files
+        and not then.files
+        and is_edited_since(project, table, load.started_at.timestamp())
+    ):
+        return True  # A load from before format 3 has no digest of them.
     return validity.is_redefined(then, now)

@@ -25,6 +25,14 @@ def named_files_digest(project: ProjectSpec, table: Table) -> str | None:
     return hashlib.sha256(b"".join(hashlib.sha256(each).digest() for each in contents)).hexdigest()
 
 
+def is_edited_since(project: ProjectSpec, table: Table, moment: float) -> bool:
+    """Tell by their times whether any of those files has changed since this Unix time."""
+    queries = (query for check in table.checks.values() for query in check.queries())
+    files = [project.folder / query for query in queries if project.sql_text(query) != query]
+    files += _code_files(project.folder, table)
+    return any(file.stat().st_mtime > moment for file in files)
+
+
 def check_files(project: ProjectSpec, table: Table) -> list[str]:
     """Read the `.sql` files that the table's checks name."""
     queries = (query for check in table.checks.values() for query in check.queries())

@@ -4,6 +4,7 @@ import datetime as dt
 import itertools
 import json
 import lzma
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -47,6 +48,8 @@ def stored(request, engine, tmp_path):
     with Site(tmp_path, db, generic=engine.startswith("generic")) as site:
         site.format = int(request.param)
         define(site, site.format)
+        for file in (*tmp_path.rglob("*.sql"), *tmp_path.rglob("*.py")):
+            os.utime(file, (1e9, 1e9))  # They are older than the held load.
         if kept.get("lock"):
             site.write("etl.lock", kept["lock"])
         site.answers = kept["answers"]

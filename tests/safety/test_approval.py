@@ -48,6 +48,17 @@ def test_an_edit_of_a_file_that_the_definition_names_is_a_change(site, name):
         approve(site)
 
 
+@pytest.mark.parametrize("name", ["sane.sql", "parts/base.py"])
+def test_an_edit_voids_a_load_that_was_held_with_no_digest_of_its_files(site, db, name):
+    define_with_files(site, review="always")
+    site.publish()
+    db.execute("update _etl_provenance set record = json_remove(record, '$.definition.files')")
+    assert len(Project.load(site.folder).review()) == 1
+    edit(site, name)
+    with stops("its definition has changed"):
+        approve(site)
+
+
 def test_a_load_that_passed_other_checks_is_not_published(site):
     define_with_files(site)
     site.stage()
