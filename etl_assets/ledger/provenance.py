@@ -74,6 +74,8 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     snapshot: Snapshot | None = None
     text_types: dict[str, str] = {}
     """The columns whose type a database may keep as text or, for `timestamptz`, with no zone."""
+    has_text_types: bool = True
+    """False if the load is from before format 3, which did not note those."""
     view: str | None = None
     """The SELECT of a view."""
 

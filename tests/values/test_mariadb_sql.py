@@ -303,3 +303,20 @@ def test_the_condition_of_deletes_compares_text_as_the_published_column_does(sit
     site.define(tables={"t": table | merging})
     assert site.publish().publication
     assert db.rows("select * from t") == [(2, "OPEN")]
+
+
+def test_an_instant_of_an_earlier_release_is_local_where_declared_and_else_a_stop(site, db):
+    site.write("a.csv", "at\n2026-03-01 22:30Z\n")
+    tables = {
+        "a": {"source": {"csv": "a.csv"}, "columns": {"at": "timestamptz"}},
+        "b": {"source": {"sql": "select max(at) as at from a"}},
+        **{f"{n}_day": {"source": {"sql": f"select date(at) as day from {n}"}} for n in "ab"},
+    }
+    site.define(timezone="Asia/Tokyo", tables=tables)
+    site.publish("a"), site.publish("b")
+    old = "json_set(json_remove(record, '$.text_types'), '$.has_text_types', false)"
+    db.execute(f"update _etl_provenance set record = {old}", "alter table b modify at datetime(6)")
+    with pytest.raises(EtlError, match=r"whether b\.at holds UTC\. Load b again"):
+        site.publish("b_day")
+    site.publish("a_day"), site.publish("b"), site.publish("b_day")
+    assert db.column("select day(day) from a_day union all select day(day) from b_day") == [2, 2]

@@ -321,6 +321,11 @@ class LocalTime:
                 or recorded().get(column) == "timestamptz"
             ):
                 return Time.UTC
+            if time is Time.DATETIME and recorded().get(column) == "unknown":
+                raise refusal(
+                    f"an earlier release did not note whether {name.table}.{column} holds UTC. "
+                    f"Load {name.table} again, declare the column under its `types`"
+                )
             return time
 
         return [(row[0].lower(), partial(time_of, *row)) for row in rows]

@@ -68,5 +68,6 @@ def _record(load: Any, facts: dict[str, Any]) -> Provenance:
         content=Content(inputs["versions"], inputs["content"]) if inputs else None,
         position=_position(facts.get("source", {})),
         snapshot=Snapshot(facts["moment"], facts["moment_at"]) if "moment" in facts else None,
+        has_text_types=False,
         view=facts.get("view"),
     )
