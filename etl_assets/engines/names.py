@@ -33,9 +33,10 @@ def shorten(session: Session, name: str) -> str:
 
 def private_schema_of(session: Session) -> str | None:
     """Name the schema that keeps unpublished rows from readers, where only a schema can."""
-    if session.settings.work_schema or not session.dialect.private_schema:
+    environment = session.settings.environment
+    if (session.settings.work_schema and not environment) or not session.dialect.private_schema:
         return None
-    return shorten(session, f"{PREFIX}{session.default_schema}")
+    return shorten(session, f"{PREFIX}{environment or session.default_schema}")
 
 
 def ledger_name(session: Session, label: str) -> Name:
@@ -47,5 +48,5 @@ def ledger_name(session: Session, label: str) -> Name:
 def work_name(session: Session, label: str, beside: Name | None = None) -> Name:
     """Name one of our own tables that hold rows, such as the staging table of `beside`."""
     usual = beside.schema if beside else session.default_schema
-    schema = session.settings.work_schema or private_schema_of(session) or usual
+    schema = private_schema_of(session) or session.settings.work_schema or usual
     return Name(schema if session.dialect.has_schemas else None, shorten(session, PREFIX + label))

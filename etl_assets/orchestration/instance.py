@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +83,18 @@ def prepare(project: ProjectSpec) -> Path:
     with ignoring(EtlError, OSError, during="closing .env"):  # It may be missing, or mounted.
         close_to_others(project.folder / ".env")
     return home
+
+
+def close_history(instance: dg.DagsterInstance, run_id: str) -> None:
+    """Close what a run's sample rows go into, also in an instance that we have not set up."""
+    private = [Path(instance.root_directory, name) for name in _FOLDERS_WITH_ROWS]
+    folder = internals.event_folder(instance)
+    if folder and set(private).isdisjoint(Path(folder).parents):  # It may hold much else.
+        names = ("index", "event_log", run_id)
+        private += [Path(folder, f"{name}.db{end}") for name in names for end in ("", "-wal")]
+    for path in private:
+        with suppress(FileNotFoundError):
+            close_to_others(path)
 
 
 @contextmanager

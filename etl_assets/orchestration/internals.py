@@ -254,6 +254,11 @@ def _unindex(
     instance.event_log_storage.wipe_asset_cached_status(asset)
 
 
+def event_folder(instance: dg.DagsterInstance) -> str | None:
+    """Return the folder of the instance's event log, if that is kept in SQLite."""
+    return getattr(instance.event_log_storage, "_base_dir", None)
+
+
 def sql_runs(instance: dg.DagsterInstance) -> SqlRunStorage:
     """Return the instance's run storage, and refuse run history that is not kept in SQL."""
     runs, events = instance.run_storage, instance.event_log_storage

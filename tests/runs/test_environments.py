@@ -62,6 +62,7 @@ def only_reading(site, schema):
             f"create user {schema}@'127.0.0.1'",
             f"grant select on {url.database}.* to {schema}@'127.0.0.1'",
             f"grant all on {schema}.* to {schema}@'127.0.0.1'",
+            f"grant all on _etl_{schema}.* to {schema}@'127.0.0.1'",
         )
     site.write(".env", f"URL={url.render_as_string(hide_password=False)}")
 

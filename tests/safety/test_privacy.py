@@ -3,10 +3,11 @@
 import stat
 import uuid
 
+import dagster as dg
 import pytest
 import sqlalchemy as sa
 
-from etl_assets import Project
+from etl_assets import Project, load_definitions
 from etl_assets.orchestration import instance
 from tests.feeds.drops import drop_table
 from tests.servers import Database
@@ -55,7 +56,7 @@ def showing(db, text):
     return [table for table in tables if text in str(db.rows(f"select * from {table}"))]
 
 
-def leave_unpublished_rows(site):
+def leave_unpublished_rows(site, **keys):
     """A previous copy, an undo, a held load, a waiting one, rejects, samples and a bad file."""
     columns, small = {"id": "integer", "n": "integer", "mail": "text"}, {"range": "n", "max": 5}
     tables = {
@@ -65,7 +66,7 @@ def leave_unpublished_rows(site):
         "waiting": pair_table("bad.csv", columns=columns, max_rejects=1),
         "feed": drop_table(source={"bad_files": "set_aside"}),
     }
-    site.define(tables=tables)
+    site.define(tables=tables, **keys)
     for n, mail in ((1, SECRET), (2, "other")):
         site.write("t.csv", f"id,n,mail\n1,{n},{mail}\n")
         site.publish("whole"), site.publish("merged")
@@ -126,6 +127,18 @@ def test_a_user_who_may_not_make_the_private_database_is_given_the_grant(site, d
     assert publish_rows(site, count=1, n=1) and publish_rows(site, count=1, n=2).method == "rename"
 
 
+@pytest.mark.on("postgres", "mariadb", "generic-mariadb")
+def test_a_reader_of_an_environment_finds_no_unpublished_row(site, db):
+    schema = site.environment = f"dev_{uuid.uuid4().hex[:10]}"
+    leave_unpublished_rows(site, environments={schema: {"schema": schema}})
+    reader = reader_of(db)
+    if db.kind == "mysql":
+        db.execute(f"grant select on {schema}.* to {sa.make_url(reader.url).username}@'127.0.0.1'")
+    found = [reader.rows(f"select * from {schema}.{table}") for table in db.tables(schema)]
+    assert "other" in str(found) and SECRET not in str(found)
+    assert SECRET in site.rejects("waiting")[0].text
+
+
 @on_mysql
 def test_a_stated_work_schema_is_obeyed_and_can_be_taken_back(site, db):
     site.connection |= {
@@ -169,11 +182,26 @@ def test_run_history_and_secrets_are_closed_to_other_users(site, monkeypatch, ho
     define(site)
     site.write("t.csv", f"id,n\n1,{SECRET}\n")
     assert not Project.load(site.folder).run().ok
+    assert_closed(site, [*instance.prepare(site.project).rglob("*")])
+    assert not is_open(site, site.folder / ".env")
 
-    def is_open(path):
-        ways = (each for each in (path, *path.parents) if site.folder in each.parents)
-        return all(each.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH) for each in ways)
 
-    files = [path for path in instance.prepare(site.project).rglob("*") if path.is_file()]
-    holding = [path for path in files if SECRET.encode() in path.read_bytes()]
-    assert holding and not any(map(is_open, [*holding, site.folder / ".env"]))
+@pytest.mark.parametrize("storage", ["", "storage: {{sqlite: {{base_dir: {}/elsewhere}}}}"])
+def test_run_history_is_closed_in_the_users_own_instance(site, storage):
+    home = site.write("own/dagster.yaml", storage.format(site.folder / "own")).parent
+    define(site)
+    site.write("t.csv", f"id,n\n1,{SECRET}\n")
+    job = load_definitions(site.folder).resolve_implicit_global_asset_job_def()
+    with dg.DagsterInstance.from_config(str(home)) as own:
+        assert not job.execute_in_process(instance=own, raise_on_error=False).success
+    assert_closed(site, home.rglob("*"))
+
+
+def is_open(site, path):
+    ways = (each for each in (path, *path.parents) if site.folder in each.parents)
+    return all(each.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH) for each in ways)
+
+
+def assert_closed(site, paths):
+    holding = [path for path in paths if path.is_file() and SECRET.encode() in path.read_bytes()]
+    assert holding and not any(is_open(site, path) for path in holding)

@@ -75,6 +75,27 @@ def test_a_subscriber_follows_once_it_has_run_the_statements_given(site, db, sub
     assert not Project.load(site.folder).doctor()[0].problems
 
 
+@pytest.mark.parametrize("is_late", [False, True])
+def test_no_publication_takes_rejects_or_failing_rows(site, db, is_late):
+    define(site)
+    if is_late:
+        publish_rows(site, count=1, n=1)
+    db.execute("create publication p for all tables")
+    publish_rows(site, count=1, n=2, alter=[] if is_late else ["t"])
+    published = set(db.column("select tablename from pg_publication_tables"))
+    assert "_etl_loads" in published
+    assert not published & {"_etl_rejects", "_etl_verdicts", "_etl_private_facts"}
+
+
+def test_the_generic_engine_stops_before_it_stages_into_a_publication(site, db):
+    site.connection["engine"] = "generic"
+    define(site)
+    publish_rows(site, count=1, n=1)
+    db.execute("create publication p for all tables")
+    with stops("publication p would send unpublished rows"):
+        publish_rows(site, count=1, n=2)
+
+
 def test_a_work_schema_outside_the_publication_leaves_only_the_table_to_announce(site, db):
     if int(db.value("show server_version_num")) < 150_000:
         db.execute("create publication p for all tables")

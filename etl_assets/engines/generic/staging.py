@@ -121,8 +121,17 @@ class GenericStaging(Staging):
                 session.execute(f"alter table {session.table(name)} {action}")
 
     def close_to_readers(self, name: Name, *, admit_writers: bool = False) -> None:
-        if self.catalog.has_row_security:
-            row_security.close(self.session, name, admit_writers)
+        if not self.catalog.has_row_security:
+            return
+        row_security.close(self.session, name, admit_writers)
+        taking = (
+            "select pubname from pg_publication_tables where (schemaname, tablename) = (:s, :t)"
+        )
+        if publication := self.session.value(taking, s=name.schema, t=name.table):
+            raise EtlError.value_free(
+                f"the publication {publication} would send unpublished rows to its subscribers. "
+                "Give the connection engine: auto, which keeps them out."
+            )
 
     def index_key(self, name: Name, key: Sequence[str]) -> bool:
         """Count repeated keys, since drivers differ in how they refuse a unique index."""

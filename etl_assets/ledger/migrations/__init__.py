@@ -73,7 +73,8 @@ class SubscribersUnprepared(EtlError):
 
 def notice(engine: Engine, tables: Tables) -> SubscriberNotice | None:
     """Say what subscribers need before the ledger is made or migrated."""
-    dialect, every = engine.session.connection.dialect, tables.metadata.tables.values()
+    dialect = engine.session.connection.dialect
+    every = (table for table in tables.metadata.tables.values() if table not in tables.private)
     if publications := engine.publisher.publications_taking(tables.metadata.schema):
         missing = (t for t in every if not engine.catalog.is_taken(Name(t.schema, t.name)))
         if creating := [str(CreateTable(table).compile(dialect=dialect)) for table in missing]:
@@ -95,6 +96,7 @@ def migrate(engine: Engine, tables: Tables, project: ProjectSpec, *, alter: bool
     if version_of(engine, tables) < len(STEPS):
         _upgrade(engine, tables, project, alter)
     private_schema.reconcile(engine, tables)
+    private_schema.keep_from_subscribers(engine, tables)
     known["ledger"] = (run, name)
 
 

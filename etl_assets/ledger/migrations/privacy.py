@@ -22,6 +22,7 @@ def close_to_readers(engine: Engine, tables: Tables) -> None:
     engine.publisher.recover(None, Publications(engine.session, tables).replay)
     try:
         private_schema.place_tables(engine, tables)
+        private_schema.keep_from_subscribers(engine, tables)
         create_tables(engine, tables.provenance, like=tables.loads)  # All DDL comes first.
         for table in tables.private:
             engine.staging.close_to_readers(Name(table.schema, table.name), admit_writers=True)

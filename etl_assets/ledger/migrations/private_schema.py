@@ -33,9 +33,10 @@ def create(engine: Engine) -> None:
         grant = statements.grant.format(schema=session.quote(schema), user=user)
         cause = (
             f"unpublished rows are kept from readers in {schema}, which our user may not make. "
-            f"Have this run:\n  {grant};\nOr give the connection a `work_schema` that only our "
-            "user can read."
+            f"Have this run:\n  {grant};"
         )
+        if not session.settings.environment:
+            cause += "\nOr give the connection a `work_schema` that only our user can read."
         raise EtlError.value_free(cause) from None
 
 
@@ -56,6 +57,17 @@ def place_tables(engine: Engine, tables: Tables) -> None:
         move(engine, Name(tables.metadata.schema, table.name), table.schema)
         if not engine.catalog.is_taken(Name(table.schema, table.name)):
             create_tables(engine, table, like=tables.loads)
+
+
+def keep_from_subscribers(engine: Engine, tables: Tables) -> None:
+    """Make the private tables unlogged, if a publication of PostgreSQL takes in their schema."""
+    session, schema = engine.session, tables.private_schema
+    if not engine.publisher.publications_taking(schema):
+        return
+    published = "select tablename from pg_publication_tables where schemaname = :schema"
+    names = {name for (name,) in session.rows(published, schema=schema)}
+    for name in names.intersection(table.name for table in tables.private):
+        session.execute(f"alter table {session.table(Name(schema, name))} set unlogged")
 
 
 def reconcile(engine: Engine, tables: Tables) -> None:

@@ -28,6 +28,7 @@ from etl_assets.masked_output import masked_output
 from etl_assets.orchestration import internals
 from etl_assets.orchestration.definitions.op_log import OpLog
 from etl_assets.orchestration.definitions.snapshots import snapshots_of
+from etl_assets.orchestration.instance import close_history
 from etl_assets.orchestration.run_storage import state_of
 from etl_assets.orchestration.runs import history, journal, options
 from etl_assets.pipeline.messages import cause_of
@@ -81,6 +82,7 @@ class Supervisor:
         self._log = OpLog(context.log.info)
         self._attempt = context.retry_number + 1
         self._project.protect_secrets()
+        close_history(self._instance, context.run.run_id)
         self.run = Run(
             self._project,
             context.run.run_id,
