@@ -7,8 +7,7 @@ from etl_assets.errors import EtlError, ProjectError
 
 if TYPE_CHECKING:
     from etl_assets.api.project import Project
-    from etl_assets.orchestration.component import EtlAssetsComponent
-    from etl_assets.orchestration.loading import load_definitions
+    from etl_assets.orchestration.loading import EtlAssetsComponent, load_definitions
     from etl_assets.service.results import RunResult, StepResult
 
 __all__ = [
@@ -18,7 +17,7 @@ __all__ = [
 
 # Imported on first use, since some need Dagster, which most commands do not.
 _HOMES = {
-    "EtlAssetsComponent": "orchestration.component",
+    "EtlAssetsComponent": "orchestration.loading",
     "load_definitions": "orchestration.loading",
     "Project": "api.project",
     "RunResult": "service.results",

@@ -1,22 +1,43 @@
 """What the commands of `Project` share."""
 
+import datetime as dt
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from etl_assets.api.results import Validation
 from etl_assets.errors import ProjectError
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order import selection
 from etl_assets.project.order.plan import Plan
+from etl_assets.project.periods import run_date
 from etl_assets.project.types import Name
 
 if TYPE_CHECKING:
     from etl_assets.ledger import Ledger
+    from etl_assets.orchestration.launch import Watcher
     from etl_assets.run import Run
 
 T = TypeVar("T")
+
+
+class RunOptions(TypedDict, total=False):
+    """The flags of `run` and `backfill`."""
+
+    skip: Sequence[str]
+    fail_fast: bool
+    no_publish: bool
+    accept: Sequence[str]
+    alter: Sequence[str]
+    rewind: bool
+    full: bool
+    diff: bool
+    force: bool
+    vars: Mapping[str, Any]
+    workers: int | None
+    watcher: "Watcher"
+    """Given a tracker, whose `refresh()` is the report so far. Its context spans the run."""
 
 
 class ProjectBase:
@@ -43,6 +64,15 @@ class ProjectBase:
         if job:
             return selection.job_plan(self._whole, job)
         return selection.select(self._whole, select) if select else self._whole
+
+    def _run_date(self, date: Any) -> dt.date:
+        """Check a caller's date. A datetime names an hour, if the project has hourly tables."""
+        if isinstance(date, dt.datetime) and selection.loads_hours(self.spec, self.spec.tables):
+            return run_date(date, self.spec.zone)
+        # A datetime is a date to Python, but would be stored and compared with its time.
+        if isinstance(date, dt.datetime) or not isinstance(date, dt.date):
+            raise ProjectError(f"{date!r} is not a date, such as datetime.date(2026, 3, 1).")
+        return date
 
     def _ask(self, table: str, question: Callable[["Ledger", Name], list[T]]) -> list[T]:
         connection = self.spec.connection_of(self.spec.table(table))

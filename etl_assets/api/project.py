@@ -1,16 +1,21 @@
 """`Project`. Each method imports what it needs, so that `validate` never waits for Dagster."""
 
+import datetime as dt
+import getpass
+import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
-from etl_assets.api.review import ReviewCommands
+from etl_assets.api.base import RunOptions
+from etl_assets.api.results import AlertTest
 from etl_assets.api.run_history import HistoryCommands
-from etl_assets.api.runs import RunCommands
-from etl_assets.api.services import ServiceCommands
 from etl_assets.api.tables import TableCommands
+from etl_assets.errors import ProjectError
 from etl_assets.project.reading import from_python
 from etl_assets.project.reading.reader import read_project, validated
+from etl_assets.service.results import RunResult
 
 if TYPE_CHECKING:
     import dagster as dg
@@ -18,10 +23,13 @@ if TYPE_CHECKING:
     from etl_assets.features.copies.discover import Discovery
     from etl_assets.operations.doctor import Finding
     from etl_assets.operations.unit_tests import TestResult
+    from etl_assets.orchestration.launch import Watcher
+    from etl_assets.pipeline.hold import HeldLoad
+    from etl_assets.publish.diff import Diff
     from etl_assets.sources.inspect.proposal import Proposal
 
 
-class Project(RunCommands, HistoryCommands, TableCommands, ReviewCommands, ServiceCommands):
+class Project(HistoryCommands, TableCommands):
     """Tables, tasks and jobs, with a method for each command.
 
     It takes the keys of `etl.yaml`, with functions for `python` and Python's own values. Paths
@@ -110,3 +118,134 @@ class Project(RunCommands, HistoryCommands, TableCommands, ReviewCommands, Servi
         from etl_assets.orchestration.loading import definitions_of
 
         return definitions_of(self.spec)
+
+    def run(
+        self,
+        *select: str,
+        job: str | None = None,
+        date: dt.date | None = None,
+        failed: bool = False,
+        changed: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> RunResult:
+        """Load, check and publish `NAME`, `NAME+`, `+NAME` or `group:NAME`; by default, all."""
+        if job and (select or failed):
+            raise ProjectError("--job selects its own steps. Give it no SELECT and no --failed.")
+        if failed and changed:
+            raise ProjectError("--failed and --changed each select the steps. Give one of them.")
+        whole = self._whole  # A mistake in it is told before Dagster is imported.
+        from etl_assets.api import running
+
+        date = self._run_date(date) if date else None
+        return running.run(whole, select, job, date, failed, changed, **options)
+
+    def backfill(
+        self,
+        first: dt.date | None = None,
+        last: dt.date | None = None,
+        *select: str,
+        missing: bool = False,
+        on_result: Callable[[RunResult], object] = lambda result: None,
+        **options: Unpack[RunOptions],
+    ) -> list[RunResult]:
+        """Make one run for each period from `first` to `last`, both included.
+
+        `missing` loads only those that are not published, and then needs no dates.
+        """
+        span = None
+        if first or last or not missing:
+            span = (self._run_date(first), self._run_date(last))
+        from etl_assets.api import running
+
+        return running.backfill(self._whole, select, span, missing, on_result, **options)
+
+    def review(self) -> list["HeldLoad"]:
+        """List the loads that checks have stopped, and that can still be approved."""
+        from etl_assets.operations import review
+
+        return list(review.held_loads(self._ad_hoc_run()))
+
+    def diff(self, table: str, *, load: int | None = None) -> "Diff":
+        """Show what publishing the table's held load would change.
+
+        In an environment, and without `load`, how the table there differs from production's.
+        """
+        from etl_assets.features import environments
+        from etl_assets.operations import review
+
+        if self.spec.environment and not load:
+            return environments.against_production(self._ad_hoc_run(), self.spec.table(table))
+        return review.compare(self._ad_hoc_run(), self.spec.table(table), load)
+
+    def approve(
+        self,
+        table: str,
+        *partners: str,
+        reason: str,
+        by: str | None = None,
+        load: int | None = None,
+        alter: bool = False,
+        workers: int | None = None,
+        watcher: "Watcher | None" = None,
+    ) -> RunResult:
+        """Publish the table's held load as it is, then run what was skipped because of it.
+
+        Its `together` list goes with it. `partners` must name those whose own checks failed.
+        """
+        from etl_assets.api.running import run_history
+        from etl_assets.orchestration.decisions import approve
+
+        signed = (getpass.getuser() if by is None else by, reason)
+        with run_history(self.spec) as history:
+            run = self._ad_hoc_run()
+            return approve(history, run, table, load, *signed, partners, alter, workers, watcher)
+
+    def discard(self, table: str, *, load: int | None = None) -> list["HeldLoad"]:
+        """Drop the table's held load, and those held with it."""
+        from etl_assets.operations import review
+
+        return review.discard_held(self._ad_hoc_run(), self.spec.table(table), load)
+
+    def suggest(self, table: str) -> dict[str, dict[str, Any]]:
+        """Propose checks that the table's published rows pass, as its key `checks` takes them."""
+        from etl_assets.operations.suggest import suggest
+
+        return suggest(self._ad_hoc_run(), self.spec.table(table))
+
+    def test_alert(self) -> AlertTest:
+        """Send a test message to each of the project's alerts."""
+        self._require_production("Alerts")
+        from etl_assets import alerts
+
+        spec, file = self.spec, self.spec.origin.file
+        if not spec.alerts:
+            where = file.name if file else spec.name
+            raise ProjectError(f'{where} has no alerts. Add: alerts: ["${{SLACK_URL}}"]')
+        body = f"This is a test. Alerts of the project {spec.name} will arrive here."
+        failures = alerts.send(spec, f"{spec.name}: test alert", body, "info")
+        return AlertTest(len(spec.alerts) - len(failures), failures)
+
+    def ui(
+        self,
+        host: str = "127.0.0.1",
+        port: int = 3000,
+        workers: int | None = None,
+        only: Literal["webserver", "daemon"] | None = None,
+        announce: Callable[[str], None] = print,
+    ) -> None:
+        """Run Dagster's UI and daemon, until this process is interrupted."""
+        self._require_production("Dagster's UI and schedules")
+        self.validate()
+        from etl_assets.orchestration import services
+        from etl_assets.orchestration.definitions import executor
+
+        if workers:
+            os.environ[executor.WORKERS] = str(workers)
+        services.serve(self.spec, host, port, only, announce)
+
+    def worker(self, concurrency: int = 1) -> None:
+        """Replace this process by a Celery worker for the broker in ETL_ASSETS_BROKER_URL."""
+        self._require_production("Celery's workers")
+        from etl_assets.orchestration import services
+
+        services.work(self.spec, concurrency)

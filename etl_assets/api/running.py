@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from etl_assets import alerts
-from etl_assets.api.options import RunOptions
+from etl_assets.api.base import RunOptions
 from etl_assets.errors import EtlError, ProjectError, ignoring
 from etl_assets.operations.period_status import periods_of
-from etl_assets.orchestration import decisions, instance
+from etl_assets.orchestration import instance
 from etl_assets.orchestration.launch import launch
 from etl_assets.orchestration.runs import asset_status, run_requests
 from etl_assets.pipeline.publish import Swapped
@@ -33,7 +33,7 @@ def run(
     **given: Any,
 ) -> RunResult:
     watcher, skip, options = _split(**given)
-    with _run_history(whole.project) as history:
+    with run_history(whole.project) as history:
         if failed:
             order = run_requests.resumption(history, whole, select, date, skip, **options)
         elif job:
@@ -65,7 +65,7 @@ def backfill(
     first, last = span or (min(known, key=in_order), dt.datetime.now(project.zone).date())
     if first_hour(first, project.zone) > last_hour(last, project.zone):
         raise ProjectError(f"TO, {last}, is before FROM, {first}.")
-    with _run_history(project) as history:
+    with run_history(project) as history:
         for date, steps in runs_between(project, order.steps, first, last, gaps):
             resting = [name for name in order.steps if name not in steps]
             each = replace(order, date=date, steps=steps, done=[*order.done, *resting])
@@ -105,13 +105,8 @@ def tell_of_rollback(run: Run, whole: Plan, restored: Mapping[str, Swapped]) -> 
         asset_status.after_rollback(history, run, whole, restored)
 
 
-def approve(run: Run, *arguments: Any, **options: Any) -> RunResult:
-    with _run_history(run.project) as history:
-        return decisions.approve(history, run, *arguments, **options)
-
-
 @contextmanager
-def _run_history(project: ProjectSpec) -> Iterator[Any]:
+def run_history(project: ProjectSpec) -> Iterator[Any]:
     """Open the run history. If it fails, alert directly, since the outbox is kept in it."""
     try:
         with instance.opened(project) as opened:

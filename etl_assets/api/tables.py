@@ -4,7 +4,6 @@ import datetime as dt
 from typing import TYPE_CHECKING
 
 from etl_assets.api.base import ProjectBase
-from etl_assets.api.dates import as_run_date
 from etl_assets.api.results import HistoryEntry, RestoredTable, Rollback
 from etl_assets.errors import EtlError
 from etl_assets.project.periods import day_of
@@ -34,7 +33,7 @@ class TableCommands(ProjectBase):
 
     def checks(self, table: str, date: dt.date | None = None) -> list["StoredVerdict"]:
         """List the table's verdicts, newest date first, or those of one date or its period."""
-        day = self.spec.table(table).period_of(as_run_date(self.spec, date))[0] if date else None
+        day = self.spec.table(table).period_of(self._run_date(date))[0] if date else None
 
         def question(ledger: "Ledger", target: Name) -> list["StoredVerdict"]:
             if not (found := ledger.verdicts.of(target)):

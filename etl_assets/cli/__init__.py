@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from etl_assets.cli import copies, history, projects, review, running, services, tables, unit_tests
+from etl_assets.cli import history, projects, review, running, tables
 from etl_assets.cli.context import ENV_HELP
 from etl_assets.errors import logger
 
@@ -64,7 +64,7 @@ def main(project: str | None, env: str | None) -> None:
         logger.setLevel(logging.INFO)
 
 
-for module in (projects, unit_tests, copies, running, review, history, tables, services):
+for module in (projects, running, review, history, tables):
     for each in vars(module).values():
         if isinstance(each, click.Command):
             main.add_command(each)

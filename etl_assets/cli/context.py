@@ -73,6 +73,20 @@ class Invocation:
         return f"{moment.astimezone(self.project.spec.zone):%Y-%m-%d %H:%M:%S}" if moment else ""
 
 
+class RunDate(click.ParamType):
+    """A date, as 2026-03-01, or an hour, as 2026-03-01T14."""
+
+    name = "date"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> dt.date:
+        from etl_assets.project.periods import parse_date
+
+        try:
+            return parse_date(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
 def _for_json(value: Any) -> Any:
     if is_dataclass(value):
         # A report names failed alerts only if there are some.

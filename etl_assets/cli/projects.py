@@ -1,4 +1,4 @@
-"""init, inspect, schema, validate, plan and doctor: the commands that run nothing."""
+"""The commands that set a project up, and check it before a run."""
 
 import json
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import click
 import etl_assets
 from etl_assets.cli import plans
 from etl_assets.cli.context import Invocation, command, step_names
+from etl_assets.cli.diffs import cell
 from etl_assets.errors import counted
 
 
@@ -34,6 +35,31 @@ def inspect(call: Invocation, file: str, store: str | None, encoding: str) -> No
     """
     proposal = etl_assets.Project.inspect(file, encoding, call.path, store)
     call.answer(proposal.data, lambda: call.say(proposal.text.rstrip()))
+
+
+@command
+def discover(call: Invocation) -> None:
+    """Find the tables of each copy, and write them to etl.lock."""
+    found = etl_assets.Project.load(call.path, use_lock=False, env=call.env).discover()
+
+    def show() -> None:
+        for name, copy in found.items():
+            added = set(copy.added)
+            changes = f"{len(added)} new, {len(copy.removed)} gone"
+            call.say(f"{name}: {counted(len(copy.tables), 'table')}, {changes}.")
+            for table in copy.tables:
+                remarks = [] if table.key else ["no key"]
+                remarks += [f"cursor: {' or '.join(table.cursors)}?"] if table.cursors else []
+                if remarks or table.source in added:
+                    line = f"{'+' if table.source in added else ' '} {table.source} → {table.name}"
+                    call.say(f"  {line}  {'; '.join(remarks)}".rstrip())
+            for source in copy.removed:
+                call.say(f"  - {source}  its copy stays in the database")
+            for warning in copy.warnings:
+                call.say(f"Warning: {warning}", "yellow")
+        call.say("Wrote etl.lock. Commit it.", "green")
+
+    call.answer(found, show)
 
 
 @command
@@ -66,6 +92,30 @@ def plan(call: Invocation, select: Sequence[str], job: str | None, mermaid: bool
     chosen = call.project.plan(*select, job=job)
     lines = plans.mermaid(chosen) if mermaid else plans.tree(chosen)
     call.answer(chosen.describe(), lambda: call.say("\n".join(lines)))
+
+
+@command
+@click.argument("select", nargs=-1)
+def test(call: Invocation, select: Sequence[str]) -> int:
+    """Run the project's tests of SQL on their given rows.
+
+    SELECT is the name of a test or of a table. No published table is touched.
+    """
+    results = call.project.test(*select)
+    failed = sum(not each.passed for each in results)
+
+    def show() -> None:
+        for each in results:
+            outcome = "passed" if each.passed else "failed"
+            said = f"{each.name} {outcome}{f': {each.error}' if each.error else ''}"
+            call.say(said, "green" if each.passed else "red")
+            sides = (("expected", each.missing), ("got", each.unexpected))
+            if rows := [[side, *map(cell, row.values())] for side, some in sides for row in some]:
+                call.table(["", *(each.missing or each.unexpected)[0]], rows)
+        call.say(f"{counted(len(results), 'test')}, {failed:,} failed.")
+
+    call.answer(results, show)
+    return int(bool(failed))
 
 
 @command

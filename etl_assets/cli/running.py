@@ -1,4 +1,4 @@
-"""run and backfill."""
+"""The commands that run steps, or the services that do: run, backfill, ui, worker, test-alert."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,7 @@ from typing import Any
 import click
 
 from etl_assets.cli import reports
-from etl_assets.cli.context import Invocation, command, output_kept_clean, step_names
-from etl_assets.cli.dates import RunDate
+from etl_assets.cli.context import Invocation, RunDate, command, output_kept_clean, step_names
 
 
 def _assignments(context: click.Context, option: Any, stated: Sequence[str]) -> dict[str, str]:
@@ -103,3 +102,29 @@ def backfill(call: Invocation, words: Sequence[str], **options: Any) -> int:
     ended = call.project.backfill(first, last, *select, on_result=show, watcher=watcher, **options)
     call.answer(ended, lambda: None if ended else call.say("There is no period to load."))
     return int(not all(report.ok for report in ended))
+
+
+@command
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, help="By default, 3000.")
+@click.option("--host", default="127.0.0.1", help="By default 127.0.0.1. The UI has no login.")
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="Processes for each run.")
+@click.option("--only", type=click.Choice(["webserver", "daemon"]), help="Start just this part.")
+def ui(call: Invocation, **options: Any) -> None:
+    """Start Dagster's UI and daemon. Schedules and alerts on silence need the daemon."""
+    call.project.ui(announce=call.say, **options)
+
+
+@command
+@click.option("--concurrency", type=click.IntRange(1), default=1, help="Ops at a time.")
+def worker(call: Invocation, concurrency: int) -> None:
+    """Run ops for the Celery broker in ETL_ASSETS_BROKER_URL."""
+    call.project.worker(concurrency)
+
+
+@command
+def test_alert(call: Invocation) -> int:
+    """Send a test message to each of the project's alerts."""
+    result = call.project.test_alert()
+    total = f"Delivered to {result.delivered} of {len(call.project.spec.alerts)}."
+    call.answer(result, lambda: call.say("\n".join([*result.failures, total])))
+    return int(bool(result.failures))

@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from etl_assets.cli.context import Invocation, command, table_argument
-from etl_assets.cli.dates import RunDate
+from etl_assets.cli.context import Invocation, RunDate, command, table_argument
 from etl_assets.errors import counted, legible
 
 _BARS = "▁▂▃▄▅▆▇█"

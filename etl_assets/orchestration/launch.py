@@ -67,7 +67,8 @@ def launch(
     tags |= {names.JOB: order.job} if order.job else {}
     tags |= {names.TRIAL: "true"} if order.trial else {}
     tags |= {names.FAILED: "true"} if order.resumes else {}
-    executable = job if _stays_in_process(project, order) else _rebuildable(project, order)
+    stays_in_process = order.workers == 1 or not (order.workers or broker_of(project))
+    executable = job if stays_in_process else _rebuildable(project, order)
     end_dead_runs(instance, project)
     with internals.capture_interrupts(), internals.quiet_about_lost_events():
         run = internals.create_run(instance, job, config, tags)
@@ -76,10 +77,6 @@ def launch(
         with watcher(RunTracker(instance, project, run.run_id)) if watcher else nullcontext():
             internals.execute(instance, run, executable)
         return finalize(instance, project, run.run_id)
-
-
-def _stays_in_process(project: ProjectSpec, order: LaunchRequest) -> bool:
-    return order.workers == 1 or not (order.workers or broker_of(project))
 
 
 def _job(build: BuildOptions, name: str | None) -> dg.JobDefinition:

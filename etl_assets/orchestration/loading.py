@@ -1,5 +1,7 @@
-"""A project as Dagster's Definitions."""
+"""A project as Dagster's Definitions: its assets, jobs, schedules and sensor."""
 
+import datetime as dt
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,7 @@ from etl_assets.orchestration import decisions, names
 from etl_assets.orchestration.definitions.executor import executor_for
 from etl_assets.orchestration.definitions.graphs import allow_depth, assets_of
 from etl_assets.orchestration.definitions.specs import AssetSpecs
-from etl_assets.orchestration.monitoring import calendar
-from etl_assets.orchestration.monitoring.instigators import schedule_of, sensor_of
+from etl_assets.orchestration.monitoring import calendar, sensor
 from etl_assets.orchestration.monitoring.triggers import Trigger
 from etl_assets.orchestration.runs import options, partitions
 from etl_assets.orchestration.runs.options import BuildOptions
@@ -18,6 +19,16 @@ from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.order.selection import job_plan
 from etl_assets.project.reading.reader import read_project
+
+
+class EtlAssetsComponent(dg.Component, dg.Model, dg.Resolvable):
+    """The tables, tasks and jobs of an etl-assets project."""
+
+    project: str = "."
+    """The project's etl.yaml or its folder, relative to the folder of this defs.yaml."""
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        return load_definitions(context.path / self.project)
 
 
 def load_definitions(path: str | Path) -> dg.Definitions:
@@ -46,8 +57,8 @@ def definitions_of(project: ProjectSpec, *, standalone: bool = False) -> dg.Defi
     return dg.Definitions(
         assets=[*assets_of(build, specs), *specs.files()],
         jobs=[*jobs.values(), *(decisions.jobs(project) if project.approve_in_ui else ())],
-        schedules=[schedule_of(triggers[name], jobs[name]) for name in scheduled],
-        sensors=[sensor_of(project, triggers, list(jobs.values()))],
+        schedules=[_schedule(triggers[name], jobs[name]) for name in scheduled],
+        sensors=[_sensor(project, triggers, list(jobs.values()))],
         resources=options.RESOURCES,
         executor=executor if standalone else None,
     )
@@ -74,3 +85,38 @@ def _job(whole: Plan, trigger: Trigger, executor: dg.ExecutorDefinition) -> Any:
     build = BuildOptions(whole, plan, variant=f"__{name}", partitioned=False)
     assets = assets_of(build, AssetSpecs(build))
     return dg.Definitions(assets, jobs=[job], resources=options.RESOURCES).resolve_job_def(name)
+
+
+def _schedule(trigger: Trigger, job: Any) -> dg.ScheduleDefinition:
+    def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        return trigger.at_tick(context.instance, context.scheduled_execution_time)
+
+    return dg.ScheduleDefinition(
+        name=trigger.schedule_name,
+        job=job,
+        cron_schedule=trigger.project.jobs[trigger.name].schedule,
+        execution_timezone=trigger.project.timezone,
+        execution_fn=tick,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+
+
+def _sensor(
+    project: ProjectSpec, triggers: Mapping[str, Trigger], jobs: Any
+) -> dg.SensorDefinition:
+    def watch(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        last = dt.datetime.fromisoformat(context.cursor) if context.cursor else None
+        now = dt.datetime.now(dt.UTC)
+        round = sensor.SensorTick(
+            context.instance, project, triggers, last, now, context.log.warning
+        )
+        return round.result()
+
+    return dg.SensorDefinition(
+        name=f"{names.identifier(project.name)}_watch",
+        description="Sends alerts, ends dead runs, and starts jobs that wait for files or jobs.",
+        evaluation_fn=watch,
+        jobs=jobs or None,
+        minimum_interval_seconds=sensor.EVERY,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )

@@ -17,7 +17,7 @@ from etl_assets.orchestration import internals
 from etl_assets.orchestration.definitions.snapshots import RunSnapshots
 from etl_assets.orchestration.run_storage import state_of
 from etl_assets.orchestration.runs import asset_status
-from etl_assets.orchestration.runs.dead_runs import note_death
+from etl_assets.orchestration.runs.finalize import note_death
 from etl_assets.orchestration.runs.report import RunTracker, report_of
 from etl_assets.project import environment
 from etl_assets.project.model.spec import ProjectSpec

@@ -1,32 +1,34 @@
-"""What each op does. The work itself is in `pipeline`."""
+"""What each op does, also where a run has only some of them. The work is in `pipeline`."""
 
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import dagster as dg
 
 from etl_assets.errors import counted
 from etl_assets.ledger.loads import Load
+from etl_assets.ledger.state import State
 from etl_assets.operations.review import approved_results
-from etl_assets.orchestration.definitions import asset_events, metadata, reexecution
+from etl_assets.orchestration import internals, names
+from etl_assets.orchestration.definitions import asset_events, metadata
+from etl_assets.orchestration.definitions.asset_events import Events
 from etl_assets.orchestration.definitions.supervision import Supervisor
 from etl_assets.orchestration.runs import partitions
 from etl_assets.orchestration.runs.options import BuildOptions
 from etl_assets.orchestration.runs.report import report_of
-from etl_assets.pipeline import messages
+from etl_assets.pipeline import gate, messages
 from etl_assets.pipeline.audit import CheckResults, evaluate_checks
 from etl_assets.pipeline.finish import analyze
 from etl_assets.pipeline.prepare import truncate
 from etl_assets.pipeline.publish import swap
 from etl_assets.pipeline.stage import load
+from etl_assets.pipeline.target import targets
 from etl_assets.project.model.steps import Table
 from etl_assets.project.model.tasks import Task
 from etl_assets.run import Run
 from etl_assets.tasks import runner
 
 Context = dg.OpExecutionContext
-Events = Iterator[Any]
 
 
 def truncate_op(context: Context, build: BuildOptions, table: Table) -> Events:
@@ -41,8 +43,8 @@ def load_op(context: Context, build: BuildOptions, table: Table) -> Events:
     op, began = Supervisor(context, build, [table], messages.not_published), time.monotonic()
     if len(build.project.partners(table.name)) > 1:
         if context.run.parent_run_id:
-            read = reexecution.partners_read(build, table)
-            op.do(lambda run: reexecution.load_missing(run, read))
+            read = _partners_read(build, table)
+            op.do(lambda run: _load_missing(run, read))
         loaded = op.do(lambda run: _load(run, table))
         rows = counted(loaded.written, "row")
         op.record(f"Staged {rows}.", {table.name: metadata.counts(loaded)})
@@ -71,9 +73,9 @@ def _check(run: Run, tables: Sequence[Table]) -> list[CheckResults]:
 
 def check_op(context: Context, build: BuildOptions, tables: Sequence[Table]) -> Events:
     op, began = Supervisor(context, build, tables, messages.not_published), time.monotonic()
-    in_order = reexecution.in_load_order(build, tables)
+    in_order = _in_load_order(build, tables)
     if context.run.parent_run_id:
-        op.do(lambda run: reexecution.load_missing(run, in_order))
+        op.do(lambda run: _load_missing(run, in_order))
     loading = time.monotonic() - began
     results = {each.table.name: each for each in op.do(lambda run: _check(run, tables))}
     steps = report_of(context.instance, build.project, op.run.id).steps
@@ -83,9 +85,9 @@ def check_op(context: Context, build: BuildOptions, tables: Sequence[Table]) -> 
 
 def _stage_for_swap(op: Supervisor, tables: Sequence[Table]) -> Events:
     is_partition = op.build.partitioned and any(partitions.key_of(t, op.run.date) for t in tables)
-    if op.do(lambda run: reexecution.needs_load(run, tables, is_partition=is_partition)):
-        in_order, began = reexecution.in_load_order(op.build, tables), time.monotonic()
-        op.do(lambda run: reexecution.load_missing(run, in_order))
+    if op.do(lambda run: _needs_load(run, tables, is_partition=is_partition)):
+        in_order, began = _in_load_order(op.build, tables), time.monotonic()
+        op.do(lambda run: _load_missing(run, in_order))
         results = op.do(lambda run: _check(run, in_order))
         seconds = dict.fromkeys((table.name for table in tables), time.monotonic() - began)
         yield from asset_events.staged(op, results, seconds, are_outputs=False)
@@ -93,7 +95,7 @@ def _stage_for_swap(op: Supervisor, tables: Sequence[Table]) -> Events:
 
 def swap_op(context: Context, build: BuildOptions, tables: Sequence[Table]) -> Events:
     op = Supervisor(context, build, tables, messages.not_published)
-    if not reexecution.stages(context, build, tables[0]):
+    if not _stages(context, build, tables[0]):
         yield from _stage_for_swap(op, tables)
     lines, facts = [], {}
     for table, done in zip(tables, op.do(lambda run: swap(run, tables)), strict=True):
@@ -108,7 +110,7 @@ def swap_op(context: Context, build: BuildOptions, tables: Sequence[Table]) -> E
 
 def analyze_op(context: Context, build: BuildOptions, table: Table) -> Events:
     op = Supervisor(context, build, [table], messages.not_analyzed)
-    if cause := reexecution.lacks_swap(context, build, table):
+    if cause := _lacks_swap(context, build, table):
         op.fail({table.name: messages.not_published(op.run, table, cause)})
     yield from asset_events.published(op, table, op.do(lambda run: analyze(run, table)))
 
@@ -121,3 +123,51 @@ def task_op(context: Context, build: BuildOptions, task: Task) -> Events:
     if rows is not None:
         op.record(f"Affected {counted(rows, 'row')}.", {task.name: {"rows_affected": rows}})
     yield dg.Output(None, metadata=metadata.of_task(rows, time.monotonic() - began))
+
+
+def _in_load_order(build: BuildOptions, tables: Sequence[Table]) -> list[Table]:
+    if len(tables) == 1:
+        return list(tables)
+    by_name = {table.name: table for table in tables}
+    return [by_name[name] for name in build.plan.order if name in by_name]
+
+
+def _partners_read(build: BuildOptions, table: Table) -> list[Table]:
+    project = build.project
+    read = build.plan.ancestors(table.name, of_rows=True) & set(project.partners(table.name))
+    return _in_load_order(build, [project.tables[name] for name in read - {table.name}])
+
+
+def _load_missing(run: Run, tables: Sequence[Table]) -> None:
+    """Load the tables that this run has not, since a list is published from one run's loads."""
+    for table in tables:
+        with targets(run, [table]) as (target,), target.engine.session.lock(f"load again {run.id}"):
+            if not (own := target.own_load()) or own.state is State.DISCARDED:
+                run.attend(table.name)
+                truncate(run, table)
+                load(run, table)
+
+
+def _stages(context: dg.OpExecutionContext, build: BuildOptions, table: Table) -> bool:
+    """Tell whether this run has the op that checks the table."""
+    *_, checking, _, _ = names.op_keys(build.project, table.name, build.variant)
+    return checking in internals.ops_to_run(context.instance, context.run)
+
+
+def _needs_load(run: Run, tables: Sequence[Table], *, is_partition: bool) -> bool:
+    """Tell whether a swap that runs without its load must load, as from the partition view."""
+    with targets(run, tables) as unit:
+        if is_partition:
+            return not gate.is_waiting(unit)
+        gate.refuse_failed(unit)
+        return False
+
+
+def _lacks_swap(context: dg.OpExecutionContext, build: BuildOptions, table: Table) -> str | None:
+    """Say why analyze must not run, if no swap has succeeded: it would turn the asset green."""
+    if not context.run.parent_run_id:
+        return None
+    *_, swap, _ = names.op_keys(build.project, table.name, build.variant)
+    if internals.has_succeeded(context.instance, context.run, swap):
+        return None
+    return "no swap has succeeded, so there is nothing to analyze. Re-execute from the failure."

@@ -36,9 +36,8 @@ class AssetSpecs:
 
     def staging(self, table: Table) -> dg.AssetSpec:
         source, deps = table.source, self._upstream(table)
-        text = (
-            f"Staging: the rows for `{table.name}`, loaded and checked where no reader sees them."
-        )
+        name = table.name
+        text = f"Staging: the rows for `{name}`, loaded and checked where no reader sees them."
         if isinstance(source, SqlSource):
             text += _code(self._project.sql_text(source.sql), "sql")
         elif isinstance(source, TableSource):

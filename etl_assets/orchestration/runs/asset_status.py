@@ -22,9 +22,8 @@ Severity = dg.AssetCheckSeverity
 
 
 def check_url(table: str, check: str) -> str:
-    return (
-        f"/assets/staging/{quote(table, safe='')}?view=checks&checkDetail={names.identifier(check)}"
-    )
+    asset = quote(table, safe="")
+    return f"/assets/staging/{asset}?view=checks&checkDetail={names.identifier(check)}"
 
 
 def after_run(instance: dg.DagsterInstance, project: ProjectSpec, report: RunResult) -> None:

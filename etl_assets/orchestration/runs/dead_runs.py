@@ -9,8 +9,7 @@ from filelock import FileLock
 
 from etl_assets.orchestration import internals, names
 from etl_assets.orchestration.run_storage import state_of
-from etl_assets.orchestration.runs.deaths import end_sessions, note_death
-from etl_assets.orchestration.runs.finalize import finalize
+from etl_assets.orchestration.runs.finalize import end_sessions, finalize, note_death
 from etl_assets.orchestration.runs.report import RunTracker
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.service import heartbeats

@@ -6,9 +6,11 @@ from functools import partial
 
 import dagster as dg
 
-from etl_assets.orchestration import names
+from etl_assets.engines import connect
+from etl_assets.errors import EtlError, ignoring
+from etl_assets.orchestration import internals, names
 from etl_assets.orchestration.run_storage import state_of
-from etl_assets.orchestration.runs import alert_text, asset_status, deaths
+from etl_assets.orchestration.runs import alert_text, asset_status
 from etl_assets.orchestration.runs.history import runs_of
 from etl_assets.orchestration.runs.report import report_of
 from etl_assets.orchestration.runs.retention import prune_some_runs
@@ -21,6 +23,8 @@ from etl_assets.service.migration import migrate
 from etl_assets.service.outbox import Outbox
 from etl_assets.service.results import RunResult
 
+_FROM_OUTSIDE = "This run has been marked as failed from outside the execution context."
+"""Dagster's words for a run whose process it found gone, or could not start."""
 _PATIENCE = 45.0
 """Seconds for which a command waits for receivers. What is left then is sent later."""
 
@@ -38,8 +42,8 @@ def conclude(instance: dg.DagsterInstance, project: ProjectSpec, run_id: str) ->
     report = report_of(instance, project, run_id)
     if report.status == "running" or not (stored := instance.get_run_by_id(run_id)):
         return report
-    if death := deaths.unnoted_death(instance, stored, report):
-        deaths.note_death(instance, project, stored, death)
+    if death := _unnoted_death(instance, stored, report):
+        note_death(instance, project, stored, death)
         report = report_of(instance, project, run_id)
 
     is_held = any(step.held for step in report.steps.values())
@@ -59,13 +63,12 @@ def conclude(instance: dg.DagsterInstance, project: ProjectSpec, run_id: str) ->
     outbox.post(partial(alert_text.about_run, report, change), run_id=run_id)
     durations.learn(state, report)
     if death:
-        deaths.end_sessions(project, run_id)
+        end_sessions(project, run_id)
+    job = project.jobs.get(report.job or "")
     if report.no_publish:
         run = Run(project, run_id, project.today(), trial=True)
         end_trial(run, [name for name in report.steps if name in project.tables])
-    elif (
-        report.job in project.jobs and project.jobs[report.job].ping and report.status in ENDED_WELL
-    ):
+    elif report.job and job and job.ping and report.status in ENDED_WELL:
         outbox.post_ping(report.job, run_id)
     return report
 
@@ -93,3 +96,36 @@ def last_good_run(
     outcome = outcomes(instance, project, [run_id]).get(run_id)
     status = outcome["status"] if outcome else report_of(instance, project, run_id).status
     return latest if status in ENDED_WELL else None
+
+
+def note_death(
+    instance: dg.DagsterInstance, project: ProjectSpec, run: dg.DagsterRun, cause: str
+) -> str:
+    """Record the cause of a run's death for its report, and return the line that was logged."""
+    line = f"The run has died: {cause}."
+    internals.tell(instance, run, line, {"project": project.name, "run": {"died": cause}})
+    return line
+
+
+def _unnoted_death(
+    instance: dg.DagsterInstance, run: dg.DagsterRun, report: RunResult
+) -> str | None:
+    """Say why a run died, if Dagster has ended it and nobody asked for that."""
+    if report.cause == _FROM_OUTSIDE:
+        return "its process is gone, or could not start"
+    is_of_service = names.TICK in run.tags or run.remote_job_origin
+    if report.status == "cancelled" and is_of_service and not report.died:
+        kinds = [dg.DagsterEventType.RUN_CANCELING]
+        asked, _ = internals.events_after(instance, run.run_id, None, kinds)
+        if asked and asked[0].get_dagster_event().message == internals.SIGNALLED:
+            return "it was stopped with the service"
+    return None
+
+
+def end_sessions(project: ProjectSpec, run_id: str) -> None:
+    for connection in project.connections:
+        with (
+            ignoring(EtlError, during="ending a dead run's sessions"),
+            connect(project, connection, read_only=True) as engine,
+        ):
+            engine.session.end_sessions(run_id)

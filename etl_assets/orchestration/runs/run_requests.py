@@ -13,15 +13,18 @@ from etl_assets.orchestration import names
 from etl_assets.orchestration.runs import journal
 from etl_assets.orchestration.runs.dead_runs import end_dead_runs
 from etl_assets.orchestration.runs.finalize import last_good_run
-from etl_assets.orchestration.runs.history import runs_of
+from etl_assets.orchestration.runs.history import runs_of, undone
 from etl_assets.orchestration.runs.options import vars_of
-from etl_assets.orchestration.runs.outstanding import outstanding
+from etl_assets.orchestration.runs.report import RunTracker, date_of, report_of
 from etl_assets.pipeline.audit import UNACCEPTABLE
 from etl_assets.pipeline.messages import outcome_unknown
+from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.order.selection import job_plan, loads_hours, select
 from etl_assets.project.periods import Hour
 from etl_assets.run import Approval, Run
+
+_LOOKED_BACK = 20
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ def resumption(
         )
     if not last.is_finished:
         raise ProjectError(f"The last run is still going. See it: etl-assets status {last.run_id}")
-    left = outstanding(instance, project, runs)
+    left = _outstanding(instance, project, runs)
     asked = select(whole, named).order if named else []
     answered = {*asked, *(select(whole, skip).order if skip else ())}
     if unknown := [name for name in left.in_doubt if name not in answered]:
@@ -120,6 +123,7 @@ def only_changed(whole: Plan, order: LaunchRequest) -> LaunchRequest:
 def _launch(
     whole: Plan, chosen: Sequence[str], date: dt.date | None, skip: Sequence[str], **options: Any
 ) -> LaunchRequest:
+    """Request these steps, less those to `skip`. Refuse options that name nothing."""
     project = whole.project
     for name in options["alter"]:
         if name not in project.tasks:  # A task may be the first to need the ledger.
@@ -151,3 +155,54 @@ def _require_acceptable(whole: Plan, text: str) -> None:
         raise ProjectError(f"{text} cannot be accepted unseen. Run it, then: etl-assets approve")
     if known[text] in UNACCEPTABLE:
         raise ProjectError(f"{text} cannot be accepted: the table could not hold such rows.")
+
+
+@dataclass
+class _Outstanding:
+    """The steps that `--failed` takes up, and the date and job that they belong to."""
+
+    date: dt.date | None
+    job: str | None
+    steps: list[str] = field(default_factory=list)
+    in_doubt: list[str] = field(default_factory=list)
+
+
+def _outstanding(
+    instance: dg.DagsterInstance, project: ProjectSpec, runs: Sequence[dg.DagsterRun]
+) -> _Outstanding:
+    """Collect what `runs`, newest first, left undone. The latest run of each step decides."""
+    left = _Outstanding(date_of(runs[0]), runs[0].tags.get(names.JOB))
+    follows_failure = len(runs) > 1 and runs[1].status != dg.DagsterRunStatus.SUCCESS
+    if follows_failure and _is_refused_swap(instance, project, runs[0]):
+        left.date = date_of(runs[1]) or left.date  # It has loaded nothing for a date of its own.
+    answered: set[str] = set()
+    for run in runs[:_LOOKED_BACK]:
+        job = run.tags.get(names.JOB)
+        is_alike = date_of(run) == left.date and (not job or left.job in (None, job))
+        if not (run is runs[0] or is_alike):
+            continue
+        if not run.is_finished:
+            break
+        report = report_of(instance, project, run.run_id)
+        steps = {name: step for name, step in report.steps.items() if name not in answered}
+        more = undone(project, replace(report, steps=steps))
+        left.steps += more.steps
+        left.in_doubt += more.in_doubt
+        left.job = left.job or (job if more.steps else None)
+        for name, step in steps.items():  # A table that was only staged is not done.
+            is_staged = step.kind == "table" and not (step.published or step.unchanged)
+            if not (step.status == "success" and is_staged):
+                answered.add(name)
+        if names.FAILED in run.tags:
+            break
+    return left
+
+
+def _is_refused_swap(
+    instance: dg.DagsterInstance, project: ProjectSpec, run: dg.DagsterRun
+) -> bool:
+    tracker = RunTracker(instance, project, run.run_id)
+    report = tracker.refresh()
+    ops = [op for name in report.steps for op in tracker.ops_of(name)]
+    only_publishes = bool(ops) and all(op.startswith("publish__") for op in ops)
+    return only_publishes and not report.names("success")
