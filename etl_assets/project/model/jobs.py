@@ -4,7 +4,7 @@ import datetime as dt
 import re
 from typing import Annotated
 
-from pydantic import Field, PlainSerializer, field_validator
+from pydantic import AfterValidator, Field, PlainSerializer
 
 from etl_assets.project import cron
 from etl_assets.project.model.alert_routes import WebAddress
@@ -24,7 +24,7 @@ class Job(Spec):
     """Shown in Dagster's UI."""
     select: Names = Field(default_factory=list)
     """NAME, NAME+, +NAME or group:NAME. By default, every step."""
-    schedule: str | None = None
+    schedule: Annotated[str, AfterValidator(cron.checked)] | None = None
     """Five cron fields, in the project's time zone."""
     lag: Duration = dt.timedelta(0)
     """The run date is the tick less this."""
@@ -38,8 +38,3 @@ class Job(Spec):
     """Gets a GET after each run that ends well, for a monitor outside."""
     fail_fast: bool | None = None
     """The first failure cancels the run. By default, as the project says."""
-
-    @field_validator("schedule")
-    @classmethod
-    def _cron(cls, text: str) -> str:
-        return cron.checked(text)

@@ -19,7 +19,6 @@ from etl_assets.project.model.alert_routes import AlertRoutes, WebAddress
 from etl_assets.project.model.copies import Copy
 from etl_assets.project.model.environments import Environment
 from etl_assets.project.model.jobs import Job
-from etl_assets.project.model.retention import Retention
 from etl_assets.project.model.sources import DATE_CODE, FileSource, SqlSource
 from etl_assets.project.model.steps import Step, Table
 from etl_assets.project.model.stores import SECRET_KEYS, AnyStore, StoreSpec
@@ -65,6 +64,17 @@ class Connection(Spec):
 
 
 AnyConnection = Annotated[Connection, or_its_url(Connection)]
+
+
+class Retention(Spec):
+    """How long the ledger keeps findings, and the run history runs."""
+
+    rejects: Duration = dt.timedelta(days=30)
+    """How long the rejects of past loads are kept."""
+    verdicts: Duration = dt.timedelta(days=400)
+    """How long verdicts and their failing rows are kept."""
+    runs: Duration | None = None
+    """How long runs and their logs are kept. By default, for good."""
 
 
 class ProjectSpec(Spec):

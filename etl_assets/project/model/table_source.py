@@ -1,8 +1,9 @@
 """The source that is a table of a database, as the project file states it."""
 
 import re
+from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from etl_assets.project.model.sources import Source
 from etl_assets.project.types import Name
@@ -34,6 +35,14 @@ def spell_name(name: Name) -> str:
     )
 
 
+def _is_name(text: str) -> str:
+    parse_name(text)
+    return text
+
+
+TableName = Annotated[str, AfterValidator(_is_name)]
+
+
 class TableSource(Source):
     """A table or view, whose catalog gives the columns, their types and the key."""
 
@@ -41,7 +50,7 @@ class TableSource(Source):
     is_repeatable = True
     column_keys = ("missing_ok",)
 
-    table: str
+    table: TableName
     """Its name, or schema.name, in the letter case that the catalog has."""
     connection: str | None = None
     """The database that has it. By default, the one that is written."""
@@ -55,9 +64,3 @@ class TableSource(Source):
     @property
     def name(self) -> Name:
         return parse_name(self.table)
-
-    @field_validator("table")
-    @classmethod
-    def _is_name(cls, text: str) -> str:
-        parse_name(text)
-        return text

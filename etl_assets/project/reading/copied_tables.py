@@ -68,9 +68,8 @@ def _stated(data: Any) -> dict[str, Copy]:
     """Read the copies. If they have a mistake, return none: the project's validation names it."""
     if not (isinstance(data, dict) and data.get("copies")):
         return {}
-    if not isinstance(data.get("tables") or {}, dict):
-        return {}
-    if not isinstance(data.get("together") or [], list):
+    tables, together = data.get("tables") or {}, data.get("together") or []
+    if not (isinstance(tables, dict) and isinstance(together, list)):
         return {}
     try:
         return TypeAdapter(dict[str, Copy]).validate_python(data["copies"])

@@ -9,8 +9,7 @@ from typing import Any
 
 from etl_assets.errors import ProjectError, suggestion
 from etl_assets.project import document, sql_models
-from etl_assets.project.document import Document, Line, Origin
-from etl_assets.project.values import Place
+from etl_assets.project.document import Document, Origin
 from etl_assets.registry import registry
 
 _NAMED = ("tables", "tasks", "jobs", "copies", "tests")
@@ -53,15 +52,12 @@ def _included(origin: Origin) -> Iterator[Path]:
     main = origin.file and origin.file.resolve()
     for pattern in _paths(origin.document, "include"):
         found = sorted(glob.glob(pattern, root_dir=origin.folder, recursive=True))  # noqa: PTH207
-        fixed = next((p for p in (Path(pattern), *Path(pattern).parents) if _is_plain(p)), Path())
+        folders = (Path(pattern), *Path(pattern).parents)
+        fixed = next((each for each in folders if not glob.has_magic(str(each))), Path())
         if not (found or (origin.folder / fixed).exists()):
             raise ProjectError(origin.locate(("include",), f"there is no {fixed}."))
         files = ((origin.folder / each).resolve() for each in found)
         yield from (file for file in files if file != main)
-
-
-def _is_plain(path: Path) -> bool:
-    return glob.escape(str(path)) == str(path)
 
 
 def _mapping(part: Document, *at: str) -> dict[str, Any]:
@@ -97,10 +93,7 @@ def _apply_defaults(part: Document) -> None:
     """Add a file's `defaults` to its tables, and to those of its copies."""
     if not (defaults := _mapping(part, "defaults")):
         return
-    stated: dict[Place, Line] = {}
-    for place, line in part.lines.items():
-        if place[:1] == ("defaults",) and place[1:]:
-            stated[place[1:]] = line
+    stated = {at[1:]: line for at, line in part.lines.items() if at[1:] and at[0] == "defaults"}
 
     def completed(keys: Any, *at: str) -> Any:
         if not isinstance(keys := keys or {}, dict):

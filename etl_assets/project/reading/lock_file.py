@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import yaml
-from pydantic import Field, TypeAdapter, field_validator
+from pydantic import Field, TypeAdapter
 
 from etl_assets.atomic_file import replacing
 from etl_assets.errors import ProjectError
 from etl_assets.project import document
 from etl_assets.project.model.copies import Copy
-from etl_assets.project.model.table_source import parse_name
+from etl_assets.project.model.table_source import TableName
 from etl_assets.project.values import Spec
 from etl_assets.stopping import Stop
 
@@ -26,15 +25,8 @@ class LockedCopy(Spec):
     include: list[str]
     exclude: list[str]
     default_schema: str | None = None
-    tables: list[str]
+    tables: list[TableName]
     """The tables' names. The default schema is left out, as it may differ between servers."""
-
-    @field_validator("tables")
-    @classmethod
-    def _are_names(cls, names: list[str]) -> list[str]:
-        for name in names:
-            parse_name(name)
-        return names
 
     def answers(self, copy: Copy) -> bool:
         return (self.from_, self.include, self.exclude) == (copy.from_, copy.include, copy.exclude)
@@ -50,15 +42,13 @@ def read(folder: Path) -> dict[str, LockedCopy]:
         return {}
     except OSError as error:
         raise ProjectError(f"Cannot read {file}: {error.strerror}.") from None
-    except (ValueError, document.MalformedYaml):
+    except ValueError:
         raise ProjectError(f"{file} is damaged. Write it anew: etl-assets discover") from None
 
 
 def write(folder: Path, copies: Mapping[str, LockedCopy]) -> None:
     """Replace the file whole, since a running daemon may read it at any moment."""
-    data: dict[str, Any] = {
-        name: locked.model_dump(by_alias=True, exclude_none=True) for name, locked in copies.items()
-    }
+    data = {name: own.model_dump(by_alias=True, exclude_none=True) for name, own in copies.items()}
     text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
     with replacing(folder / FILE_NAME, Stop()) as file:
         file.write((_HEADER + text).encode())
