@@ -13,7 +13,7 @@ def max_shrink(name: str, check: MaxShrink, staged: Staged) -> Verdict:
     before, after = 0, staged.rows
     if current := staged.published:
         before, after = _replaced_and_arriving(staged, current)
-        if staged.scope.merge_key:
+        if not staged.table.write_mode.replaces:
             before, after = _of_the_whole(_live_rows(staged, current), before, after)
     lost = max(0, before - after)
     share = lost / before if before else 0.0
@@ -43,9 +43,10 @@ def shrink(staged: Staged) -> Verdict:
     if before < SHRINK_FROM_ROWS:
         return verdict_of(SHRINK, None, True, f"there are fewer than {SHRINK_FROM_ROWS} rows.")
     advice = " If that may happen again, give the table a `max_shrink` check."
+    table = staged.table
     finding = (
         f"it would leave {after:,} of the {counted(before, 'row')} published, less than half."
-        f"{advice if staged.table.write_mode.deletes or staged.table.deletes else ''}"
+        f"{advice if table.write_mode.deletes or table.deletes or table.within else ''}"
     )
     return verdict_of(SHRINK, None, False, value_free(finding), 1 - after / before)
 
@@ -56,7 +57,7 @@ def _replaced_and_arriving(staged: Staged, current: StoredTable) -> tuple[int, i
     live = scope.live(session, "t", list(current.columns))
     giving_way = f"{live} and {scope.replaced(session, staged.name)}"
     replaced = session.count(staged.target, giving_way, staged.binds)
-    if not scope.merge_key:
+    if not (scope.merge_key or staged.table.within):
         return replaced, staged.rows
     arriving = f"{scope.arriving(session, staged.name)} s"
     return replaced, staged.value(f"select count(*) from {arriving} where {staged.live('s')}")

@@ -49,6 +49,16 @@ class Derivation(msgspec.Struct, frozen=True):
     full: bool
 
 
+class TombstoneTable(msgspec.Struct, frozen=True):
+    """A work table of what was deleted, which one load hands on to the next."""
+
+    made_by: int
+    natives: dict[str, str]
+    """The types of its key's columns and of its `latest`."""
+    has_written: bool = False
+    """Whether this load has added to it."""
+
+
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     """The facts of one load. Each is a row of the ledger, and None if it is not stored."""
 
@@ -65,6 +75,8 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     """Its figures, from which later loads learn what is usual."""
     source_keys: dict[str, int] | None = None
     """The `count` of the source's keys that are staged beside its rows."""
+    tombstones: dict[str, TombstoneTable] | None = None
+    """Those of its deleted keys and of its emptied groups."""
     replaces_files: bool | None = None
     """Whether the published rows of some of its files give way."""
     unanalyzed: bool | None = None

@@ -13,6 +13,7 @@ from etl_assets.pipeline.target import Target
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.types import Name
+from etl_assets.publish.tombstones import drop_tombstones
 from etl_assets.run import Run
 
 
@@ -50,7 +51,7 @@ def prune(run: Run, *, drop_orphans: bool) -> tuple[Counter[str], list[Orphan]]:
             with connect(project, home) as engine:
                 ledger = Ledger.open(engine, project)
                 for table in tables:
-                    removed += _removed_by(clean_up, Target(run, table, engine, ledger))
+                    removed += _removed_by(_clean, Target(run, table, engine, ledger))
     orphans: list[Orphan] = []
     for connection in searched:
         is_home = connection in homes
@@ -70,6 +71,11 @@ def prune(run: Run, *, drop_orphans: bool) -> tuple[Counter[str], list[Orphan]]:
             removed += _removed_by(_drop, target)
         orphans[index] = replace(orphan, dropped=True)
     return removed, orphans
+
+
+def _clean(target: Target) -> None:
+    clean_up(target)
+    drop_tombstones(target.engine, target.ledger, target.name, spared=2)
 
 
 def _removed_by(work: Callable[[Target], None], target: Target) -> Counter[str]:
@@ -103,5 +109,6 @@ def _drop(target: Target) -> None:
             if publication.previous:
                 engine.staging.drop(publication.previous)
                 ledger.publications.forget_previous(publication)
+        drop_tombstones(engine, ledger, target.name, spared=0)
         wholly = not engine.catalog.is_taken(target.name)
         ledger.inventory.forget(str(target.name), wholly=wholly)

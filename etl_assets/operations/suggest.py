@@ -27,7 +27,7 @@ def suggest(run: Run, table: Table) -> Checks:
         if not current or not (rows := session.count(name)):
             raise EtlError(f"{table.name} has no published rows to learn from. Run it first.")
         found: Checks = {"normal": {"usual": "all"}}
-        if table.write_mode.deletes or table.deletes:
+        if table.write_mode.deletes or table.deletes or table.within:
             found["steady"] = {"max_shrink": "20%"}
         for column in current.loadable:
             if column.name not in (*table.keep, *table.added_columns):

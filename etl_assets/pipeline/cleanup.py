@@ -17,6 +17,7 @@ from etl_assets.ledger.state import ENDED, State
 from etl_assets.pipeline.gate import voided
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.planning.validity import SHELF_LIFE
+from etl_assets.publish.tombstones import withdraw_tombstones
 from etl_assets.run import Run
 
 _NOW = dt.timedelta(0)
@@ -110,7 +111,10 @@ def discard(target: Target, load: Load, facts: Facts | None = None) -> None:
         loads.advance(load, State.DISCARDED)
     if load.staging:
         # Its mode may have changed since, which shows in the ledger's facts alone.
-        is_derived = (facts or target.ledger.facts.of(load.id)).basis
+        facts = facts or target.ledger.facts.of(load.id)
+        is_derived = facts.basis or target.table.within
+        if load.state is not State.PUBLISHED:
+            withdraw_tombstones(engine, target.name, load.id, facts)
         names = [load.staging, *(target.derived_names(load) if is_derived else ())]
         names += [empty_copy(engine, load.staging)] if load.state is State.LOADED else []
         with dropping(engine.session):

@@ -36,7 +36,7 @@ class StagingWriter:
         self.staging = target.work_name(load, "new")
         self.request = source_request(target, load)
         self.context, self.required = self.request.context, self.request.required
-        self.order = ReadingOrder(target.table)
+        self.order = ReadingOrder(target.table, target.work_name(load, "keys"))
         self.rejected, self.written, self.streamed = rejected, 0, True
         self.rules = rules_of(target.table, run.project, run.date)
         self.rows_by_file: Counter[str] = Counter()
@@ -70,7 +70,7 @@ class StagingWriter:
         self.text_types = {c.name: c.type.name for c in columns if c.type.name in _UNSHOWN_TYPES}
         streams = target.table.streams or target.engine.capabilities.usual_streams
         self.streamed = not staging.write(self.staging, columns, key, rows, streams)
-        self.order.drop_superseded(target.engine, self.staging, key, self.text_types)
+        self.order.drop_superseded(target.engine, self.staging, columns, key, self.text_types)
 
     def note_passed_on_types(self, sql: str, binds: Binds) -> None:
         """Note the types that the staged query's undeclared columns have from what it reads."""
@@ -99,7 +99,7 @@ class StagingWriter:
                     self.rejected.add(chunk.rejects)
                     self.written += chunk.rows.num_rows
                     self.rows_by_file[chunk.file.name if chunk.file else ""] += chunk.rows.num_rows
-                    batches.append(self.order.number(rows.select(order), chunk.origin, chunk.sheet))
+                    batches.append(self.order.number(rows.select(order), chunk))
                     if names_file:
                         self.show(chunk.rows, chunk.origin)
                 if self.rules and not names_file:
@@ -169,7 +169,7 @@ def source_request(target: Target, load: Load) -> Request:
         table,
         context,
         run.stop,
-        {*target.row_key, *target.owned.existing_not_null(target.current)},
+        {*(target.row_key or table.within), *target.owned.existing_not_null(target.current)},
         run.warn,
         target.record.position if target.record else {},
         started_at=load.started_at,

@@ -164,7 +164,7 @@ class Target:
         if table.period and (staged := self.engine.catalog.describe(staging_of(load))):
             type, zone = staged.columns[table.period.column].type, self.run.project.zone
             start, end = (bound(edge, type, zone) for edge in (start, end))
-        outcome, scratch, _ = self.derived_names(load)
+        outcome, scratch, keys = self.derived_names(load)
         derived = None if table.write_mode.replaces else self.ledger.facts.of(load.id).basis
         context = ModeContext(
             table,
@@ -174,6 +174,9 @@ class Target:
             scratch,
             is_first=bool(derived and derived.is_first),
             full=bool(derived and derived.full),
+            groups=keys if table.within and table.source.has_files else None,
+            load=load.id,
+            ledger=self.ledger,
         )
         return registry().modes[table.mode].work(self.extractor.for_mode(load, context))
 
@@ -247,6 +250,9 @@ def request_of(
     sought = table.period.column if table.period else table.cursor
     covered = not sought or any(index[:1] == [sought] for index in (table.key, *table.indexes))
     indexes = table.indexes if covered or not sought else [*table.indexes, [sought]]
+    leading = (index[: len(table.within)] for index in (table.key, *indexes))
+    if all(set(columns) != set(table.within) for columns in leading):
+        indexes = [*indexes, table.within]
     if table.keep and table.key:  # Rows are matched by it, and the primary key may be another.
         indexes = [*indexes, table.primary_key]
     return PublishRequest(

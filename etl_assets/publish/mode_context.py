@@ -3,6 +3,7 @@
 import datetime as dt
 from dataclasses import dataclass
 
+from etl_assets.ledger import Ledger
 from etl_assets.project.model.steps import Table
 from etl_assets.project.types import Name
 
@@ -28,3 +29,13 @@ class ModeContext:
     """The ledger's list of the files whose published rows give way, and this load's id."""
     keys: Name | None = None
     """A table of all the keys that the source has, where the staged rows are only some."""
+    groups: Name | None = None
+    """A table of the groups that the load's files have whole, for `deletes: within`."""
+    load: int = 0
+    """The load's id."""
+    ledger: Ledger | None = None
+    """None if the swap is only planned, with no load."""
+
+    def has_rejects(self) -> bool:
+        """Ask whether the load has left rows out, whose keys the source may still have."""
+        return bool(self.ledger and self.ledger.loads.get(self.load).rejected)

@@ -33,7 +33,8 @@ def derive(engine: Engine, scope: Derived, plan: PublishPlan) -> None:
         deletes = scope.basis.table.deletes
         when = (deletes.when or "").lower() if deletes else ""
         tested = [name for name in plan.staged.columns if _is_word_of(name.lower(), when)]
-        staging.collate_like(plan.staged.name, plan.current.name, [*plan.request.key, *tested])
+        compared = [*plan.request.key, *scope.basis.table.within, *tested]
+        staging.collate_like(plan.staged.name, plan.current.name, compared)
         staging.analyze(plan.staged.name, columns=outcome.key or None)
     outcome.create(scope.basis.outcome, with_operation=bool(plan.current))
     scope.derive(outcome)
@@ -68,7 +69,8 @@ class Outcome:
         self.columns = plan.staged.columns | {c.name: c for c in plan.changes.converted}
         self.before = plan.current.columns if plan.current else {}
         self.staged, self.target = map(session.table, (plan.staged.name, plan.request.target))
-        if plan.current and (new := [n for n in plan.request.key if n not in self.before]):
+        matched = [*plan.request.key, *self.basis.table.within]
+        if plan.current and (new := [name for name in matched if name not in self.before]):
             raise EtlError.value_free(
                 f"the table has no column {new[0]}, by which {self.basis.table.mode} matches "
                 "rows. Add and fill it, or load a table of another name."

@@ -13,6 +13,7 @@ from etl_assets.engines.scope import OPERATION, Scope, operation
 from etl_assets.engines.session import Session
 from etl_assets.errors import EtlError, counted
 from etl_assets.project.types import Name
+from etl_assets.publish.groups import WholeGroups
 from etl_assets.publish.modes.merge import KeyedRows
 from etl_assets.publish.modes.period import Period
 from etl_assets.publish.modes.replace import WholeTable
@@ -30,6 +31,8 @@ def describe(plan: PublishPlan) -> dict[str, Any] | None:
     columns = list(scope.updates or plan.staged.columns)
     if scope.merge_key:
         return {"columns": columns, "key": list(scope.merge_key)}
+    if isinstance(scope, WholeGroups):
+        return {"columns": columns, "near": scope.within[0]}
     return {"columns": columns, "near": next(iter(request.key), request.cursor)}
 
 

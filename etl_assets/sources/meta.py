@@ -43,9 +43,9 @@ class MetaColumns:
             field = arrow.field_of(column)
             values = self._values(column, spec, chunk) if len(rows) else pa.nulls(0, field.type)
             rows = rows.append_column(field, values)
-        return replace(
-            chunk, rows=rows.select(list(self._request.table.columns) or rows.schema.names)
-        )
+        rows = rows.select(list(self._request.table.columns) or rows.schema.names)
+        emptied = chunk.emptied and self.added_to(replace(chunk.emptied, file=chunk.file))
+        return replace(chunk, rows=rows, emptied=emptied)
 
     def _values(self, column: Column, spec: ColumnSpec, chunk: Chunk) -> pa.Array:
         if spec.meta == "line":

@@ -91,3 +91,5 @@ class Chunk:
     file: StoredFile | None = None
     undecided: Sequence[AmbiguousRow] = ()
     """The rejects that `repeated_hour` may yet turn into rows."""
+    emptied: "Chunk | None" = None
+    """A row for each record whose exploded array is empty, with only its group and `latest`."""

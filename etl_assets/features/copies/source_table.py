@@ -95,7 +95,7 @@ def reading_of(run: Run, table: Table, engine: Engine, partners: Partners) -> Ta
     if source.where:
         start = "select 1 from _etl_source where "
         reading.where = partners.redirect(engine, f"{start}(\n{source.where}\n)")[len(start) :]
-    if table.write_mode.needs_key and not reading.key:
+    if table.needs_key and not reading.key:
         lack = "a part of its primary key is not read" if found.key else "it has no primary key"
         raise SourceError.value_free(
             f"{table.mode} needs a key. {source.table} gives none: {lack}. Set `key`."

@@ -59,7 +59,9 @@ class AssetSpecs:
         )
 
     def table(self, table: Table) -> dg.AssetSpec:
-        how = table.write_mode.description.format(key=", ".join(table.key) or "source key")
+        how = table.write_mode.description.format(
+            key=", ".join(table.key or table.within) or "source key"
+        )
         how = f"Replaced {table.period.every} by {table.period.every}" if table.period else how
         how = "Published as a view" if table.view else how
         own = table.name

@@ -6,9 +6,10 @@ from typing import Self
 
 from pydantic import model_validator
 
-from etl_assets.project.values import Spec
+from etl_assets.project.values import Mistake, Names, Spec
 
 VALID_FROM, VALID_TO = "valid_from", "valid_to"
+NO_WAY_TO_DELETE = "deletes needs `when: CONDITION`, `missing: true` or `within: [COLUMN]`."
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,18 @@ class Deletes(Spec):
     """A SQL condition. A loaded row that meets it deletes its key."""
     missing: bool = False
     """Keys that the source no longer has are deleted."""
+    within: Names | None = None
+    """Rows that share these columns' values with the load, and that the load lacks, are deleted.
+    With explode, by default the key's columns outside the array; [] deletes none."""
     mark: str | None = None
     """An added column that gets the time of the delete, while the row stays."""
 
     @model_validator(mode="after")
     def _says_when(self) -> Self:
-        if not (self.when or self.missing):
-            raise ValueError("deletes needs `when: CONDITION` or `missing: true`.")
+        if not (self.when or self.missing or self.within is not None or self.mark):
+            raise ValueError(NO_WAY_TO_DELETE)
+        if self.within and self.missing:
+            raise Mistake("missing deletes these rows and more; choose one.", "within")
+        if self.within and len(set(self.within)) < len(self.within):
+            raise Mistake("a column is listed twice.", "within")
         return self

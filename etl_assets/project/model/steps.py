@@ -17,7 +17,14 @@ from etl_assets.project.model.checks import (
     literal,
 )
 from etl_assets.project.model.columns import AnyColumn, ColumnSpec
-from etl_assets.project.model.modes import VALID_FROM, VALID_TO, Deletes, Mode
+from etl_assets.project.model.modes import (
+    MERGE,
+    NO_WAY_TO_DELETE,
+    VALID_FROM,
+    VALID_TO,
+    Deletes,
+    Mode,
+)
 from etl_assets.project.model.sources import FIRST_FEED, REPEATED_FILE, AnySource, SqlSource
 from etl_assets.project.model.table_source import TableSource
 from etl_assets.project.periods import PeriodSpec
@@ -154,6 +161,14 @@ class Table(Step):
         return keyed
 
     @property
+    def needs_key(self) -> bool:
+        """Whether it matches rows by key. A merge may replace whole groups instead."""
+        deletes = self.deletes
+        if self.mode == MERGE.name and deletes and deletes.within:
+            return bool(deletes.when or deletes.mark or self.latest)
+        return self.write_mode.needs_key
+
+    @property
     def lists_keys(self) -> bool:
         """Whether the source's keys are read apart from its rows, to tell which are missing."""
         is_partial = bool(self.cursor) and isinstance(self.source, TableSource)
@@ -171,9 +186,38 @@ class Table(Step):
 
     @property
     def latest_column(self) -> str | None:
+        if self.within and not (self.key or self.takes_source_key):
+            return None
         if self.takes_source_key and not (self.latest or self.write_mode.keeps_versions):
             return None  # The source has each key once, and its row is right whatever its cursor.
         return (self.latest or self.cursor) if "latest" in self.write_mode.takes else None
+
+    @property
+    def gives_current_state(self) -> bool:
+        """Whether a key's row is a database's present one, which beats any that is published."""
+        return isinstance(self.source, SqlSource | TableSource) and not self.latest
+
+    def is_outside_array(self, column: str) -> bool:
+        """Whether the source explodes an array, and the column is the same for all its members."""
+        array, spec = getattr(self.source, "explode", None), self.columns.get(column)
+        if not (array and spec and not spec.meta):
+            return bool(array)
+        return not f"{spec.from_ or column}.".startswith(f"{array}.")
+
+    @property
+    def within(self) -> list[str]:
+        """The columns of the groups that a load gives whole, so that it deletes what it lacks."""
+        deletes = self.deletes
+        if deletes and (deletes.within is not None or deletes.missing):
+            return deletes.within or []
+        return list(filter(self.is_outside_array, self.key)) if self.mode == MERGE.name else []
+
+    @property
+    def latest_of_groups(self) -> str | None:
+        """`latest`, if each group is one exploded record and that column is the record's."""
+        latest, within = self.latest_column, set(self.within)
+        is_record = within and within == set(filter(self.is_outside_array, self.key))
+        return latest if latest and is_record and self.is_outside_array(latest) else None
 
     @property
     def primary_key(self) -> list[str]:
@@ -222,7 +266,7 @@ class Table(Step):
             return False
         adds_files = self.write_mode.needs_new_rows and source.yields_only_new
         replaces_files = adds_files and self.file_column is not None
-        return bool(self.write_mode.deletes or self.deletes or replaces_files)
+        return bool(self.write_mode.deletes or self.deletes or self.within or replaces_files)
 
     def built_in_checks(self) -> dict[str, BuiltIn]:
         """List the checks that the table has without naming them."""
@@ -248,6 +292,7 @@ class Table(Step):
         named += [(c, ("indexes", i)) for c, i in indexed if c not in self.added_columns]
         named += [(self.cursor, ("cursor",))] if self.cursor else []
         named += [(self.latest, ("latest",))] if self.latest else []
+        named += [(c, ("deletes", "within")) for c in self.within if c not in self.key]
         named += [(c, ("track",)) for c in self.track]
         named += [(self.period.column, ("period",))] if self.period else []
         return named + [(c, ("checks", n)) for n, k in self.checks.items() for c in k.columns()]
@@ -298,7 +343,8 @@ class Table(Step):
             taken = {REPEATED_FILE: self.source.yields_only_new, "review": self.review == "always"}
             if name in BUILT_IN or taken.get(name):
                 raise Mistake(f'"{name}" is a built-in check; choose another name.', "checks", name)
-            if isinstance(check, MaxShrink) and not (self.write_mode.deletes or self.deletes):
+            may_shrink = self.write_mode.deletes or self.deletes or self.within
+            if isinstance(check, MaxShrink) and not may_shrink:
                 message = f"mode: {self.mode} never shrinks this table; remove max_shrink."
                 raise Mistake(message, "checks", name)
             if not self.columns:
@@ -313,7 +359,7 @@ class Table(Step):
     @model_validator(mode="after")
     def _mode_is_consistent(self) -> Self:
         mode = self.write_mode
-        if mode.needs_key and not (self.key or self.takes_source_key):
+        if self.needs_key and not (self.key or self.takes_source_key):
             raise Mistake(f"{self.mode} needs a key.", "mode")
         if self.period and not mode.replaces:
             other = "has its own way" if mode.deletes else "never deletes"
@@ -356,6 +402,23 @@ class Table(Step):
                 f"missing. Remove {part}, or use `when`.",
                 "deletes",
             )
+        if self.max_rejects:
+            raise Mistake("the key of a rejected row would count as missing.", "max_rejects")
+        return self
+
+    @model_validator(mode="after")
+    def _groups_are_whole(self) -> Self:
+        deletes = self.deletes
+        if not deletes:
+            return self
+        only_opts_out = getattr(self.source, "explode", None) and not deletes.mark
+        if not (deletes.when or deletes.missing or self.within or only_opts_out):
+            raise Mistake(NO_WAY_TO_DELETE, "deletes")
+        if not (deletes.within and self.key):
+            return self
+        if set(self.key) <= set(deletes.within) and not any(map(self.is_outside_array, self.key)):
+            message = "each group is one key, so none could lack a row. Name fewer columns."
+            raise Mistake(message, "deletes", "within")
         if self.max_rejects:
             raise Mistake("the key of a rejected row would count as missing.", "max_rejects")
         return self

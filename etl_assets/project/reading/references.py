@@ -3,8 +3,9 @@
 import graphlib
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
-from etl_assets.errors import suggestion
+from etl_assets.errors import EtlError, suggestion
 from etl_assets.project.environment import has_variables
 from etl_assets.project.model.environments import flattened
 from etl_assets.project.model.sources import SqlSource
@@ -60,6 +61,7 @@ def mistakes_between(project: ProjectSpec) -> Iterator[Mistake]:
     yield from _broken_jobs(project)
     yield from feeds.mistakes(project)
     yield from _broken_views(project)
+    yield from _partial_groups(project)
     yield from _broken_environments(project)
     yield from _broken_tests(project)
 
@@ -132,6 +134,30 @@ def _broken_views(project: ProjectSpec) -> Iterator[Mistake]:
         if len(project.partners(name)) > 1:
             advice = "It follows its tables at once, so list those."
             yield Mistake(f"a view cannot be published together. {advice}", *at, "view")
+
+
+def _partial_groups(project: ProjectSpec) -> Iterator[Mistake]:
+    """Refuse `within` where a cursor picks single rows, as in a query of one table."""
+    for table in project.tables.values():
+        source, within = table.source, table.within
+        if not (within and table.cursor) or table.cursor in within:
+            continue
+        is_row_wise = isinstance(source, TableSource)
+        if isinstance(source, SqlSource):
+            with suppress(EtlError):  # The run says that its file cannot be read.
+                sql = re.sub(r"--.*|/\*[\s\S]*?\*/|'[^']*'", "", project.sql_text(source.sql))
+                words = re.findall(r":cursor|\b(?:select|join|group\s+by)\b", sql.lower())
+                is_row_wise = set(words) == {"select", ":cursor"} and words.count("select") == 1
+        if is_row_wise:
+            names = ", ".join(within)
+            yield Mistake(
+                "the cursor would give only some rows of a group, and the others would be deleted. "
+                f"Read whole groups by a sql source: `where ({names}) in (select {names} from … "
+                f"where :cursor is null or {table.cursor} >= :cursor)`.",
+                *project.place_of(table),
+                "deletes",
+                "within",
+            )
 
 
 def _broken_tests(project: ProjectSpec) -> Iterator[Mistake]:

@@ -7,16 +7,19 @@ scratch table whose `valid_from` is its time, and whose OPERATION is one of the 
 import datetime as dt
 from typing import Any
 
-from etl_assets.engines.conditions import among, columns_of, same
+from etl_assets.engines.conditions import among, columns_of, is_decimal_text, same
 from etl_assets.engines.scope import Scope, operation
 from etl_assets.errors import EtlError
 from etl_assets.project.model.modes import VALID_FROM, VALID_TO
 from etl_assets.project.types import ColumnType, Name
+from etl_assets.publish.groups import Groups
 from etl_assets.publish.mode_context import ModeContext
 from etl_assets.publish.modes.merge import KeyedOutcome
 from etl_assets.publish.outcome import Outcome
 
 # Of a key's events at one time, the last in this order counts.
+BURIED = "0"
+"""A tombstone. It ends a version, unless a published one has outlived it."""
 ENDED = "a"
 """A published version ends."""
 SEEN = "b"
@@ -27,6 +30,8 @@ LOADED = "d"
 DELETED = "e"
 MARKED = "m"
 """No part of the timeline: the key's current version gets its mark."""
+CLOSED = "n"
+"""No part of it either: the current version ends at a `latest` that is no point in time."""
 
 
 class History(KeyedOutcome):
@@ -41,14 +46,26 @@ class History(KeyedOutcome):
             raise EtlError.value_free(
                 f"the table has {VALID_FROM}, but no column {VALID_TO}. Add it."
             )
+        offered, flagged = outcome.split()
+        groups, (tombstones, is_buried) = self.groups(outcome), self.bury(outcome, flagged)
         events = _Events(self, outcome)
-        events.add_loaded()
+        if groups:
+            # The rows of an outdated record still tell the past of the keys that are left.
+            is_left = f"{outcome.match('h')} and h.{outcome.session.quote(VALID_TO)} is null"
+            exempt = f"exists (select 1 from {outcome.target} h where {is_left})"
+            offered = groups.unless_outdated(offered, exempt)
+        events.add_loaded(offered, flagged, groups, is_buried)
         if outcome.plan.current:
-            events.add_missing()
+            for source in self.lost(outcome, groups):
+                events.add_lost(source)
+            if tombstones and not self.mark:
+                events.add_buried(tombstones)
             events.add_published()
-        _write_versions(outcome, events.table)
+        _write_versions(outcome, events.table, has_tombstones=bool(tombstones))
         if self.mark:
             _mark(outcome, events.table, self.mark)
+        elif events.now is None and outcome.plan.current:
+            _close(outcome, events.table)
         if outcome.plan.current:
             events.delete_superseded()
 
@@ -60,12 +77,15 @@ class _Events:
         self.scope, self.outcome, self.session = scope, outcome, outcome.session
         self.table, self.latest = outcome.open_scratch(), scope.basis.table.latest_column
         self.now = _as(scope.basis.started_at, outcome.columns[VALID_FROM].type)
-        if self.now is None and (scope.missing and not scope.mark):
+        deletes = scope.basis.table.deletes
+        if self.now is None and deletes and deletes.missing and not scope.mark:
             raise EtlError.value_free(
                 f"a missing key's version ends when the load starts, and {self.latest} is not "
                 "a date or a timestamp. Remove `missing`, or give `mark`."
             )
         self.begins, self.ends = columns_of(self.session, "t", [VALID_FROM, VALID_TO])
+        self.ending = CLOSED if self.now is None else DELETED
+        """The event for a key that goes at present."""
 
     def _add(self, values: dict[str, str], at: str, source: str, kind: str) -> None:
         values = {n: value for n, value in values.items() if n != VALID_TO} | {VALID_FROM: at}
@@ -88,88 +108,168 @@ class _Events:
         """Write the last time of which a published version tells."""
         return f"coalesce({alias}.{self.session.quote(VALID_TO)}, {self._observed(alias)})"
 
-    def _present(self, match: str) -> str:
-        """Write the load's start, or a later time that its key's rows (h, by `match`) have."""
+    def _last_known(self) -> str:
+        """Write the last time of which the table tells for the staged row's key."""
+        outcome = self.outcome
+        known, column = self._known_until("h"), outcome.columns[VALID_FROM]
+        last = f"max({outcome.ordered(VALID_FROM, known)})"
+        if is_decimal_text(column):
+            last = outcome.engine.publisher.converted(last, column)
+        return f"(select {last} from {outcome.target} h where {outcome.match('h')})"
+
+    def _present(self, known: str) -> str:
+        """Write the load's start or, if that is earlier or `latest` is no time, this known time."""
+        if self.now is None:
+            return known
         now = self.outcome.bound("now", VALID_FROM)
-        if not self.outcome.plan.current:
-            return now
-        known = self._known_until("h")
-        ahead = (
-            f"select max({known}) from {self.outcome.target} h where {match} and {known} > {now}"
-        )
-        return f"coalesce(({ahead}), {now})"
+        return f"case when {known} > {now} then {known} else {now} end"
 
-    def _is_newest(self) -> str:
+    def _by_age(self, offered: str, flagged: str | None) -> tuple[str, str | None]:
+        """Give SQL for the newest staged row of each key, and for the older ones if there are any.
+
+        Only the newest are held against their key's versions, which keeps the cost linear.
+        `etl_deletes` tells the rows that `deletes.when` flags.
+        """
         outcome, latest = self.outcome, self.latest
-        if not latest:
-            return "1 = 1"
-        newer = self._later(*(outcome.loaded(latest, alias) for alias in "ns"))
-        match = same(self.session, "n", "s", outcome.key)
-        return f"not exists (select 1 from {outcome.staged} n where {match} and {newer})"
+        rows = f"(select f.*, 0 as etl_deletes from {offered} f"
+        rows += f" union all select f.*, 1 from {flagged} f)" if flagged else ")"
+        if not latest or not (outcome.plan.current or self.scope.mark):
+            return rows, None
+        key = ", ".join(columns_of(self.session, "s", outcome.key))
+        repeated = f"select 1 as one from {outcome.staged} s group by {key} having count(*) > 1"
+        if not self.session.value(f"select count(*) from ({repeated}) r"):
+            return rows, None
+        order = outcome.ordered(latest, outcome.loaded(latest))
+        aged = (
+            f"select s.*, row_number() over (partition by {key} order by {order} desc) as etl_age "
+            f"from {rows} s"
+        )
+        return (
+            f"(select * from ({aged}) a where etl_age = 1)",
+            f"(select * from ({aged}) a where etl_age > 1)",
+        )
 
-    def _time(self) -> str:
-        """Write the time of a staged row."""
+    def add_loaded(
+        self, offered: str, flagged: str | None, groups: Groups | None, is_buried: str
+    ) -> None:
+        outcome, scope = self.outcome, self.scope
+        newest, older = self._by_age(offered, flagged)
+        if older:
+            self._add_older(older, has_deletes=bool(flagged))
+        source, changed = f"{newest} s", "1 = 1"
+        if outcome.plan.current:
+            source += f" left join {outcome.target} t on {outcome.match()} and {self.ends} is null"
+            names = (name for name in outcome.columns if name not in (VALID_FROM, VALID_TO))
+            changed = f"({self.begins} is null or {outcome.differs(names)})"
+        written = f"{source} where etl_deletes = 0 and {changed}"
+        self._add(outcome.loaded_row, self._time(groups, is_buried), written, LOADED)
+        if not flagged:
+            return
+        self._add_deletes(f"{source} where etl_deletes = 1")
+        if scope.mark and outcome.plan.current:
+            own = outcome.loaded(self.latest) if self.latest else self.begins
+            stays_gone = f"{written} and {self._is_gone()} and {is_buried}"
+            self._add(self._marked(scope.mark), own, stays_gone, MARKED)
+
+    def _add_older(self, older: str, *, has_deletes: bool) -> None:
+        """Add the rows that are not their key's newest, each at its own time."""
+        outcome, own = self.outcome, self.outcome.loaded(self.latest or "")
+        source = f"{older} s where"
+        if self.scope.basis.rebuilds and outcome.plan.current:  # The published past stays.
+            key = ", ".join(columns_of(self.session, "s", outcome.key))
+            once = f"case when etl_age = 2 then {self._last_known()} end"
+            source = (
+                f"(select s.*, max(etl_once) over (partition by {key}) as etl_known from "
+                f"(select s.*, {once} as etl_once from {older} s) s) s "
+                f"where (etl_known is null or {self._later(own, 'etl_known')}) and"
+            )
+        self._add(outcome.loaded_row, own, f"{source} etl_deletes = 0", LOADED)
+        if has_deletes and not self.scope.mark:
+            self._add(self._named(), own, f"{source} etl_deletes = 1", DELETED)
+
+    def _time(self, groups: Groups | None, is_buried: str) -> str:
+        """Write the time of a key's newest staged row."""
         outcome, latest, scope = self.outcome, self.latest, self.scope
         if not latest:
-            return self._present(outcome.match("h"))
+            return self._present_of_key()
         own = outcome.loaded(latest)
         if latest not in outcome.before:
             return own
+        # The source says what is true now, though its row be older than what we know.
+        is_true = ["1 = 1"] if scope.source_wins else []
+        if scope.missing:
+            is_true.append(f"{self.begins} is null")
+        if groups:
+            is_true += [f"{self._is_gone()} and not ({is_buried})", groups.was_lacked()]
         cases = []
-        # A version that was moved to a load's start takes the rows from before that start.
-        seen = outcome.stored(latest)
-        cases.append(
-            f"when {self._later(self.begins, own)} and not {self._later(seen, own)} "
-            f"then {self.begins}"
-        )
-        if self.now is not None and (scope.missing or scope.basis.full):
-            # The source says what is true now, though its row is older than what we know.
-            known = self._known_until("h")
-            behind = (
-                f"select 1 from {outcome.target} h where {outcome.match('h')} and {known} > {own}"
-            )
-            returns = "1 = 1" if scope.basis.full else f"{self.begins} is null"
-            cases.append(
-                f"when {returns} and {self._is_newest()} and exists ({behind}) "
-                f"then {self._present(outcome.match('h'))}"
-            )
+        if is_true:
+            is_behind = f"({' or '.join(is_true)}) and {self._is_behind(own)}"
+            cases.append(f"when {is_behind} then {self._present_of_key()}")
+        cases.append(f"when {self._is_moved(own)} then {self.begins}")
         return f"case {' '.join(cases)} else {own} end"
 
-    def add_loaded(self) -> None:
-        outcome, mark = self.outcome, self.scope.mark
-        offered, flagged = outcome.split()
-        current = changed = ""
-        if outcome.plan.current:
-            current = f"left join {outcome.target} t on {outcome.match()} and {self.ends} is null"
-            names = (name for name in outcome.columns if name not in (VALID_FROM, VALID_TO))
-            changed = f"where {self.begins} is null or {outcome.differs(names)}"
-        self._add(outcome.loaded_row, self._time(), f"{offered} s {current} {changed}", LOADED)
-        if not flagged:
-            return
-        named = outcome.only(outcome.loaded_row, [*outcome.key, *filter(None, [self.latest])])
-        if not mark:
-            time = outcome.loaded(self.latest) if self.latest else self._time()
-            self._add(named, time, f"{flagged} s {current}", DELETED)
-            return
-        now = outcome.bound("started", mark)
-        named[mark] = f"coalesce({outcome.stored(mark)}, {now})" if mark in outcome.before else now
-        self._add(named, self._time(), f"{flagged} s {current} where {self._is_newest()}", MARKED)
+    def _present_of_key(self) -> str:
+        """Write the present time for the staged row's key, whose current version tells the most."""
+        if not self.outcome.plan.current:
+            return self.outcome.bound("now", VALID_FROM)
+        return self._present(f"coalesce({self._observed('t')}, {self._last_known()})")
 
-    def add_missing(self) -> None:
-        outcome, mark = self.outcome, self.scope.mark
-        if not self.scope.missing:
+    def _is_gone(self) -> str:
+        """Write that the staged row's key has no current version, or a marked one."""
+        is_live = self.scope.live(self.session, "t", list(self.outcome.before))
+        return f"not ({self.begins} is not null and {is_live})"
+
+    def _is_behind(self, own: str) -> str:
+        """Write that the table knows of the staged row's key at a later time than its own."""
+        return self._later(f"coalesce({self._observed('t')}, {self._last_known()})", own)
+
+    def _is_moved(self, own: str) -> str:
+        """Write that the current version was moved to a load's start, past this newer row."""
+        seen = self.outcome.stored(self.latest or "")
+        return f"{self._later(self.begins, own)} and not {self._later(seen, own)}"
+
+    def _named(self) -> dict[str, str]:
+        outcome = self.outcome
+        return outcome.only(outcome.loaded_row, [*outcome.key, *filter(None, [self.latest])])
+
+    def _marked(self, mark: str) -> dict[str, str]:
+        outcome, now = self.outcome, self.outcome.bound("started", mark)
+        since = f"coalesce({outcome.stored(mark)}, {now})" if mark in outcome.before else now
+        return self._named() | {mark: since}
+
+    def _add_deletes(self, source: str) -> None:
+        """Add the deletes that are their key's newest staged row."""
+        outcome, latest, mark = self.outcome, self.latest, self.scope.mark
+        values, kind = (self._marked(mark), MARKED) if mark else (self._named(), DELETED)
+        if not latest:
+            self._add(values, self._present_of_key(), source, kind)
             return
-        source = (
-            f"{outcome.target} t where {self.scope.live(self.session, 't', list(outcome.before))} "
-            f"and {self.scope.is_missing(outcome)}"
-        )
+        own = outcome.loaded(latest)
+        if latest in outcome.before:
+            is_now = self._is_behind(own) if self.scope.source_wins else self._is_moved(own)
+            is_now = f"case when {is_now} then 1 else 0 end"
+            ending = MARKED if mark else self.ending
+            self._add(values, self._present_of_key(), f"{source} and {is_now} = 1", ending)
+            source += f" and {is_now} = 0"
+        self._add(values, own, source, kind)
+
+    def add_lost(self, source: str) -> None:
+        """End or mark these published versions, if they are current."""
+        outcome, mark = self.outcome, self.scope.mark
+        source += f" and {self.scope.live(self.session, 't', list(outcome.before))}"
         key = outcome.only(outcome.stored_row, outcome.key)
         if mark:
             key[mark] = outcome.bound("started", mark)
             self._add(key, self._observed("t"), source, MARKED)
         else:
-            time = self._present(same(self.session, "h", "t", outcome.key))
-            self._add(key, time, source, DELETED)
+            self._add(key, self._present(self._observed("t")), source, self.ending)
+
+    def add_buried(self, tombstones: str) -> None:
+        outcome, session = self.outcome, self.session
+        key = columns_of(session, "g", outcome.key)
+        source = f"{tombstones} g where {among(session, key, self.table, outcome.key)}"
+        values = dict(zip(outcome.key, key, strict=True))
+        self._add(values, f"g.{session.quote(self.latest or '')}", source, BURIED)
 
     def _touched(self) -> str:
         """Give SQL for the versions that the load touches. With no `latest`, no older ones."""
@@ -185,7 +285,8 @@ class _Events:
         outcome, touched = self.outcome, self._touched()
         outcome.engine.staging.analyze(self.table, columns=outcome.key)
         row, seen = outcome.stored_row, self._observed("t")
-        self._add(row, self.begins, touched, BEGAN)
+        lasts = f"({self.ends} is null or {self._later(self.ends, self.begins)})"
+        self._add(row, self.begins, f"{touched} and {lasts}", BEGAN)
         self._add(
             outcome.only(row, outcome.key),
             self.ends,
@@ -213,7 +314,7 @@ class _Events:
         )
 
 
-def _write_versions(outcome: Outcome, events: Name) -> None:
+def _write_versions(outcome: Outcome, events: Name, *, has_tombstones: bool) -> None:
     """Write a version between each two boundaries, with the values of its last event."""
     session, table = outcome.session, outcome.basis.table
     kind, at = operation(session, "e"), f"e.{session.quote(VALID_FROM)}"
@@ -225,17 +326,22 @@ def _write_versions(outcome: Outcome, events: Name) -> None:
     order = f"{kind} desc"
     if latest := table.latest_column:
         order += f", {outcome.ordered(latest, f'e.{session.quote(latest)}')} desc"
+    counts, spanned = "etl_rank = 1", ""
+    if has_tombstones:
+        step = f"case when {kind} = '{BEGAN}' then 1 when {kind} = '{ENDED}' then -1 else 0 end"
+        spanned = f", sum({step}) over ({timeline}) as etl_open"
+        counts += f" and not ({kind} = '{BURIED}' and etl_open > 0)"
     ranked = (
         f"select e.*, row_number() over (partition by {key}, {at} order by {order}) as etl_rank, "
         f"max(case when {kind} = '{BEGAN}' then 1 else 0 end) over (partition by {key}, {at}) "
-        f"as etl_began, case when {kind} in ('{ENDED}', '{DELETED}') then 1 else 0 end "
-        f"as etl_gone, {outcome.digest('e', tracked)} as etl_values "
-        f"from {session.table(events)} e where {kind} <> '{MARKED}'"
+        f"as etl_began, case when {kind} in ('{BURIED}', '{ENDED}', '{DELETED}') then 1 else 0 "
+        f"end as etl_gone, {outcome.digest('e', tracked)} as etl_values{spanned} "
+        f"from {session.table(events)} e where {kind} not in ('{MARKED}', '{CLOSED}')"
     )
     bounded = (
         f"select e.*, case when etl_gone = 0 and etl_began = 0 and lag(etl_gone) over ({timeline}) "
         f"= 0 and lag(etl_values) over ({timeline}) = etl_values then 0 else 1 end as etl_boundary "
-        f"from ({ranked}) e where etl_rank = 1"
+        f"from ({ranked}) e where {counts}"
     )
     numbered = (
         f"select e.*, sum(etl_boundary) over ({timeline} rows unbounded preceding) as etl_version, "
@@ -263,6 +369,22 @@ def _mark(outcome: Outcome, events: Name, mark: str) -> None:
     if latest := outcome.basis.table.latest_column:
         match.append(f"{outcome.ordered(latest, f't.{session.quote(latest)}')} <= {time}")
     values = {mark: f"s.{session.quote(mark)}"}
+    session.execute(
+        outcome.engine.publisher.update_from(
+            outcome.basis.outcome, events, values, " and ".join(match)
+        )
+    )
+
+
+def _close(outcome: Outcome, events: Name) -> None:
+    """End current versions where no later time can be had. One may be left with no length."""
+    session = outcome.session
+    match = [
+        same(session, "t", "s", outcome.key),
+        f"{operation(session, 's')} = '{CLOSED}'",
+        f"t.{session.quote(VALID_TO)} is null",
+    ]
+    values = {VALID_TO: f"s.{session.quote(VALID_FROM)}"}
     session.execute(
         outcome.engine.publisher.update_from(
             outcome.basis.outcome, events, values, " and ".join(match)

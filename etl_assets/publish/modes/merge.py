@@ -1,14 +1,16 @@
 """`mode: merge`: a load inserts, updates and deletes by key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from etl_assets.engines.conditions import among, columns_of, same
 from etl_assets.engines.scope import Scope
 from etl_assets.engines.session import Session
 from etl_assets.project.types import Name
+from etl_assets.publish.groups import Groups, WholeGroups
 from etl_assets.publish.mode_context import ModeContext
 from etl_assets.publish.outcome import Derived, Outcome, flagged_rows
+from etl_assets.publish.tombstones import Tombstones
 
 
 @dataclass
@@ -36,13 +38,42 @@ class KeyedOutcome(KeyedRows, Derived):
         super().__init__(basis.table.primary_key, basis.outcome, None if basis.is_first else "D")
         deletes = basis.table.deletes
         self.basis, self.when = basis, deletes and deletes.when
-        self.missing, self.mark = bool(deletes and deletes.missing), deletes and deletes.mark
+        self.missing = bool(deletes and deletes.missing) or basis.rebuilds
+        self.mark = deletes and deletes.mark
         self.ended_by = [self.mark] if self.mark else []
+        self.source_wins = basis.full or basis.table.gives_current_state
+        """Whether a key's newest staged row counts, though the table has a greater `latest`."""
 
-    def is_missing(self, outcome: Outcome) -> str:
-        """Write that the source no longer has the key of the published row."""
-        keys = outcome.session.table(self.basis.keys) if self.basis.keys else outcome.staged
-        return f"not exists (select 1 from {keys} s where {outcome.match()})"
+    def groups(self, outcome: Outcome) -> Groups | None:
+        return Groups(outcome) if self.basis.table.within else None
+
+    def lost(self, outcome: Outcome, groups: Groups | None) -> Iterator[str]:
+        """Yield all that follows FROM for the published rows whose keys the source has dropped."""
+        basis = self.basis
+        if self.missing:
+            if basis.keys or not basis.has_rejects():  # Or a reject may be any of those keys.
+                keys = outcome.session.table(basis.keys) if basis.keys else outcome.staged
+                lacks = f"not exists (select 1 from {keys} s where {outcome.match()})"
+                yield f"{outcome.target} t where {lacks}"
+        elif groups:
+            yield from groups.lost()
+
+    def bury(self, outcome: Outcome, flagged: str | None) -> tuple[str | None, str]:
+        """Give the load's deletes their tombstones, and return the earlier ones that concern it.
+
+        That is SQL for them, if there are any, and the condition that one is later than the staged
+        row. A source that says what is true now needs none.
+        """
+        table = self.basis.table
+        is_complete = table.gives_current_state or bool(table.deletes and table.deletes.missing)
+        if is_complete or not (flagged and table.latest_column):
+            return None, "1 = 0"
+        tombstones = Tombstones(outcome, "deleted", outcome.key, table.latest_column)
+        counting = tombstones.counting(outcome.staged)
+        tombstones.add(flagged, counting)
+        if self.source_wins or not counting:
+            return None, "1 = 0"
+        return counting, tombstones.is_later(counting)
 
     def offered(self, session: Session, staged: Name) -> str:
         table = session.table(staged)
@@ -54,15 +85,20 @@ class Merge(KeyedOutcome):
 
     def derive(self, outcome: Outcome) -> None:
         offered, flagged = outcome.split()
+        groups, (_, is_buried) = self.groups(outcome), self.bury(outcome, flagged)
         if not outcome.plan.current:
             outcome.add(outcome.loaded_row, f"{offered} s")
             return
-        target, wins = f"{outcome.target} t", self._wins(outcome)
-        is_new = f"t.{outcome.session.quote(outcome.key[0])} is null"
+        if groups:
+            offered = groups.unless_outdated(offered)
+        target, wins = f"{outcome.target} t", self._wins(outcome, groups)
+        key = f"t.{outcome.session.quote(outcome.key[0])}"
+        is_live = f"{key} is not null and {self.live(outcome.session, 't', list(outcome.before))}"
         outcome.add(
             outcome.loaded_row,
             f"{offered} s left join {target} on {outcome.match()} "
-            f"where {is_new} or ({wins} and {outcome.differs(outcome.columns)})",
+            f"where ({key} is null or ({wins} and {outcome.differs(outcome.columns)})) "
+            f"and (({is_live}) or not ({is_buried}))",
         )
         if flagged:
             # A marked row takes the delete's place in time, so that no older row revives it.
@@ -72,17 +108,22 @@ class Merge(KeyedOutcome):
                 f"{flagged} s join {target} on {outcome.match()} where {wins}",
                 {latest: outcome.loaded(latest)} if latest and latest not in outcome.key else {},
             )
-        if self.missing:
-            self._remove(outcome, f"{target} where {self.is_missing(outcome)}", {})
+        for source in self.lost(outcome, groups):
+            self._remove(outcome, source, {})
 
-    def _wins(self, outcome: Outcome) -> str:
+    def _wins(self, outcome: Outcome, groups: Groups | None) -> str:
         latest = self.basis.table.latest_column
-        if self.basis.full or not latest or latest not in outcome.before:
+        if self.source_wins or not latest or latest not in outcome.before:
             return "1 = 1"
         theirs, ours = (
             outcome.ordered(latest, v(latest)) for v in (outcome.stored, outcome.loaded)
         )
-        return f"({theirs} is null or {ours} >= {theirs})"
+        wins = [f"{theirs} is null", f"{ours} >= {theirs}"]
+        if groups:
+            wins.append(groups.was_lacked())
+            if self.mark and self.mark in outcome.before:
+                wins.append(f"{outcome.stored(self.mark)} is not null")  # As if it were gone.
+        return f"({' or '.join(wins)})"
 
     def _remove(self, outcome: Outcome, source: str, values: dict[str, str]) -> None:
         if not self.mark:
@@ -95,7 +136,11 @@ class Merge(KeyedOutcome):
 
 def scope(basis: ModeContext) -> Scope:
     table = basis.table
-    is_plain = not (table.deletes or (table.latest_column and not basis.full))
-    if is_plain or (basis.is_first and not (table.deletes and table.deletes.when)):
-        return KeyedRows(table.key)
-    return Merge(basis)
+    if table.within and not table.key:
+        return WholeGroups(table.within, basis.groups)
+    if basis.is_first:
+        is_plain = not ((table.deletes and table.deletes.when) or table.latest_of_groups)
+    else:
+        may_lose = table.latest_column and not (basis.full or table.gives_current_state)
+        is_plain = not (table.deletes or table.within or may_lose)
+    return KeyedRows(table.key) if is_plain else Merge(basis)

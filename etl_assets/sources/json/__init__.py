@@ -72,12 +72,16 @@ class _Reader:
         ]
         is_column = any(each.name.partition(".")[0] == "errors" for each in self._wanted)
         self._minds_errors = not (source.records or source.ignore_errors or is_column)
+        table = request.table
+        is_told = table.within and all(map(table.is_outside_array, table.within))
+        self._of_group = {*table.within, table.latest_of_groups} if is_told else set()
+        """The columns that are read of a record with an empty array, whose group has no rows."""
         self._has: dict[str, bool] = {}
         """Whether some record has it, for each path that has been looked for."""
         self._seen: dict[str, None] = {}
 
     def chunks(self, batch: records.ParsedRecords) -> Iterator[Chunk]:
-        objects, rejects = batch.objects, batch.rejects
+        objects, rejects, emptied = batch.objects, batch.rejects, None
         if self._explode:
             arrays = self._noted(self._explode, objects.at(self._explode))
             if self._minds_errors:
@@ -87,15 +91,32 @@ class _Reader:
                 Reject(self._name, int(batch.lines[row]), None, why, batch.texts[row].decode())
                 for row, why in faults.items()
             ]
+            if emptied := self._emptied(batch, np.concatenate([owners, [*faults]]).astype(int)):
+                rejects = [*rejects, *emptied.rejects]
             parts = self._exploded(objects, self._explode, elements, owners)
         else:
             found = [self._noted(each.name, objects.at(each.name)) for each in self._wanted]
             parts = iter([(np.arange(len(batch.lines)), found)])
         for rows, values in parts:
-            chunk = self._typed(batch, rows, values)
-            yield replace(chunk, rejects=sorted([*chunk.rejects, *rejects], key=lambda r: r.line))
-            rejects = []
+            chunk = self._typed(batch, rows, values, self._columns)
+            in_order = sorted([*chunk.rejects, *rejects], key=lambda reject: reject.line)
+            yield replace(chunk, rejects=in_order, emptied=emptied)
+            rejects, emptied = [], None
         self._see(objects)
+
+    def _emptied(self, batch: records.ParsedRecords, others: np.ndarray) -> Chunk | None:
+        """Read the groups of the records with no member to explode, which are all but `others`."""
+        if not self._of_group:
+            return None
+        rows = np.setdiff1d(np.arange(len(batch.lines)), others)
+        if not len(rows):
+            return None
+        nothing = Values.of([b"null"]).take(np.zeros(len(rows), int))
+        values = [
+            batch.objects.at(each.name).take(rows) if column.name in self._of_group else nothing
+            for column, each in zip(self._columns, self._wanted, strict=True)
+        ]
+        return self._typed(batch, rows, values, [Column(c.name, c.type) for c in self._columns])
 
     def _require_no_errors(self, batch: records.ParsedRecords, arrays: Values) -> None:
         """Stop at a document that has `errors` in place of the array to explode."""
@@ -155,7 +176,11 @@ class _Reader:
         ]
 
     def _typed(
-        self, batch: records.ParsedRecords, rows: np.ndarray, values: Sequence[Values]
+        self,
+        batch: records.ParsedRecords,
+        rows: np.ndarray,
+        values: Sequence[Values],
+        columns: Sequence[Column],
     ) -> Chunk:
         lines = batch.lines[rows]
         converted = [
@@ -168,7 +193,7 @@ class _Reader:
             texts = {row: batch.texts[row].decode().rstrip() for row in set(own)}
             return [texts[row] for row in own]
 
-        return split_rejects.split(self._columns, converted, self._name, lines, originals)
+        return split_rejects.split(columns, converted, self._name, lines, originals)
 
     def _absent(self) -> list[str]:
         needed = [self._explode, *(each.name for each in self._wanted if not each.may_lack)]
