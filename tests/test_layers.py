@@ -16,7 +16,7 @@ LAYERS = [
     *("service", "alerts", "operations", "kinds", "features", "pipeline", "planning"),
     *("tasks", "run", "publish", "checks", "sources", "stores", "ledger"),
     *("engines", "project", "dialects", "registry"),
-    *("atomic_file", "programs", "usercode", "masked_output", "permissions"),
+    *("atomic_file", "programs", "usercode", "masked_output"),
     *("stopping", "errors", "secrets"),
 ]
 MODULES = {file.relative_to(PACKAGE).with_suffix("").parts: file for file in PACKAGE.rglob("*.py")}

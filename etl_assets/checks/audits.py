@@ -186,14 +186,14 @@ def bad_rows(name: str, check: specs.BadRows, staged: Staged) -> Verdict:
 def value(name: str, check: specs.Value, staged: Staged) -> Verdict:
     with staged.running(staged.project.sql_text(check.value)) as sql:
         found = staged.value(sql)
-    return _compared(name, check, found, staged)
+    return compared(name, check, found, staged)
 
 
 def function(name: str, check: specs.FunctionCheck, staged: Staged) -> Verdict:
     sql, binds = _call(check.function, check.args, staged, procedure=False)
     with guarding_production(staged.engine.session, sql), staged.engine.session.transaction():
         rows = _called(staged, sql, binds)
-    return _compared(name, check, rows[0][0] if rows else None, staged)
+    return compared(name, check, rows[0][0] if rows else None, staged)
 
 
 def procedure(name: str, check: specs.Procedure, staged: Staged) -> Verdict:
@@ -250,17 +250,7 @@ def shell(name: str, check: specs.ShellCheck, staged: Staged) -> Verdict:
         raise EtlError(cause, transient=True)
     if ended.code:
         return verdict_of(name, check, False, ended.complaint)
-    return _compared(name, check, ended.last_line or None, staged)
-
-
-def _compared(name: str, check: specs.ComparingCheck, found: Any, staged: Staged) -> Verdict:
-    def meant(bound: str) -> Any:
-        if specs.is_query(bound):
-            with staged.running(bound) as sql:
-                return staged.value(sql)
-        return staged.run_binds.get(bound[1:], bound) if bound.startswith(":") else bound
-
-    return compared(name, check, found, meant)
+    return compared(name, check, ended.last_line or None, staged)
 
 
 def audit(name: str, check: specs.Check, staged: Staged) -> Verdict:

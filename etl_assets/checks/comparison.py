@@ -3,14 +3,14 @@
 import datetime as dt
 import math
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+from etl_assets.checks.staged import Staged
 from etl_assets.checks.verdict import Verdict, plain, verdict_of
 from etl_assets.errors import EtlError, legible, quoting
-from etl_assets.project.model.checks import ComparingCheck
+from etl_assets.project.model.checks import ComparingCheck, is_query
 
 FLOAT_NOISE = 1e-13
 """The share by which a float may miss. SQLite adds decimals as floats, so 0.1 + 0.2 is not 0.3."""
@@ -21,8 +21,8 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|[+-]?inf(inity)?",
 _CLOCK = re.compile(r"\d\d:[\d:.]+")
 
 
-def compared(name: str, check: ComparingCheck, value: Any, meant: Callable[[str], Any]) -> Verdict:
-    """Hold a value to the check's bounds, which `meant` evaluates. NULL passes no bound."""
+def compared(name: str, check: ComparingCheck, value: Any, staged: Staged) -> Verdict:
+    """Hold a value to the check's bounds. NULL passes no bound."""
     have = _comparable(value)
     shown = plain(have if isinstance(value, str) and isinstance(have, Decimal) else value)
     said = f"the value is {legible(shown)}"
@@ -34,7 +34,7 @@ def compared(name: str, check: ComparingCheck, value: Any, meant: Callable[[str]
     for stated, words, passing in bounds:
         if stated is None:
             continue
-        bound = meant(stated)
+        bound = _meant(stated, staged)
         floats = (
             each for each in (value, bound) if isinstance(each, float) and math.isfinite(each)
         )
@@ -48,6 +48,14 @@ def compared(name: str, check: ComparingCheck, value: Any, meant: Callable[[str]
             )
             return verdict_of(name, check, False, finding, shown)
     return verdict_of(name, check, True, f"{said}.", shown)
+
+
+def _meant(bound: str, staged: Staged) -> Any:
+    """Evaluate a bound, which is a query, a bind such as `:run_date`, or a plain value."""
+    if is_query(bound):
+        with staged.running(bound) as sql:
+            return staged.value(sql)
+    return staged.run_binds.get(bound[1:], bound) if bound.startswith(":") else bound
 
 
 def _side(have: Any, bound: Any, slack: Decimal, ordered: str) -> int | None:

@@ -195,6 +195,15 @@ def columns_of(schema: pa.Schema) -> list[Column]:
     ]
 
 
+def pieces(batch: pa.RecordBatch, most_bytes: int, most_rows: int) -> Iterator[pa.RecordBatch]:
+    """Halve a batch until each piece is within the limits, or is a single row."""
+    if batch.num_rows > most_rows or (batch.num_rows > 1 and batch.nbytes > most_bytes):
+        yield from pieces(batch.slice(0, batch.num_rows // 2), most_bytes, most_rows)
+        yield from pieces(batch.slice(batch.num_rows // 2), most_bytes, most_rows)
+    elif batch.num_rows:
+        yield batch
+
+
 def batches_of(
     result: Any, types: Sequence[ColumnType | None], stop: Stop
 ) -> Iterator[pa.RecordBatch]:

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,7 +19,6 @@ from filelock import FileLock
 from etl_assets.engines.tls_urls import verifying
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.orchestration import internals
-from etl_assets.permissions import close_to_others
 from etl_assets.project import environment
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.secrets import protect_passwords, redact
@@ -95,6 +95,25 @@ def close_history(instance: dg.DagsterInstance, run_id: str) -> None:
     for path in private:
         with suppress(FileNotFoundError):
             close_to_others(path)
+
+
+def close_to_others(path: Path) -> None:
+    """Take all rights to a file or folder from other users. Stop if they stay open.
+
+    A group keeps its rights where it may write, which is how a team shares a service's files.
+    """
+    mode = stat.S_IMODE(path.stat().st_mode)
+    closed = mode & ~stat.S_IRWXO
+    if not mode & stat.S_IWGRP:
+        closed &= ~stat.S_IRWXG
+    if closed == mode:
+        return
+    try:
+        path.chmod(closed)
+    except OSError as error:
+        if mode & stat.S_IRWXO:
+            cause = f"{path} is open to every user of this machine ({error.strerror})."
+            raise EtlError.value_free(f"{cause} As its owner, run: chmod o= {path}") from None
 
 
 @contextmanager

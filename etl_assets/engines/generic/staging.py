@@ -1,6 +1,6 @@
 """The generic engine's staging tables, filled by the driver's executemany."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from etl_assets.dialects import UNKNOWN
+from etl_assets.engines import arrow
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.generic.catalog import GenericCatalog
 from etl_assets.engines.generic.session import GenericSession
@@ -24,6 +25,7 @@ from etl_assets.project.types import Column, ColumnType, Name
 
 _INSERT_ROWS = 5000
 _INSERT_BYTES = 8 << 20
+"""With `_INSERT_ROWS`, the size of a piece that is small enough to hold as Python objects."""
 
 
 class GenericStaging(Staging):
@@ -64,7 +66,8 @@ class GenericStaging(Staging):
         for batch in batches:
             assert not isinstance(batch, EncodedRows), "this engine relays no rows"
             self._require_finite(batch)
-            for piece in _pieces(batch.rename_columns(table.columns.keys())):
+            named = batch.rename_columns(table.columns.keys())
+            for piece in arrow.pieces(named, _INSERT_BYTES, _INSERT_ROWS):
                 self.session.execute(table.insert(), self._rows(piece))
         return False
 
@@ -164,15 +167,6 @@ class GenericStaging(Staging):
                 raise
             return f"the statistics of {name} are left to the database: {error}"
         return None
-
-
-def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Split a batch into pieces that are small enough to hold as Python objects."""
-    if batch.num_rows > _INSERT_ROWS or (batch.num_rows > 1 and batch.nbytes > _INSERT_BYTES):
-        yield from _pieces(batch.slice(0, batch.num_rows // 2))
-        yield from _pieces(batch.slice(batch.num_rows // 2))
-    elif batch.num_rows:
-        yield batch
 
 
 def index_on(table: Name, name: str, columns: Sequence[str]) -> sa.Index:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etl_assets.engines import arrow
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.mariadb import row_id, types, wire
 from etl_assets.engines.mariadb.session import DUPLICATE, MariadbSession
@@ -17,6 +18,7 @@ from etl_assets.stopping import ahead
 
 _SWITCHED_OFF = ("1148", "3948", "4166")
 _BATCH_BYTES = 16 << 20
+"""A piece is kept small, since it is copied several times on its way."""
 _ALONE = 4
 """The number of batches that is not worth a further connection."""
 _ESCAPES = {b"\\": b"\\\\", b"\t": b"\\t", b"\n": b"\\n"}
@@ -89,7 +91,7 @@ class Loader:
     def _prepared(self, batches: Iterable[pa.RecordBatch]) -> Generator[_Piece, None, None]:
         """Prepare a batch for sending, while the server takes in the one before."""
         for whole in batches:
-            for batch in _pieces(whole):
+            for batch in arrow.pieces(whole, _BATCH_BYTES, whole.num_rows):
                 arrays = list(map(_storable, batch.columns, self._columns))
                 lines = as_lines(arrays) if self._bulk else None
                 yield pa.RecordBatch.from_arrays(arrays, batch.schema.names), lines
@@ -117,15 +119,6 @@ class Loader:
             raise DatabaseError.value_free(
                 f"the server took {loaded:,} of {expected:,} rows, or changed some."
             )
-
-
-def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Split a batch into small pieces, since each is copied several times on its way."""
-    if batch.num_rows > 1 and batch.nbytes > _BATCH_BYTES:
-        yield from _pieces(batch.slice(0, batch.num_rows // 2))
-        yield from _pieces(batch.slice(batch.num_rows // 2))
-    elif batch.num_rows:
-        yield batch
 
 
 def _storable(values: pa.Array, column: StoredColumn) -> pa.Array:
