@@ -80,6 +80,14 @@ class Origin:
     """The copies whose tables the lock file does not tell."""
     environment: str | None = None
     """The one of `environments` that was chosen. None is production."""
+    sql_files: dict[str, str] | None = None
+    """If set, each `.sql` file is read only once, and its text is kept here by its stated name."""
+    mistake: str | None = None
+    """What is wrong with the files, if this is the last valid project and not theirs."""
+    key_prefix: tuple[str, ...] = ()
+    """What the keys of its assets begin with, in a team's own Dagster."""
+    scope: str = ""
+    """Sets its runs apart from those of a project of the same name in one run history."""
 
     def locate(self, place: Place, message: str) -> str:
         return self.document.locate(place, message)

@@ -2,8 +2,9 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -178,6 +179,15 @@ class ProjectSpec(Spec):
         return self._origin
 
     @property
+    def scoped_name(self) -> str:
+        """The name under which the run history knows it."""
+        return f"{self.name}@{self._origin.scope}" if self._origin.scope else self.name
+
+    def place_in_dagster(self, key_prefix: Sequence[str], scope: str) -> None:
+        """Set the `key_prefix` and the `scope` of its origin."""
+        self._origin = replace(self._origin, key_prefix=tuple(key_prefix), scope=scope)
+
+    @property
     def folder(self) -> Path:
         return self._origin.folder
 
@@ -332,6 +342,13 @@ class ProjectSpec(Spec):
         """Return inline SQL as it is, or the content of the .sql file that it names."""
         if not sql.strip().lower().endswith(".sql") or re.match(r"\s*select\s|.*\n.", sql, re.I):
             return sql
+        if (texts := self._origin.sql_files) is None:
+            return self._read_sql(sql)
+        if sql not in texts:
+            texts[sql] = self._read_sql(sql)
+        return texts[sql]
+
+    def _read_sql(self, sql: str) -> str:
         try:
             file = self.folder / self.resolve(sql.strip())
             return without_header(file.read_text(encoding="utf-8-sig"))

@@ -33,8 +33,7 @@ def read_project(
     path: str | Path, *, is_locked: bool = True, environment: str | None = None
 ) -> ProjectSpec:
     """Read a project file, or the one in a folder. Nothing is connected to or resolved."""
-    file = Path(path).absolute()
-    file = file / FILE_NAME if file.is_dir() else file
+    file = project_file(path)
     if not file.exists():
         raise ProjectError(
             f"There is no {file}. Name a project with -p PATH, or start one: etl-assets init DIR"
@@ -45,8 +44,22 @@ def read_project(
     )
 
 
+def project_file(path: str | Path) -> Path:
+    file = Path(path).absolute()
+    return file / FILE_NAME if file.is_dir() else file
+
+
 def validated(origin: document.Origin) -> ProjectSpec:
-    origin, data = copied_tables.expanded(*includes.joined(origin))
+    return checked(*gathered(origin))
+
+
+def gathered(origin: document.Origin) -> tuple[document.Origin, Any]:
+    """Collect what all of a project's files state, as the data of one file."""
+    return copied_tables.expanded(*includes.joined(origin))
+
+
+def checked(origin: document.Origin, data: Any) -> ProjectSpec:
+    """Make a project of gathered data, or raise with all of its mistakes."""
     try:
         project = ProjectSpec.model_validate(data, context=origin)
         broken = islice(mistakes_between(project), MAX_MISTAKES + 1)
