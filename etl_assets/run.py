@@ -46,6 +46,15 @@ class Run:
     alter: Collection[str] = ()
     rewind: bool = False
     full: bool = False
+    rebuild: Collection[str] = ()
+    """The tables to build from nothing."""
+    forward_only: Collection[str] = ()
+    """The tables whose published rows stay as they are, although they are out of date."""
+    by: str = ""
+    reason: str = ""
+    """Who has asked for that, and why."""
+    verify: bool = False
+    """Whether a rebuild is staged only to be compared with its table."""
     diff: bool = False
     """Compare each load with its table."""
     force: bool = False

@@ -32,6 +32,10 @@ class RunOptions(TypedDict, total=False):
     alter: Sequence[str]
     rewind: bool
     full: bool
+    rebuild: bool
+    forward_only: bool
+    by: str | None
+    reason: str | None
     diff: bool
     force: bool
     vars: Mapping[str, Any]

@@ -150,7 +150,7 @@ class Project(HistoryCommands, TableCommands):
     ) -> list[RunResult]:
         """Make one run for each period from `first` to `last`, both included.
 
-        `missing` loads only those that are not published, and then needs no dates.
+        `missing` loads only those that are missing, failed or stale, and then needs no dates.
         """
         span = None
         if first or last or not missing:

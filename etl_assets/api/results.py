@@ -28,12 +28,19 @@ class HistoryEntry:
     accepted: list[str]
     method: str
     reason: str
-    """The approver's, if there is one, and otherwise that for the method."""
+    """That of the person who decided, if one did, and otherwise that for the method."""
     approved_by: str | None = None
     method_reason: str = ""
+    rebuilt: str | None = None
+    """Why it built an incremental table from nothing."""
+    forward_only: bool = False
+    """Whether it left rows as they were that a rebuild would have changed."""
+    by: str | None = None
+    """Who decided that, or approved it."""
 
     @classmethod
-    def of(cls, publication: Any, approval: Any) -> Self:
+    def of(cls, publication: Any, approval: Any, rebuilt: Any, waiver: Any) -> Self:
+        signed = approval or waiver
         return cls(
             publication.run_id,
             publication.action,
@@ -42,9 +49,12 @@ class HistoryEntry:
             publication.row_count,
             publication.accepted,
             publication.method,
-            approval.reason if approval else publication.reason,
+            signed.reason if signed else publication.reason,
             approval.by if approval else None,
             publication.reason,
+            rebuilt.reason if rebuilt else None,
+            bool(waiver),
+            signed.by if signed else None,
         )
 
 
@@ -65,6 +75,8 @@ class Rollback:
     run_id: str
     tables: dict[str, RestoredTable]
     downstream: list[str]
+    mend: list[str]
+    """The commands that bring those in line."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """`run` and `backfill`."""
 
 import datetime as dt
+import getpass
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +16,7 @@ from etl_assets.orchestration.launch import launch
 from etl_assets.orchestration.runs import asset_status, run_requests
 from etl_assets.pipeline.publish import Swapped
 from etl_assets.project.model.spec import ProjectSpec
+from etl_assets.project.model.steps import Table
 from etl_assets.project.order.backfill import runs_between
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.periods import Hour, first_hour, in_order, last_hour
@@ -58,7 +60,7 @@ def backfill(
         raise ProjectError("No table has a period. Name the steps to run once for each day.")
     watcher, skip, options = _split(**given)
     order, results = run_requests.of_selection(whole, select, None, skip, **options), []
-    gaps = _gaps(project, order.steps, span) if missing else None
+    gaps = _gaps(whole, order, span) if missing else None
     known = [period for periods in (gaps or {}).values() for period in periods]
     if not (span or known):
         return []
@@ -78,22 +80,37 @@ def backfill(
 
 
 def _gaps(
-    project: ProjectSpec, steps: Sequence[str], span: tuple[dt.date, dt.date] | None
+    whole: Plan, order: run_requests.LaunchRequest, span: tuple[dt.date, dt.date] | None
 ) -> dict[str, set[dt.date]]:
-    """Find each table's unpublished periods: in the span, or else among those that are over."""
-    run = Run(project, "", project.today())
-    gaps = {}
-    present = Hour.of(dt.datetime.now(dt.UTC), project.zone)
-    for table in (project.tables[name] for name in steps if name in project.tables):
+    """Find each table's periods to build: in the span, or else among those that are over.
+
+    They are those that are not published, or stale, or will be once the others are built.
+    """
+    project, zone = whole.project, whole.project.zone
+    run = Run(project, "", project.today(), vars=order.vars, known_plan=whole)
+    gaps: dict[str, set[dt.date]] = {}
+    present = Hour.of(dt.datetime.now(dt.UTC), zone)
+    for table in (project.tables[name] for name in order.steps if name in project.tables):
         if not (spec := table.period):
             continue
         known = periods_of(run, table)
-        over = {each.period for each in known if each.period < spec.bounds(present)[0]}
-        wanted = set(spec.between(*span, project.zone)) if span else over
+        wanted = {p.period for p in known if p.period < spec.bounds(present)[0] or p.rows}
+        wanted = set(spec.between(*span, zone)) if span else wanted
         gaps[table.name] = wanted - {each.period for each in known if each.status == "published"}
+        for name in whole.ancestors(table.name, of_rows=True) & gaps.keys() - {table.name}:
+            following = (own for gap in gaps[name] for own in _within(project, table, name, gap))
+            gaps[table.name] |= wanted.intersection(following)
     if not gaps:
         raise ProjectError("--missing needs a table that has a period.")
     return gaps
+
+
+def _within(project: ProjectSpec, table: Table, other: str, period: dt.date) -> Iterator[dt.date]:
+    """Yield the table's periods that share time with this period of another table."""
+    assert table.period
+    start, end = project.tables[other].period_of(period)
+    last = start if isinstance(end, Hour) else end - dt.timedelta(days=1)
+    return table.period.between(start, last, project.zone)
 
 
 def tell_of_rollback(run: Run, whole: Plan, restored: Mapping[str, Swapped]) -> None:
@@ -127,4 +144,8 @@ def _split(
         names = options.get(key, ())
         options[key] = [names] if isinstance(names, str) else list(names)
     options["vars"] = {name: as_text(value) for name, value in options.get("vars", {}).items()}
+    if options.get("rebuild") and options.get("forward_only"):
+        raise ProjectError("--rebuild and --forward-only exclude each other. Give one of them.")
+    options["by"] = options.get("by") or (getpass.getuser() if options.get("forward_only") else "")
+    options["reason"] = options.get("reason") or ""
     return watcher, options.pop("skip"), options | {"trial": no_publish}

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from etl_assets.ledger.files import LoadedFile
     from etl_assets.ledger.findings import Reject, StoredVerdict
     from etl_assets.ledger.periods import PeriodStatus
+    from etl_assets.operations.verify import Verification
+
+_HISTORY_FACTS = ("approval", "rebuilt", "forward_only")
 
 
 class TableCommands(ProjectBase):
@@ -44,7 +47,7 @@ class TableCommands(ProjectBase):
         return [verdict for verdict in stored if day in (None, verdict.date, day_of(verdict.date))]
 
     def periods(self, table: str) -> list["PeriodStatus"]:
-        """List the table's periods, oldest first: published, failed or missing."""
+        """List the table's periods, oldest first: published, stale, failed or missing."""
         chosen = self.spec.table(table)
         from etl_assets.operations.period_status import periods_of
 
@@ -59,16 +62,19 @@ class TableCommands(ProjectBase):
 
         def question(ledger: "Ledger", target: Name) -> list[HistoryEntry]:
             found = ledger.publications.history(target)
-            signed = ledger.facts.having("approval", [each.load_id for each in found])
-            approvals = {id: facts.approval for id, facts in signed.items()}
-            return [HistoryEntry.of(each, approvals.get(each.load_id)) for each in found]
+            ids, entries = [each.load_id for each in found], []
+            facts = {name: ledger.facts.having(name, ids) for name in _HISTORY_FACTS}
+            for each in found:
+                own = (getattr(facts[name].get(each.load_id), name, None) for name in facts)
+                entries.append(HistoryEntry.of(each, *own))
+            return entries
 
         return self._ask(table, question)
 
     def rollback(self, table: str, *, alter: bool = False) -> Rollback:
         """Put back a table's previous data. Those published with it go back too."""
         chosen, plan = self.spec.table(table), self._whole
-        from etl_assets.operations.rollback import rollback
+        from etl_assets.operations.rollback import mending, rollback
         from etl_assets.pipeline import messages
 
         run = self._ad_hoc_run(alter=self.spec.tables if alter else ())
@@ -84,4 +90,13 @@ class TableCommands(ProjectBase):
         tables = {
             name: RestoredTable(each.row_count, **each.counts) for name, each in restored.items()
         }
-        return Rollback(run.id, tables, [name for name in plan.order if name in after])
+        downstream = [name for name in plan.order if name in after]
+        return Rollback(run.id, tables, downstream, mending(plan, downstream))
+
+    def verify(self, *select: str) -> dict[str, "Verification"]:
+        """Say what a rebuild would change in each of these tables. Nothing is published."""
+        tables = (self.spec.tables.get(name) for name in self.plan(*select).order)
+        from etl_assets.operations.verify import verification_of
+
+        run = self._ad_hoc_run(known_plan=self._whole)
+        return {t.name: verification_of(run, t) for t in tables if t and not t.view}

@@ -30,10 +30,10 @@ def max_shrink(name: str, check: MaxShrink, staged: Staged) -> Verdict:
 def shrink(staged: Staged) -> Verdict:
     """Give the verdict of the built-in check that a load leaves half of its table or period."""
     passing = verdict_of(SHRINK, None, True, "it leaves at least half of the rows.")
-    if not (current := staged.published):
+    if not (staged.scope.may_remove and (current := staged.published)):
         return passing
     before, after = _replaced_and_arriving(staged, current)
-    if not staged.table.write_mode.replaces:
+    if not staged.scope.keeps_copy:
         if (lost := before - after) <= 0:
             return passing
         # Counting no further than is needed keeps the cost in step with the load.
@@ -57,7 +57,7 @@ def _replaced_and_arriving(staged: Staged, current: StoredTable) -> tuple[int, i
     live = scope.live(session, "t", list(current.columns))
     giving_way = f"{live} and {scope.replaced(session, staged.name)}"
     replaced = session.count(staged.target, giving_way, staged.binds)
-    if not (scope.merge_key or staged.table.within):
+    if not staged.table.is_incremental:
         return replaced, staged.rows
     arriving = f"{scope.arriving(session, staged.name)} s"
     return replaced, staged.value(f"select count(*) from {arriving} where {staged.live('s')}")

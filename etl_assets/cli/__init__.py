@@ -15,7 +15,7 @@ _SECTIONS = {
     "Set up": ["init", "inspect", "discover", "suggest", "schema"],
     "Check before a run": ["validate", "plan", "test", "doctor"],
     "Run": ["run", "backfill", "cancel"],
-    "Review and undo": ["review", "diff", "approve", "discard", "rollback"],
+    "Review and undo": ["review", "diff", "approve", "discard", "rollback", "verify"],
     "Look back": ["status", "runs", "logs", "rejects", "checks", "files", "periods", "history"],
     "Operate": ["ui", "worker", "test-alert", "prune"],
 }

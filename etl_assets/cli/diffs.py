@@ -29,7 +29,7 @@ def show_held(call: Invocation, held: Sequence[Any]) -> None:
 
 
 def show(call: Invocation, table: str, diff: Mapping[str, Any]) -> None:
-    kinds = ("added", "removed", "changed", "unchanged")
+    kinds = ["added", "removed", "changed", "unchanged", *["kept"] * bool(diff.get("kept"))]
     call.say(f"{table}: {', '.join(f'{diff[kind]:,} {kind}' for kind in kinds)}")
     for change in diff["schema"]:
         call.say(f"Column {change}.", "yellow")

@@ -73,6 +73,7 @@ def _row(name: str, step: "StepResult") -> list[Any]:
     notes += [f"for {before} ({why})" for before, why in step.waiting_for.items()]
     notes += ["unchanged"] if step.unchanged and not step.set_aside else []
     notes += [f"{counted(len(step.set_aside), 'file')} set aside"] if step.set_aside else []
+    notes += [f"rebuilt, as {step.rebuilt}"] if step.rebuilt else []
     notes += ["held"] if step.held else []
     notes += [f"retried {counted(step.retries, 'time')}"] if step.retries else []
     return [

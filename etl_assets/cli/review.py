@@ -1,4 +1,4 @@
-"""review, diff, approve, discard and suggest."""
+"""review, diff, approve, discard, verify and suggest."""
 
 from typing import Any
 
@@ -6,7 +6,13 @@ import click
 import yaml
 
 from etl_assets.cli import diffs, reports
-from etl_assets.cli.context import Invocation, command, output_kept_clean, table_argument
+from etl_assets.cli.context import (
+    Invocation,
+    command,
+    output_kept_clean,
+    step_names,
+    table_argument,
+)
 
 _load_option = click.option("--load", type=click.IntRange(1), metavar="ID", help="This load only.")
 
@@ -67,6 +73,30 @@ def discard(call: Invocation, table: str, load: int | None) -> None:
     dropped = call.project.discard(table, load=load)
     lines = (f"{each.table}: load {each.load} is discarded." for each in dropped)
     call.answer(dropped, lambda: call.say("\n".join(lines)))
+
+
+@command
+@click.argument("select", nargs=-1, shell_complete=step_names)
+def verify(call: Invocation, select: tuple[str, ...]) -> int:
+    """Show what a rebuild from nothing would change. It publishes nothing.
+
+    By default it compares every table. It exits with 1 if one differs.
+    """
+    with output_kept_clean():
+        found = call.project.verify(*select)
+
+    def show() -> None:
+        for name, each in found.items():
+            if each.error:
+                call.say(f"{name}: not verified. {each.error}", "red")
+            elif each.differs:
+                diffs.show(call, name, vars(each))
+                call.say(f"\nTo mend it: {each.mending(call.project.spec.tables[name])}\n", "red")
+            else:
+                call.say(f"{name} equals its rebuild: {each}", "green")
+
+    call.answer(found, show)
+    return int(any(each.error or each.differs for each in found.values()))
 
 
 @command

@@ -26,6 +26,10 @@ _RUN_OPTIONS = [
     click.option("--alter", metavar="TABLE", help="Let its columns change.", **_MANY),
     click.option("--rewind", is_flag=True, help="Let tables go back to an earlier date."),
     click.option("--full", is_flag=True, help="Incremental tables ignore their cursor."),
+    click.option("--rebuild", is_flag=True, help="Build incremental tables from nothing."),
+    click.option("--forward-only", is_flag=True, help="Let changes reach new rows only."),
+    click.option("--by", metavar="NAME", help="Who decides that. By default, the login."),
+    click.option("--reason", metavar="TEXT", help="Why, for the tables' history."),
     click.option("--diff", is_flag=True, help="Show what each load would change."),
     click.option("--force", is_flag=True, help="Load also what skip_unchanged would leave."),
     click.option(
@@ -72,7 +76,7 @@ def run(call: Invocation, select: Sequence[str], **options: Any) -> int:
 
 @command
 @click.argument("words", metavar="FROM TO [SELECT]...", nargs=-1, shell_complete=step_names)
-@click.option("--missing", is_flag=True, help="Only periods that are not published.")
+@click.option("--missing", is_flag=True, help="Only periods that are missing, failed or stale.")
 @_run_options
 def backfill(call: Invocation, words: Sequence[str], **options: Any) -> int:
     """Make one run for each period from FROM to TO, both included.

@@ -13,7 +13,7 @@ from etl_assets.errors import counted, legible
 
 _BARS = "▁▂▃▄▅▆▇█"
 _TREND_DATES = 20
-_COLOURS = {"published": "green", "failed": "red", "missing": "yellow"}
+_COLOURS = {"published": "green", "stale": "yellow", "failed": "red", "missing": "yellow"}
 
 
 @command
@@ -90,7 +90,7 @@ def files(call: Invocation, table: str) -> None:
 @command
 @table_argument
 def periods(call: Invocation, table: str) -> None:
-    """List the table's periods: published, failed or missing."""
+    """List the table's periods: published, stale, failed or missing."""
     found = call.project.periods(table)
 
     def show() -> None:
@@ -104,7 +104,8 @@ def periods(call: Invocation, table: str) -> None:
                 rows += [[p.period, cell, p.rows, p.run_id and p.run_id[:8]] for p in alike]
         call.table(["period", "status", "rows", "run"], rows)
         counts = Counter[str](each.status for each in found)
-        call.say("\n" + ", ".join(f"{counts[status]:,} {status}" for status in _COLOURS) + ".")
+        told = (status for status in _COLOURS if counts[status] or status != "stale")
+        call.say("\n" + ", ".join(f"{counts[status]:,} {status}" for status in told) + ".")
 
     call.answer(found, show if found else lambda: call.say(f"No period of {table} is known yet."))
 
@@ -123,7 +124,9 @@ def history(call: Invocation, table: str) -> None:
             each.rows,
             ", ".join(each.accepted)
             + (f" by {each.approved_by}: {each.reason}" if each.approved_by else ""),
-            f"{each.method}: {each.method_reason}",
+            f"{each.method}: {each.method_reason}"
+            + (f"; rebuilt, as {each.rebuilt}" if each.rebuilt else "")
+            + (f"; forward only, by {each.by}: {each.reason}" if each.forward_only else ""),
         ]
         for each in found
     ]
@@ -150,6 +153,6 @@ def rollback(call: Invocation, table: str, alter: bool) -> None:
                 call.say(f"{name}: its last publication is undone. Rows: {counts}.")
         if downstream:
             call.say(f"Not rebuilt: {', '.join(downstream)}.", "yellow")
-            call.say(f"To rebuild them: etl-assets run {' '.join(downstream)}")
+            call.say(f"To rebuild them: {' && '.join(result.mend)}")
 
     call.answer(result, show)

@@ -65,6 +65,11 @@ class Statements:
     """A query that is true if the names of tables ignore letter case."""
     snapshot: Sequence[str] = ()
     """Make a new transaction read-only, and have all its queries read this moment."""
+    open_transactions: str = ""
+    """A query for an id of each transaction that may yet write, its start in seconds if our user
+    may see that, and whether it is the one that asks. `:mark` is unique to the asking."""
+    writes_so_far: str = ""
+    """A query whose last column adds up to a number that each write on the server raises."""
     read_only_option: tuple[str, str] | None = None
     """The option of a URL, and its value, with which a client's session may only read."""
     rehearsal: str | None = None
@@ -142,6 +147,8 @@ class Dialect:
     """Whether it takes `(a, b) IN (…)`."""
     infers_bind_types: bool = False
     transactional_ddl: bool = False
+    has_one_writer: bool = False
+    """Whether rows commit in the order in which they are written."""
     runs_batches: bool = False
     """Whether it takes T-SQL's scripts, with blocks, variables and GO."""
 

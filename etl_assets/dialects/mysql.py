@@ -103,6 +103,16 @@ DIALECT = Dialect(
             "set transaction isolation level repeatable read",
             "start transaction with consistent snapshot, read only",
         ],
+        open_transactions=(
+            "select concat(trx_mysql_thread_id, ' ', trx_started), to_seconds(trx_started), "
+            "locate(:mark, trx_query) > 0 from information_schema.innodb_trx "
+            "where trx_lock_structs > 0 or trx_rows_modified > 0 or locate(:mark, trx_query) > 0"
+        ),
+        writes_so_far=(
+            "show global status where variable_name in ('Com_insert', 'Com_insert_select', "
+            "'Com_update', 'Com_update_multi', 'Com_replace', 'Com_replace_select', 'Com_load', "
+            "'Com_create_table')"
+        ),
         read_only_option=("init_command", "set session transaction read only"),
         rehearsal="select 1 from (\n{sql}\n) etl_rows limit 0",
         routines=(

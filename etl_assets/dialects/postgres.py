@@ -29,6 +29,27 @@ _BEYOND_JSONB = (
     r"|\de[-+]?\d\d\d\d+\s*([],}}]|\Z)"
 )
 
+# The snapshot's xmax follows the last transaction that has ended, and `age` counts on from there.
+_XMAX = "pg_snapshot_xmax(pg_current_snapshot())"
+_NEXT_ID = f"{_XMAX}::text::bigint + age({_XMAX}::xid)"
+# Every transaction holds a lock on its virtual id, which any user may see. A standby has only the
+# ids of the primary's writers.
+_OPEN_TRANSACTIONS = f"""
+select pid || ' ' || virtualxid,
+    extract(epoch from case when pid = pg_backend_pid() then now() else xact_start end),
+    pid = pg_backend_pid()
+from pg_locks join pg_stat_activity using (pid)
+where virtualxid = virtualtransaction and datname = current_database() and (
+    pid = pg_backend_pid() or not pg_is_in_recovery() and usesysid is not null
+    and (application_name not like 'etl-assets%' or backend_xid is not null))
+union all
+select gid, null, false from pg_prepared_xacts where database = current_database()
+union all
+select id::text, null, false
+from generate_series(pg_snapshot_xmin(pg_current_snapshot())::text::bigint, {_NEXT_ID} - 1) id
+where pg_is_in_recovery() and pg_xact_status(id::text::xid8) = 'in progress'
+"""
+
 DIALECT = Dialect(
     "postgres",
     {"postgresql": "postgresql", "postgres": "postgresql"},
@@ -57,6 +78,8 @@ DIALECT = Dialect(
         lock_timeout="set lock_timeout = {milliseconds}",
         no_lock_timeout="set lock_timeout to default",
         snapshot=["set transaction isolation level repeatable read read only", "select 1"],
+        open_transactions=_OPEN_TRANSACTIONS,
+        writes_so_far=f"select {_NEXT_ID}",
         read_only_option=("options", "-cdefault_transaction_read_only=on"),
         empty_temporary="create temporary table {table} as\n{sql}\nwith no data",
         routines=(

@@ -16,6 +16,7 @@ DIALECT = Dialect(
     cte_sees="all",
     in_takes_table=True,
     transactional_ddl=True,
+    has_one_writer=True,
     # A column's affinity follows from words in its type. Without TEXT, '123' would be a number.
     types={
         "text": "TEXT",

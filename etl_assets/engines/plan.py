@@ -53,6 +53,8 @@ class PublishRequest:
     """The table's name in the project."""
     restores: Owned | None = None
     """The parts that were ours when the rows of a whole table's rollback were last published."""
+    rebuilds: bool = False
+    """The rows take the place of all of an incremental table's, whose columns are still guarded."""
     undoes: bool = False
     """The staged rows are the undo of a partial publication, which leaves the definition alone."""
     cursor: str | None = None

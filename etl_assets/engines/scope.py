@@ -45,6 +45,11 @@ class Scope(ABC):
         return f"not ({self.replaced(session, staged)})"
 
     @property
+    def may_remove(self) -> bool:
+        """Whether the table may have fewer live rows afterwards."""
+        return bool(self.removal or not self.merge_key)
+
+    @property
     def binds(self) -> dict[str, Any]:
         return {}
 

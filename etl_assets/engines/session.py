@@ -345,6 +345,12 @@ class Session(NamedLocks):
         sql = f"select count(*) from {self.table(name)} t where {where}"
         return int(self.execute(sql, binds or {}).rows[0][0])
 
+    def has_rows(self, name: Name) -> bool:
+        table = sa.Table(
+            name.table, sa.MetaData(), schema=name.schema, quote=True, quote_schema=True
+        )
+        return bool(self.rows(sa.select(sa.literal_column("1")).select_from(table).limit(1)))
+
     def quote(self, *names: str) -> str:
         """Quote identifiers, and join them by commas."""
         preparer = self.connection.dialect.identifier_preparer

@@ -4,10 +4,11 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
 from etl_assets.engines import Engine, capabilities_of, connect
+from etl_assets.engines.transactions import OpenTransactions, watching
 from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.stopping import Stop
@@ -23,6 +24,8 @@ class SnapshotSession:
     caveat: str = ""
     """Why it may not be the moment at which the copy's other tables are read."""
     taken_at: float = field(default_factory=time.time)
+    open: OpenTransactions | None = None
+    """The transactions that it does not see the end of, if a cursor may need them."""
 
 
 def can_share(project: ProjectSpec, connection: str) -> bool:
@@ -51,10 +54,13 @@ def own_moment(
     """Open a session that reads the present, or the snapshot that another has `shared`."""
     with (
         connect(project, connection, stop, read_only=True, run_id=run_id) as engine,
-        engine.session.snapshot(shared),
+        ExitStack() as stack,
     ):
-        has_one = bool(engine.session.dialect.sql.snapshot)
-        yield SnapshotSession(engine, (shared or uuid.uuid4().hex) if has_one else "", caveat)
+        session = engine.session
+        with watching(session) if project.has_cursors and not shared else nullcontext() as found:
+            stack.enter_context(session.snapshot(shared))
+        id = (shared or uuid.uuid4().hex) if session.dialect.sql.snapshot else ""
+        yield SnapshotSession(engine, id, caveat, open=found)
 
 
 _LOST = "the run's first snapshot was lost with its session"

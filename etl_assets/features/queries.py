@@ -2,17 +2,19 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, cast
 
 import pyarrow as pa
 
 from etl_assets.checks.rules import Rule, rules_of
 from etl_assets.checks.verdict import SAMPLE_ROWS
+from etl_assets.engines import connect
 from etl_assets.engines.guarding import build_guarded
 from etl_assets.engines.session import Binds
+from etl_assets.engines.transactions import watching
 from etl_assets.errors import EtlError, ignoring
-from etl_assets.features.extractor import StreamExtractor
+from etl_assets.features.extractor import StreamExtractor, is_written_by_others
 from etl_assets.ledger.loads import Load
 from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.project.model.sources import SqlSource
@@ -23,12 +25,40 @@ from etl_assets.stopping import call
 class QueryExtractor(StreamExtractor):
     """Builds the staging table by its SELECT where it can, and otherwise streams the rows."""
 
+    @property
+    def _connection(self) -> str:
+        table = self.target.table
+        stated = cast(SqlSource, table.source).connection
+        return stated or self.target.run.project.connection_of(table)
+
+    @property
+    def may_commit_late(self) -> bool:
+        return is_written_by_others(self.target, self._connection)
+
+    def position(self) -> Any:
+        """Give the cursor's place, since a query may give only the next page of its rows."""
+        return self.cursor and self.cursor.greatest
+
+    @contextmanager
+    def _watching(self, own_writes: int) -> Iterator[None]:
+        """List the server's open transactions around the start of the query."""
+        run, engine = self.target.run, self.target.engine
+        with ExitStack() as stack:
+            if self.may_commit_late:
+                if self._connection != engine.session.settings.name:
+                    other = connect(
+                        run.project, self._connection, run.stop, read_only=True, run_id=run.id
+                    )
+                    engine = stack.enter_context(other)
+                self.open_transactions = stack.enter_context(watching(engine.session, own_writes))
+            yield
+
     def fill(self, writer: StagingWriter, load: Load) -> None:
         if self.target.run.project.builds_inside(self.target.table) and self._build(writer):
             writer.streamed = False
             self._check_in_place(writer)
         else:
-            writer.stream()
+            writer.stream(starting=self._watching(own_writes=0))
         if self.target.run.project.selects_at_home(self.target.table):
             writer.note_passed_on_types(*self._query(writer))
 
@@ -44,7 +74,8 @@ class QueryExtractor(StreamExtractor):
         Returns False, leaving no table, if there are rows to reject or to choose between.
         """
         engine = self.target.engine
-        build_guarded(engine.staging, writer.staging, *self._query(writer), self.target.key)
+        with self._watching(own_writes=1):
+            build_guarded(engine.staging, writer.staging, *self._query(writer), self.target.key)
         writer.require_named(names := self._staged_names(writer))
         nulls = [
             f"t.{engine.session.quote(name)} is null" for name in names if name in writer.required

@@ -3,6 +3,8 @@
 import datetime as dt
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from etl_assets.engines.changes import Owned
 from etl_assets.engines.plan import PublishRequest
 from etl_assets.errors import EtlError
@@ -89,7 +91,8 @@ class RestoredView:
 def _open(restored: RestoredTable | RestoredView) -> Load:
     """Open a load with the earlier record, so that the source goes on from where it was then."""
     opened = restored.target.open_load(restored.date)
-    restored.target.ledger.provenance.store(opened.id, restored.record)
+    record = msgspec.structs.replace(restored.record, last_rollback=opened.id)
+    restored.target.ledger.provenance.store(opened.id, record)
     return opened
 
 

@@ -35,7 +35,7 @@ class Hold(msgspec.Struct, frozen=True):
 
 
 class Signature(msgspec.Struct, frozen=True):
-    """Who has approved a load, and why."""
+    """Who has decided on a load, and why."""
 
     by: str
     reason: str
@@ -59,6 +59,17 @@ class TombstoneTable(msgspec.Struct, frozen=True):
     """Whether this load has added to it."""
 
 
+class Rebuilding(msgspec.Struct, frozen=True):
+    """Why a load builds an incremental table from nothing."""
+
+    reason: str
+    is_asked: bool = False
+    undoes: bool = False
+    """Whether it follows a rollback."""
+    keeps_past: bool = False
+    """Whether it only brings the current versions of a history in line."""
+
+
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     """The facts of one load. Each is a row of the ledger, and None if it is not stored."""
 
@@ -66,6 +77,11 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     """The name of the project that made it, since projects may share a ledger."""
     held: Hold | None = None
     approval: Signature | None = None
+    forward_only: Signature | None = None
+    """Who had it leave the published rows as they are, although they are out of date."""
+    rebuilt: Rebuilding | None = None
+    left_empty: bool | None = None
+    """Whether the table had no row once it was published."""
     basis: Derivation | None = None
     changes: dict[str, Any] | None = None
     """Of a partial publication: its `counts`, and what `undo.describe` gave."""

@@ -8,9 +8,10 @@ import sqlalchemy as sa
 
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Provenances
-from etl_assets.ledger.publications import Publication
+from etl_assets.ledger.publications import Publication, Publications
 from etl_assets.ledger.queries import LedgerPart, now
 from etl_assets.ledger.state import State
+from etl_assets.project.natural_order import natural_order
 from etl_assets.project.types import Name
 
 
@@ -98,9 +99,15 @@ class Files(LedgerPart):
         """Give the last published version of each file, though its rows may have been replaced."""
         return {record.path: record for record, _ in self._published(target)}
 
+    def ever_published(self, target: Name) -> list[tuple[FileRecord, Publication]]:
+        """List each version of each file, newest first, also those of loads that were undone."""
+        history = Publications(self.session, self.tables).history(target)
+        by_load = self._by_load(target)
+        return [(record, each) for each in history for record in by_load.get(each.load_id, ())]
+
     def loaded(self, target: Name) -> list[LoadedFile]:
         """List the files that were published into the table, in name order."""
-        return sorted(
+        found = (
             LoadedFile(
                 record.path,
                 record.row_count,
@@ -110,6 +117,7 @@ class Files(LedgerPart):
             )
             for record, publication in self._published(target)
         )
+        return sorted(found, key=lambda file: natural_order(file.path))
 
     def _published(self, target: Name) -> Iterable[tuple[FileRecord, Publication]]:
         found: dict[str, tuple[FileRecord, Publication]] = {}
@@ -119,15 +127,20 @@ class Files(LedgerPart):
         return found.values()
 
     def _lineage(self, target: Name) -> list[tuple[Publication, list[FileRecord]]]:
-        """List the publications that stand, newest first, each with its files."""
-        files, made = self.tables.files, self.tables.publications.c
+        """List the publications that stand and read anything, newest first, with their files."""
         # In this order, a publication that comes between the two is left out whole.
         lineage = Provenances(self.session, self.tables).lineage(target)
+        by_load = self._by_load(target)
+        read = (each for each in lineage if each.row_count or each.load_id in by_load)
+        return [(each, by_load.get(each.load_id, [])) for each in read]
+
+    def _by_load(self, target: Name) -> dict[int, list[FileRecord]]:
+        files, made = self.tables.files, self.tables.publications.c
         published = sa.select(made.load_id).where(made.table_name == str(target))
         by_load: dict[int, list[FileRecord]] = {}
         for row in self.session.rows(files.select().where(files.c.load_id.in_(published))):
             by_load.setdefault(row.load_id, []).append(_record(row))
-        return [(each, by_load.get(each.load_id, [])) for each in lineage]
+        return by_load
 
 
 def _record(row: sa.Row[Any]) -> FileRecord:

@@ -16,11 +16,14 @@ from etl_assets.project.types import Name
 
 @dataclass(frozen=True)
 class PeriodStatus:
-    """One period of a table. It is `failed` if its last load was, whatever readers still see."""
+    """One period of a table. It is `failed` if its last load was, whatever readers still see.
+
+    It is `stale` if what it was built from has changed since.
+    """
 
     period: dt.date
     """Its first day, or its hour."""
-    status: Literal["published", "failed", "missing"]
+    status: Literal["published", "stale", "failed", "missing"]
     rows: int | None = None
     """That readers see, if a publication stands."""
     run_id: str | None = None

@@ -26,13 +26,51 @@ class Definition(msgspec.Struct, frozen=True):
     """Of the other files that those name. None if it names none, or the ledger was not told."""
     vars: str | None = None
     """Of the vars that it uses, and its checks' SQL. A value may be a secret, so none is stored."""
+    rows: dict[str, str] | None = None
+    """Of each part that decides its rows. None if the ledger was not told."""
 
 
-class Input(msgspec.Struct, frozen=True):
-    """One publication of a table that a load has read."""
+class Restatement(msgspec.Struct, frozen=True):
+    """A load that may have changed any earlier row, which outdates what is built on them."""
+
+    load: int
+    run_id: str
+    undoes: bool = False
+    """Whether it was needed because of a rollback."""
+
+
+class Input(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One publication of a table that a load has read, with some of that table's record."""
 
     identity: str
     load: int
+    origin: int | None = None
+    """The newest of its loads whose rows may have been read."""
+    restated: Restatement | None = None
+    last_rollback: int | None = None
+    pending_since: float | None = None
+
+
+class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
+    """When a load has read its source, in Unix time, and what it may have missed there."""
+
+    began: float
+    ended: float
+    pending_since: float | None = None
+    """The start of the oldest transaction that was open, at its source or at its inputs' own."""
+    open: dict[str, float] | None = None
+    """The start of each one at its source. None if that has none, or does not show them."""
+
+
+class CursorState(msgspec.Struct, frozen=True):
+    """What a load's cursor was, and where a later one may have to go back to."""
+
+    column: str
+    resumed_from: Any
+    left_rows: bool
+    """Whether some of its rows were rejected, and so must be read again."""
+    marks: list[tuple[float, Any]]
+    """The ends of earlier reads, each with the table's greatest value after it."""
 
 
 class Content(msgspec.Struct, frozen=True):
@@ -62,10 +100,22 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     identity: str = ""
     """The run that made the table. Another tells that it, or its ledger, was made anew."""
     is_first: bool = False
-    """Whether the table did not exist, so that it holds nothing of any earlier load."""
+    """Whether it began from nothing, so that the table holds nothing of any earlier load."""
+    had_rows: bool = False
+    """Whether it adds to rows that were there when it began."""
+    overlapped: bool = False
+    """Whether another load was published while this one was under way."""
+    restated: Restatement | None = None
+    last_rollback: int | None = None
+    forward_only: int | None = None
+    """The last load that left earlier rows as they were, on purpose."""
     definition: Definition | None = None
+    vars: dict[str, str] = {}
+    """A digest of each var that its source has read."""
     inputs: dict[str, Input] = {}
-    """By name, the tables of the project that it has read."""
+    """By name, the tables of the project that its rows are made from."""
+    reading: Reading | None = None
+    cursor: CursorState | None = None
     recipe: str | None = None
     """A digest of the definition, date and inputs, if they and `content` decide its rows."""
     content: Content | None = None
@@ -79,12 +129,22 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     view: str | None = None
     """The SELECT of a view."""
 
-    def following(self, standing: "Provenance | None", exists: bool, run_id: str) -> "Provenance":
-        """Link this record to the one that stands, if the table exists."""
-        identity = standing.identity if exists and standing and standing.identity else run_id
-        previous = standing.load if standing else None
+    def following(self, standing: "Provenance | None", adds: bool, run_id: str) -> "Provenance":
+        """Link this record to the one that stands. Unless it `adds` to that, it is the first."""
+        before = standing or Provenance()
         return msgspec.structs.replace(
-            self, previous=previous, identity=identity, is_first=not exists
+            self,
+            previous=before.load,
+            identity=before.identity if adds and before.identity else run_id,
+            is_first=not adds,
+            last_rollback=before.last_rollback,
+        )
+
+    def as_input(self, publication: int) -> Input:
+        """Describe the table, for the record of a load that reads this publication of it."""
+        pending_since = self.reading.pending_since if self.reading else None
+        return Input(
+            self.identity, publication, self.load, self.restated, self.last_rollback, pending_since
         )
 
 
@@ -101,6 +161,11 @@ class Provenances(LedgerPart):
         """Read a load's record. One that has staged nothing has none."""
         return _record(self.newest(self.tables.provenance, (), load_id=load_id))
 
+    def of_published(self, target: Name) -> dict[int, Provenance]:
+        """Read the record of each of the table's publications, by its load."""
+        rows = self.newest(self.tables.published_provenance, (), table_name=str(target))
+        return {row.load_id: _parsed(row) for row in rows}
+
     def standing(self, target: Name) -> Provenance | None:
         """Read the record of the table's last publication."""
         return self.ask_standing(target).value
@@ -112,7 +177,7 @@ class Provenances(LedgerPart):
         """Name the table's last publication, for the record of a load that reads it."""
         rows = self._last(target).value
         record = _record(rows)
-        return Input(record.identity, rows[0].load_id) if record else None
+        return record.as_input(rows[0].load_id) if record else None
 
     def _last(self, target: Name) -> Reply[Sequence[Any]]:
         joined = self.tables.published_provenance
@@ -150,4 +215,8 @@ def row_of(load_id: int, record: Provenance) -> dict[str, Any]:
 
 
 def _record(rows: Sequence[Any]) -> Provenance | None:
-    return msgspec.convert(json.loads(rows[0].record), Provenance) if rows else None
+    return _parsed(rows[0]) if rows else None
+
+
+def _parsed(row: Any) -> Provenance:
+    return msgspec.convert(json.loads(row.record), Provenance)

@@ -9,7 +9,7 @@ from etl_assets.errors import EtlError, ProjectError
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.state import State
-from etl_assets.pipeline.audit import CheckResults
+from etl_assets.pipeline.audit import CheckResults, why_rebuilt
 from etl_assets.pipeline.cleanup import discard
 from etl_assets.pipeline.gate import approved, voided
 from etl_assets.pipeline.hold import HeldLoad, described, diff_of, hold_of
@@ -109,7 +109,7 @@ def approved_results(run: Run, table: Table) -> CheckResults:
         verdicts = [
             replace(Verdict(**each), accepted=each["name"] in load.accepted) for each in stored
         ]
-        return CheckResults(table, load, verdicts, [])
+        return CheckResults(table, load, verdicts, [], rebuilt=why_rebuilt(target, load))
 
 
 def discard_held(run: Run, table: Table, number: int | None) -> list[HeldLoad]:

@@ -1,5 +1,7 @@
 """Puts the previous data of a table back, the way that any load is published."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 
 from etl_assets.errors import DatabaseError, EtlError
@@ -7,6 +9,7 @@ from etl_assets.kinds.restored import previous_version
 from etl_assets.pipeline.publish import Swapped, lock_all, publish, resolve
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.model.steps import Table
+from etl_assets.project.order.plan import Plan
 from etl_assets.run import Run
 from etl_assets.stopping import Stopped
 
@@ -20,11 +23,14 @@ def rollback(run: Run, table: Table, load_id: int | None = None) -> dict[str, Sw
     with targets(run, [table]) as (target,):
         unit = _published_with(target)
         tables = [each.table for each in unit]
-        lock_all(unit)
+        partners = {name for each in tables for name in run.project.partners(each.name)}
+        partners |= {each.name for each in tables}
+        lock_all([replace(target, table=run.project.tables[name]) for name in partners])
         if _published_with(target) != unit:
             raise EtlError("it was published again just now. Look at its history first.")
         if load_id and target.latest and target.latest.load_id != load_id:
             raise EtlError(f"{table.name} has been published or rolled back since that load.")
+        _require_partners_unmoved(unit)
         previous = [previous_version(each) for each in unit]
         loads = [each.as_load() for each in previous]
         requests = [each.request(load) for each, load in zip(previous, loads, strict=True)]
@@ -34,6 +40,41 @@ def rollback(run: Run, table: Table, load_id: int | None = None) -> dict[str, Sw
         except (DatabaseError, Stopped) as error:
             doubt = error
     return _by_name(tables, resolve(run, tables, loads, doubt))
+
+
+def mending(plan: Plan, downstream: Sequence[str]) -> list[str]:
+    """Give the commands that bring these steps in line, after a rollback of what they read.
+
+    A run rebuilds an incremental table by itself, but loads only one period of a table.
+    """
+    tables = plan.project.tables
+    periodic = [name for name in downstream if name in tables and tables[name].period]
+    later = plan.reach(periodic, plan.followers)
+    commands = {
+        "etl-assets run": [name for name in downstream if name not in later],
+        "etl-assets backfill --missing": [name for name in downstream if name in later],
+    }
+    return [f"{command} {shlex.join(names)}" for command, names in commands.items() if names]
+
+
+def _require_partners_unmoved(unit: list[Target]) -> None:
+    """Stop if a partner that was not published with these tables has been since.
+
+    Its rows were checked against those that would now go.
+    """
+    first, ledger = unit[0], unit[0].ledger
+    project, undone = first.run.project, ledger.publications.latest(first.name)
+    names = {partner for each in unit for partner in project.partners(each.table.name)}
+    for name in sorted(names - {each.table.name for each in unit}):
+        partner = replace(first, table=project.tables[name])
+        history = ledger.publications.history(partner.name)
+        before = next((p for p in history if undone and p.published_at < undone.published_at), None)
+        then = ledger.provenance.of(before.load_id) if before else None
+        if history and partner.record and partner.record.load != (then and then.load):
+            raise EtlError(
+                f"its partner {name} has changed since, and may need the rows that would go. "
+                f"Undo that first: etl-assets rollback {shlex.quote(name)}"
+            )
 
 
 def _by_name(tables: list[Table], publications: list[Swapped]) -> dict[str, Swapped]:

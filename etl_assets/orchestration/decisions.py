@@ -14,7 +14,7 @@ from etl_assets.orchestration.definitions import forms
 from etl_assets.orchestration.launch import Watcher, launch
 from etl_assets.orchestration.runs import asset_status
 from etl_assets.orchestration.runs.history import runs_of
-from etl_assets.orchestration.runs.options import vars_of
+from etl_assets.orchestration.runs.options import carried_on
 from etl_assets.orchestration.runs.report import report_of
 from etl_assets.orchestration.runs.run_requests import LaunchRequest
 from etl_assets.pipeline.hold import HeldLoad
@@ -51,10 +51,10 @@ def _request(
     """Request the approval's run. It counts as the job's if nothing else is left undone."""
     project, chosen = whole.project, set(approval.loads)
     job = None
-    overrides: dict[str, str] = {}
+    options: dict[str, Any] = {"alter": alter}
     if found := instance.get_run_records(dg.RunsFilter(run_ids=[held.run_id])):
         report = report_of(instance, project, held.run_id)
-        overrides = vars_of(project, found[0].dagster_run)
+        options = carried_on(project, found[0].dagster_run, options)
         undone = {name for name in report.names("failed", "cancelled") if name in project.steps}
         skipped = {name for name in report.names("skipped") if name in project.steps}
         since = {"created_after": found[0].create_timestamp}
@@ -67,7 +67,7 @@ def _request(
         chosen |= skipped & freed
         job = report.job if report.job in project.jobs and not others else None
     steps = [name for name in whole.order if name in chosen]
-    return LaunchRequest(steps, held.date, job=job, alter=alter, approval=approval, vars=overrides)
+    return LaunchRequest(steps, held.date, job=job, approval=approval, **options)
 
 
 def jobs(project: ProjectSpec) -> list[dg.JobDefinition]:

@@ -17,6 +17,7 @@ from etl_assets.orchestration import internals, names
 from etl_assets.orchestration.definitions.executor import broker_of, executor_for
 from etl_assets.orchestration.definitions.graphs import allow_depth, assets_of
 from etl_assets.orchestration.definitions.specs import AssetSpecs
+from etl_assets.orchestration.definitions.verifying import verifying_job
 from etl_assets.orchestration.run_storage import state_of
 from etl_assets.orchestration.runs import journal, options
 from etl_assets.orchestration.runs.dead_runs import end_dead_runs
@@ -30,6 +31,7 @@ from etl_assets.project.order.plan import Plan
 from etl_assets.project.reading import from_python
 from etl_assets.project.reading.reader import read_project
 from etl_assets.run import Approval
+from etl_assets.secrets import redact
 from etl_assets.service import heartbeats
 from etl_assets.service.results import RunResult
 
@@ -50,11 +52,16 @@ def launch(
     VarValues(project, order.vars)  # A wrong one is refused before there is a run.
     plan = Plan(project, [*order.steps, *order.done], order.done, whole.dependencies)
     build = BuildOptions(whole, plan, order.trial, tuple(order.accept), order.approval)
+    build = replace(build, verify=project.verifies(order.job))
     job = _job(build, order.job)
     config = options.run_config(
         date=order.date.isoformat(),
         fail_fast=order.fail_fast,
         full=order.full,
+        rebuild=list(order.rebuild),
+        forward_only=list(order.forward_only),
+        by=redact(order.by),
+        reason=redact(order.reason),
         diff=order.diff,
         force=order.force,
         vars=dict(order.vars),
@@ -82,6 +89,8 @@ def launch(
 def _job(build: BuildOptions, name: str | None) -> dg.JobDefinition:
     allow_depth(build.plan)
     build = replace(build, partitioned=False, declares_checks=False)
+    if name and build.project.verifies(name):
+        return verifying_job(build, name, executor_for(build.project))
     name = names.job_name(name or "command_line")
     if not build.plan.order:  # It is a run all the same, and the next --failed sees it.
         return dg.GraphDefinition(name).to_job(

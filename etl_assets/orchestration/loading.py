@@ -11,6 +11,7 @@ from etl_assets.orchestration import decisions, names
 from etl_assets.orchestration.definitions.executor import executor_for
 from etl_assets.orchestration.definitions.graphs import allow_depth, assets_of
 from etl_assets.orchestration.definitions.specs import AssetSpecs
+from etl_assets.orchestration.definitions.verifying import verifying_job
 from etl_assets.orchestration.monitoring import calendar, sensor
 from etl_assets.orchestration.monitoring.triggers import Trigger
 from etl_assets.orchestration.runs import options, partitions
@@ -47,7 +48,7 @@ def definitions_of(project: ProjectSpec, *, standalone: bool = False) -> dg.Defi
     freshness = {
         step: policy
         for name, trigger in reversed(triggers.items())
-        if (policy := calendar.freshness(project, name))
+        if not project.verifies(name) and (policy := calendar.freshness(project, name))
         for step in trigger.plan.order
     }
     build, executor = BuildOptions(whole, whole), executor_for(project)
@@ -66,6 +67,8 @@ def definitions_of(project: ProjectSpec, *, standalone: bool = False) -> dg.Defi
 
 def _job(whole: Plan, trigger: Trigger, executor: dg.ExecutorDefinition) -> Any:
     project, plan, name = whole.project, trigger.plan, names.job_name(trigger.name)
+    if project.verifies(trigger.name):
+        return verifying_job(BuildOptions(whole, plan), trigger.name, executor)
     keys = [key for step in plan.order for key in names.assets_of(project, step)]
     offered = partitions.of_job(project, plan.order)
     config = None

@@ -14,6 +14,7 @@ TICK = "etl_assets/tick"
 """The tag of a run that the daemon started. It holds the moment that the run is for."""
 RESUMES = "etl_assets/resumes"
 TRIAL = "etl_assets/no_publish"
+VERIFY = "etl_assets/verify"
 FAILED = "etl_assets/failed"
 """The tag of a run of `--failed`, which answers for all that was undone before it."""
 GATE = "gate"
@@ -75,6 +76,10 @@ def op_name(project: ProjectSpec, role: str, name: str) -> str:
     """Name an op within its graph. The tables of a list share `check` and `swap`."""
     is_own = len(project.partners(name)) > 1 and role not in ("check", "swap")
     return f"{role}_{identifier(name)}" if is_own else role
+
+
+def verifying_op(name: str) -> str:
+    return definition_name("verify", name, "")
 
 
 def op_keys(project: ProjectSpec, name: str, variant: str = "") -> list[str]:

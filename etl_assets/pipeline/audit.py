@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
 
 from etl_assets.checks import audits
-from etl_assets.checks.shrinking import shrink
 from etl_assets.checks.verdict import Verdict, verdict_of
 from etl_assets.engines.catalog import StoredColumn, StoredTable
 from etl_assets.engines.replies import Reply
@@ -19,11 +18,10 @@ from etl_assets.pipeline.cleanup import clean_up, discard
 from etl_assets.pipeline.dry_run import swap_objections
 from etl_assets.pipeline.gate import staleness
 from etl_assets.pipeline.hold import HeldLoad, described, diff_of, hold
-from etl_assets.pipeline.recheck import staged_for_audit
+from etl_assets.pipeline.recheck import guards, staged_for_audit
 from etl_assets.pipeline.rejects import is_hopeless
 from etl_assets.pipeline.stage import abandon
 from etl_assets.pipeline.target import Target, staging_of, targets
-from etl_assets.project.model.checks import SHRINK
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order.plan import Plan
 from etl_assets.publish.diff import Diff
@@ -48,6 +46,8 @@ class CheckResults:
     """False if so many rows were rejected that the load ended early."""
     held: HeldLoad | None = None
     diff: Diff | None = None
+    rebuilt: str | None = None
+    """Why it builds an incremental table from nothing, if it does."""
 
     @property
     def refused(self) -> bool:
@@ -175,9 +175,13 @@ def _examine(target: Target) -> CheckResults:
             f"its check {missing[0]} gave no verdict on this load. Load it again."
         )
     verdicts = [_accepted(run, table, found[name]) for name in names if name in found]
-    return CheckResults(
-        table, load, verdicts, stored.loadable if stored else [], set_aside, not ended_early
-    )
+    columns, rebuilt = stored.loadable if stored else [], why_rebuilt(target, load)
+    return CheckResults(table, load, verdicts, columns, set_aside, not ended_early, rebuilt=rebuilt)
+
+
+def why_rebuilt(target: Target, load: Load) -> str | None:
+    cause = target.ledger.facts.of(load.id).rebuilt if target.table.is_incremental else None
+    return cause.reason if cause else None
 
 
 def _verdicts(facts: PrivateFacts) -> dict[str, Verdict]:
@@ -216,7 +220,7 @@ def _audit(target: Target, load: Load, columns: StoredTable | None) -> list[Verd
                 else ()
             ),
             audits.key(staged, target.row_key if has_key else ()),
-            *([shrink(staged)] if SHRINK in table.built_in_checks() else ()),
+            *guards(target, load, staged),
             *(
                 audits.audit(name, check, staged)
                 for name, check in table.checks.items()

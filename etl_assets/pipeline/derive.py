@@ -6,8 +6,9 @@ from etl_assets.errors import DatabaseError
 from etl_assets.ledger.facts import Derivation, Facts
 from etl_assets.ledger.loads import Load
 from etl_assets.pipeline.target import Target, staging_of
+from etl_assets.publish.modes.replace import RebuiltTable
 from etl_assets.publish.outcome import Derived, derive
-from etl_assets.publish.planning import plan_all, plan_one
+from etl_assets.publish.planning import plan_all, plan_first, plan_one
 
 
 def derive_outcome(target: Target, load: Load, *, full: bool) -> None:
@@ -19,9 +20,12 @@ def derive_outcome(target: Target, load: Load, *, full: bool) -> None:
     target.ledger.facts.store(load.id, Facts(basis=_derivation(target, full)))
     extractor.before_outcome(load)
     request = replace(target.request(load), staged=staging_of(load))
+    plan = plan_one
+    if isinstance(request.scope, RebuiltTable):
+        request, plan = replace(request, scope=request.scope.first), plan_first
     if isinstance(request.scope, Derived) and (staged := engine.catalog.describe(request.staged)):
         try:
-            derive(engine, request.scope, plan_one(engine, request, staged))
+            derive(engine, request.scope, plan(engine, request, staged))
         except DatabaseError as error:
             if not error.transient:  # A value that does not fit is better told as the swap would.
                 plan_all(engine, [request])

@@ -14,7 +14,7 @@ from etl_assets.ledger.loads import Load
 from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.situation import definition_of, whole_situation
 from etl_assets.pipeline.target import Target, added_columns, request_of
-from etl_assets.planning.decisions import Decision, decide
+from etl_assets.planning.decisions import Decision, Situation, decide
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.types import Column, Name
@@ -74,8 +74,13 @@ def plan_declared(
     return plan_one(engine, request, StoredTable(name, {column.name: column for column in columns}))
 
 
+def situation_now(target: Target) -> Situation:
+    """Gather what the planner would know of a load now."""
+    definition, inputs = definition_of(target.run, target.table), Inputs(target)
+    return whole_situation(target, definition, inputs, inputs.recipe(definition))
+
+
 def preview(target: Target) -> Decision:
     """Ask the planner what a load would do now."""
-    recipe = Inputs(target).recipe(definition_of(target.run, target.table))
-    situation = whole_situation(target, recipe)
+    situation = situation_now(target)
     return decide(situation, target.extractor.preview(situation.comparable))

@@ -16,6 +16,10 @@ T = TypeVar("T")
 W = TypeVar("W")
 
 
+class IncrementFallsShort(Exception):
+    """The signal that a load must begin again with all rows. Its text completes "because …"."""
+
+
 class Extractor(ABC, Generic[T, W]):
     """One table's source, for as long as one op has the table's `Target`, a T, open.
 
@@ -50,11 +54,15 @@ class Extractor(ABC, Generic[T, W]):
         """Give the parameters that its SQL or Python gets beside the run's."""
         return {}
 
-    def noted(self, record: Provenance) -> Provenance:
+    def position(self) -> Any:
+        """Give what must be as at the last load, beside its inputs, for this one to be skipped."""
+        return None
+
+    def noted(self, record: Provenance, writer: W) -> Provenance:
         """Add to the load's record what it has read."""
         return record
 
-    def examine(self, writer: W) -> None:
+    def examine(self, writer: W, load: Load) -> None:
         """Look at the staged rows, and raise if they cannot stand for the source's."""
 
     def for_mode(self, load: Load, context: ModeContext) -> ModeContext:
@@ -62,7 +70,10 @@ class Extractor(ABC, Generic[T, W]):
         return context
 
     def before_outcome(self, load: Load) -> None:
-        """Stage that, or make sure that it still is, before the mode works out its changes."""
+        """Make sure that this is still staged, before the mode works out its changes."""
+
+    def after_outcome(self, writer: W, load: Load) -> None:
+        """Look at what the load would change, and report on the source's own checks."""
 
     def is_rightly_empty(self, load: Load) -> bool:
         """Whether a load of no rows is right, although the table does not allow an empty source."""

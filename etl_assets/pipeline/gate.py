@@ -9,6 +9,7 @@ from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Definition
 from etl_assets.ledger.state import UNDER_WAY, State
 from etl_assets.pipeline.hold import hold_of
+from etl_assets.pipeline.outdated import why_outdated
 from etl_assets.pipeline.situation import obey, situation_of
 from etl_assets.pipeline.target import Target
 from etl_assets.planning import validity
@@ -44,6 +45,8 @@ def publishable(target: Target) -> Load:
             f"its last load failed {', '.join(load.accepted)}, which was accepted only for run "
             f"{load.run_id[:8]}. Load it again."
         )
+    if load.staging and (why := why_outdated(target, load, has_waited=not own)):
+        raise EtlError.value_free(f"{why}. Load it again.")
     if load.dated:
         obey(stop_for(situation_of(target, load.run_date, is_dated=True)))
     return load
@@ -118,7 +121,8 @@ def voided(target: Target, load: Load) -> str | None:
     if load.period:  # Publications of other periods do not concern it.
         standing = held.after
     partners = target.run.project.partners(target.table.name)
-    return validity.why_void(held, dt.datetime.now(dt.UTC), partners, standing)
+    why = validity.why_void(held, dt.datetime.now(dt.UTC), partners, standing)
+    return why or why_outdated(target, load, has_waited=True)
 
 
 def staleness(target: Target, load: Load) -> str | None:

@@ -2,18 +2,26 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
+
+import msgspec
 
 from etl_assets.engines import connect
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger import Ledger
-from etl_assets.ledger.provenance import Definition, Input
+from etl_assets.ledger.provenance import Definition, Input, Provenance
+from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.target import Target
+from etl_assets.planning.rebuilds import Cause, restatement
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order.dependencies import Relation, uses_run_date
 from etl_assets.project.types import Name
+
+FoundLedger = tuple[Ledger | None, Name]
+"""A ledger, and a table's name in it."""
 
 
 def digest(value: Any) -> str:
@@ -27,30 +35,68 @@ class Inputs:
         self._target, self._project = target, target.run.project
         self._dependencies = target.run.whole.dependencies
         self._access = access = self._dependencies[target.table.name]
-        self._read: set[Relation] = set()
-        pending = [*(access.reads | access.check_reads) - access.writes]
+        self._read = self._through_views((access.reads | access.check_reads) - access.writes)
+        self._tables = self._among(self._read)
+        self.row_inputs = self._among(
+            self._through_views(access.reads - access.writes - access.ignores)
+        )
+        """The project's tables that its rows are made from, and that it waits for."""
+
+    def _through_views(self, relations: Iterable[Relation]) -> set[Relation]:
+        found, pending = set(), list(relations)
         while pending:
-            if (relation := pending.pop()) not in self._read:
-                self._read.add(relation)
+            if (relation := pending.pop()) not in found:
+                found.add(relation)
                 if (table := self._dependencies.tables.get(relation)) and table.view:
                     pending += self._dependencies[table.name].reads
+        return found
+
+    def _among(self, relations: Iterable[Relation]) -> dict[str, Table]:
         known = self._dependencies.tables
-        self._tables = {known[each].name: known[each] for each in self._read if each in known}
+        return {known[each].name: known[each] for each in sorted(relations) if each in known}
 
     @cached_property
-    def publications(self) -> dict[str, Input]:
-        """The publication of each input. A partner counts as it is about to be published."""
+    def _publications(self) -> dict[str, Input]:
+        """The publication of each table read. A partner counts as it is about to be published."""
         target = self._target
         partners = set(self._project.partners(target.table.name)) & self._tables.keys()
         staged = {other.table.name: load.id for other, load in target.staged_among(partners)}
         found = {}
         for name in sorted(self._tables):
-            latest = self._latest(self._tables[name])
-            if name in staged:
-                found[name] = Input(latest.identity if latest else target.run.id, staged[name])
-            elif latest:
+            if name in staged and (record := target.ledger.provenance.of(staged[name])):
+                found[name] = record.as_input(staged[name])
+            elif latest := self.latest(name):
                 found[name] = latest
         return found
+
+    @property
+    def publications(self) -> dict[str, Input]:
+        """The publication of each of the `row_inputs`."""
+        return {n: each for n, each in self._publications.items() if n in self.row_inputs}
+
+    def restatements(self, record: Provenance) -> list[Cause]:
+        """Say which inputs have taken back rows that this record was made from."""
+        found = (
+            self.restatement(name, record.inputs.get(name), now)
+            for name, now in self.publications.items()
+        )
+        return list(filter(None, found))
+
+    def restatement(self, name: str, read: Input | None, now: Input) -> Cause | None:
+        def stands(load: int) -> bool:
+            with self._ledger_of(name, now) as (ledger, stored):
+                lineage = ledger.provenance.lineage(stored, past_drops=True) if ledger else []
+            return any(each.load_id == load for each in lineage)
+
+        return restatement(name, read, now, stands)
+
+    def history(self, name: str, now: Input) -> list[Publication]:
+        """List an input's publications, newest first."""
+        with self._ledger_of(name, now) as (ledger, stored):
+            return ledger.publications.history(stored) if ledger else []
+
+    def _ledger_of(self, name: str, now: Input) -> AbstractContextManager[FoundLedger]:
+        return ledger_of(self._target, self._tables[name], production=now.load < 0)
 
     def recipe(self, definition: Definition) -> str | None:
         """Hash all but the files that decides the load's rows. None if it is never skipped."""
@@ -62,9 +108,11 @@ class Inputs:
             return None
         has_date_column = any(column.meta == "run_date" for column in table.meta_columns.values())
         is_dated = table.period or has_date_column or uses_run_date(run.project, table, checks=True)
-        loads = {name: each.load for name, each in self.publications.items()}
+        loads = {name: each.load for name, each in self._publications.items()}
         date = run.date if is_dated else None
-        return digest([definition.keys, definition.vars, run.project.timezone, date, loads])
+        parts = [definition.keys, definition.vars, run.project.timezone, date, loads]
+        position = self._target.extractor.position()
+        return digest(parts if position is None else [*parts, position])
 
     def _unseen(self) -> Iterator[str]:
         """Yield what may change the load's rows or verdicts, although no input is published."""
@@ -94,32 +142,33 @@ class Inputs:
         for name, other in sorted(self._tables.items()):
             if other.view and (why := dependencies[name].varies):
                 yield f"{why} in the SQL of {name}"
-            if name not in self.publications:
+            if name not in self._publications:
                 yield f"{name}, which has no publication"
 
-    def _latest(self, table: Table) -> Input | None:
+    def latest(self, name: str) -> Input | None:
         """Find an input's last publication. In an environment, production's count negative."""
-        target, project = self._target, self._project
-        connection = project.connection_of(table)
-        if connection == project.connection_of(target.table):
-            found = _standing(target.ledger, table)
-        else:
-            found = self._elsewhere(connection, table, production=False)
-        if found or not project.environment:
-            return found
-        found = self._elsewhere(connection, table, production=True)
-        return found and Input(found.identity, -found.load)
-
-    def _elsewhere(self, connection: str, table: Table, *, production: bool) -> Input | None:
-        project = self._project
-        with (
-            ignoring(EtlError, during="reading another ledger"),
-            connect(project, connection, read_only=True, production=production) as engine,
-        ):
-            ledger = Ledger.find(engine, project)
-            return _standing(ledger, table) if ledger else None
+        for production in (False, True) if self._project.environment else (False,):
+            with ledger_of(self._target, self._tables[name], production=production) as found:
+                ledger, stored = found
+                if latest := ledger and ledger.provenance.as_input(stored):
+                    return (
+                        msgspec.structs.replace(latest, load=-latest.load) if production else latest
+                    )
         return None
 
 
-def _standing(ledger: Ledger, table: Table) -> Input | None:
-    return ledger.provenance.as_input(ledger.engine.catalog.resolve(Name.parse(table.name)))
+@contextmanager
+def ledger_of(target: Target, table: Table, *, production: bool) -> Iterator[FoundLedger]:
+    """Open the ledger that knows one of the project's tables, if there is one that we may read."""
+    project, name = target.run.project, Name.parse(table.name)
+    connection = project.connection_of(table)
+    if connection == project.connection_of(target.table) and not production:
+        yield target.ledger, target.engine.catalog.resolve(name)
+        return
+    with ExitStack() as stack:
+        found: FoundLedger = None, name
+        with ignoring(EtlError, during="reading another ledger"):
+            opening = connect(project, connection, read_only=True, production=production)
+            engine = stack.enter_context(opening)
+            found = Ledger.find(engine, project), engine.catalog.resolve(name)
+        yield found

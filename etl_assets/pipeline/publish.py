@@ -11,15 +11,14 @@ from etl_assets.engines.plan import PublishRequest, Refusal
 from etl_assets.errors import DatabaseError, EtlError, TableError, ignoring, value_free
 from etl_assets.ledger.facts import Facts, Signature
 from etl_assets.ledger.loads import Load
-from etl_assets.ledger.provenance import Provenance
 from etl_assets.ledger.publications import Publication
 from etl_assets.ledger.state import State
 from etl_assets.pipeline.cleanup import ask_leftovers, sweep
 from etl_assets.pipeline.derive import refresh_outcome
 from etl_assets.pipeline.gate import publishable
+from etl_assets.pipeline.outdated import relinked
 from etl_assets.pipeline.recheck import recheck
 from etl_assets.pipeline.target import Target, require_staged_rows, targets
-from etl_assets.planning.validity import is_overtaken
 from etl_assets.project.model.steps import Table
 from etl_assets.project.values import spell_duration
 from etl_assets.publish.change_set import Counts
@@ -74,14 +73,6 @@ def _brings_news(target: Target, load: Load) -> bool:
     return load.state is State.PUBLISHED or target.extractor.is_still_new(load)
 
 
-def _link_record(target: Target, load: Load, record: Provenance | None) -> None:
-    """Have the load's record follow the one that stands now, if that is not where it began."""
-    exists = bool(target.current)
-    if record and (is_overtaken(record, target.latest_id) or record.is_first == exists):
-        linked = record.following(target.record, exists, load.run_id)
-        target.ledger.provenance.store(load.id, linked)
-
-
 def _requests(unit: Sequence[Target], loads: Sequence[Load]) -> list[PublishRequest]:
     """Bring the loads up to date with what has been published since, and give their requests."""
     run = unit[0].run
@@ -89,7 +80,8 @@ def _requests(unit: Sequence[Target], loads: Sequence[Load]) -> list[PublishRequ
     for target, load, record in zip(unit, loads, records, strict=True):
         if load.run_id != run.id and load.staging:
             require_staged_rows(target, load)  # Another user may have made the load.
-        _link_record(target, load, record)
+        if record and (linked := relinked(target, load, record)) != record:
+            target.ledger.provenance.store(load.id, linked)
         refresh_outcome(target, load)
         if run.approval and run.approves(target.table):
             signed = Signature(redact(run.approval.by), redact(run.approval.reason))
@@ -179,6 +171,10 @@ def _finalize(unit: Sequence[Target], loads: Sequence[Load]) -> list[Swapped]:
         Swapped(**vars(found.value[0]), counts=(its_facts.value.changes or {}).get("counts", {}))
         for found, its_facts in zip(made, facts, strict=True)
     ]
+    for target, publication in zip(unit, publications, strict=True):
+        has_written = publication.counts.get("inserted") or publication.counts.get("updated")
+        if not (target.table.is_whole or has_written or session.has_rows(target.name)):
+            ledger.facts.store(publication.load_id, Facts(left_empty=True))
     for target, its_leftovers in zip(unit, leftovers, strict=True):
         with ignoring(EtlError, during="cleanup"), session.provisional(), session.batch():
             sweep(target, its_leftovers)

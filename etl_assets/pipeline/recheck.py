@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 
+import msgspec
+
 from etl_assets.checks import audits
+from etl_assets.checks.rebuilding import UndoneRows, rebuild
 from etl_assets.checks.shrinking import shrink
 from etl_assets.checks.staged import Staged
 from etl_assets.checks.verdict import Verdict
@@ -16,7 +19,7 @@ from etl_assets.pipeline.cleanup import discard
 from etl_assets.pipeline.hold import diff_of
 from etl_assets.pipeline.target import Target, staging_of
 from etl_assets.planning.validity import is_overtaken
-from etl_assets.project.model.checks import SHRINK, Check, MaxRows, MinRows
+from etl_assets.project.model.checks import REBUILD, SHRINK, Check, MaxRows, MinRows
 from etl_assets.project.model.steps import Table
 from etl_assets.registry import registry
 
@@ -41,6 +44,29 @@ def staged_for_audit(target: Target, load: Load) -> Staged:
         run.may_retry,
         changes,
     )
+
+
+def guards(target: Target, load: Load, staged: Staged) -> list[Verdict]:
+    """Give the verdicts of the built-in checks on how many of the published rows would go."""
+    names, found = target.table.built_in_checks(), []
+    if REBUILD in names:
+        cause = target.ledger.facts.of(load.id).rebuilt
+        undone = _undone_rows(target) if cause and cause.undoes else None
+        if cause and cause.undoes and target.record and target.record.is_first:
+            cause = msgspec.structs.replace(cause, is_asked=True)  # That load inserted them all.
+        found.append(rebuild(staged, target.key, cause, undone))
+    return [*found, shrink(staged)] if SHRINK in names else found
+
+
+def _undone_rows(target: Target) -> UndoneRows | None:
+    """Find the rows that the table's last load inserted, which may go with a rollback above it."""
+    latest = target.latest
+    if not (latest and latest.action == "publish" and latest.previous):
+        return None
+    changes = target.ledger.facts.of(latest.load_id).changes or {}
+    if not ("columns" in changes and target.engine.catalog.is_taken(latest.previous)):
+        return None
+    return UndoneRows(latest.previous, target.table.primary_key, changes["counts"]["inserted"])
 
 
 def _exposed(table: Table) -> dict[str, Check]:
@@ -90,6 +116,5 @@ def _verdicts(target: Target, load: Load) -> list[Verdict]:
     with closing(staged_for_audit(replace(target, run=then), load)) as staged:
         found = [audits.audit(name, c, staged) for name, c in _exposed(target.table).items()]
         found.append(audits.key(staged, target.row_key, is_indexed=True))
-        if SHRINK in target.table.built_in_checks():
-            found.append(shrink(staged))
+        found += guards(target, load, staged)
     return [replace(verdict, accepted=verdict.name in load.accepted) for verdict in found]

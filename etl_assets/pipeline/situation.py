@@ -1,32 +1,36 @@
 """Gathers what the planner needs to know about a table."""
 
 import datetime as dt
-import hashlib
 from dataclasses import replace
 
-from etl_assets.errors import EtlError, ignoring
-from etl_assets.ledger.provenance import Definition
+from etl_assets.errors import EtlError
+from etl_assets.ledger.provenance import Definition, Provenance
+from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.target import Target
 from etl_assets.planning.decisions import Decision, Situation, Stop, comparable
-from etl_assets.project.fingerprint import fingerprint
+from etl_assets.planning.rebuilds import Cause, redefinition
+from etl_assets.project.fingerprint import fingerprint, vars_digest
 from etl_assets.project.model.steps import Table
-from etl_assets.project.named_files import check_files, named_files_digest
+from etl_assets.project.named_files import named_files_digest
 from etl_assets.project.order.dependencies import uses_run_date
+from etl_assets.project.row_definition import row_digests, var_digests
 from etl_assets.run import Run
 
 
 def definition_of(run: Run, table: Table) -> Definition:
     """Hash the table as the project and this run's vars define it now."""
-    project, values = run.project, run.var_values
-    used = values.named_by(table)
-    if table.source.sees_all_vars:
-        for name in values:
-            with ignoring(EtlError, during="reading a var that the function may not use"):
-                used[name] = values[name]
-    of_vars = None
-    if (queries := check_files(project, table)) or used:
-        of_vars = hashlib.sha256(repr([sorted(used.items()), queries]).encode()).hexdigest()
-    return Definition(fingerprint(project, table), named_files_digest(project, table), of_vars)
+    project = run.project
+    return Definition(
+        fingerprint(project, table),
+        named_files_digest(project, table),
+        vars_digest(project, table, run.var_values),
+        row_digests(project, table),
+    )
+
+
+def redefinition_of(run: Run, definition: Definition, record: Provenance) -> Cause | None:
+    """Say how this definition, with the run's vars, differs from that of a record's rows."""
+    return redefinition(record, definition, var_digests(run.var_values, record.vars))
 
 
 def situation_of(target: Target, date: dt.date, *, is_dated: bool = False) -> Situation:
@@ -38,18 +42,43 @@ def situation_of(target: Target, date: dt.date, *, is_dated: bool = False) -> Si
     return situation
 
 
-def whole_situation(target: Target, recipe: str | None) -> Situation:
+def whole_situation(
+    target: Target, definition: Definition, inputs: Inputs, recipe: str | None
+) -> Situation:
     """Gather all for this run's load, which has this recipe."""
-    run, ledger, own = target.run, target.ledger, None
-    if recipe and target.current and not (run.force or run.full):
+    run, table, ledger = target.run, target.table, target.ledger
+    own, latest = target.record, target.latest
+    if table.period and own:
         latest = ledger.publications.latest_of(target.name, target.period_of(run.date))
-        if latest and latest.action == "publish":  # After a rollback the source is read again.
-            own = ledger.provenance.of(latest.load_id)
+        own = ledger.provenance.of(latest.load_id) if latest and latest.period else None
+        own = own if own and target.record and own.identity == target.record.identity else None
+    is_forced = run.force or run.full or table.name in run.rebuild
+    # After a rollback the source is read again.
+    may_skip = target.current and latest and latest.action == "publish" and not is_forced
     return replace(
         situation_of(target, run.date),
         exists=bool(target.current),
-        comparable=comparable(recipe, target.record, own),
+        comparable=comparable(recipe, inputs.publications, target.record, own)
+        if may_skip
+        else None,
+        rebuild=table.name in run.rebuild,
+        verify=run.verify,
+        forward_only=table.name in run.forward_only,
+        was_published=bool(target.record),
+        was_emptied=was_emptied(target),
+        redefinition=redefinition_of(run, definition, own) if own else None,
+        restatements=inputs.restatements(own) if own else (),
     )
+
+
+def was_emptied(target: Target) -> bool:
+    """Whether someone has taken all the rows out of a table that is loaded in part."""
+    record, ledger = target.record, target.ledger
+    if target.table.is_whole or not (record and record.load and target.is_empty):
+        return False
+    if ledger.facts.of(record.load).left_empty:
+        return False
+    return any(each.row_count for each in ledger.provenance.lineage(target.name))
 
 
 def obey(decision: Decision | None) -> None:

@@ -1,24 +1,24 @@
 """The op `load`: fill a staging table of this load's own, applying the rules as rows pass."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-import msgspec
-
 from etl_assets.checks.verdict import Verdict, verdict_of
-from etl_assets.errors import EtlError, ignoring
+from etl_assets.errors import EtlError, ignoring, value_free
 from etl_assets.ledger.facts import PrivateFacts
 from etl_assets.ledger.loads import Load
-from etl_assets.ledger.provenance import Provenance
+from etl_assets.ledger.provenance import Definition, Provenance
 from etl_assets.ledger.state import State
-from etl_assets.pipeline import rejects
+from etl_assets.pipeline import new_record, rejects
 from etl_assets.pipeline.cleanup import discard
 from etl_assets.pipeline.derive import derive_outcome
+from etl_assets.pipeline.extractor import IncrementFallsShort
 from etl_assets.pipeline.inputs import Inputs
-from etl_assets.pipeline.situation import definition_of, obey, whole_situation
+from etl_assets.pipeline.situation import definition_of, obey, redefinition_of, whole_situation
 from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.pipeline.target import Target, targets
-from etl_assets.planning.decisions import Increment, Skip, decide
+from etl_assets.planning.decisions import Increment, Rebuild, Skip, decide
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order.dependencies import uses_run_date
 from etl_assets.run import Run
@@ -34,39 +34,77 @@ def load(run: Run, table: Table) -> Load:
             opened = target.own_load()
             if not opened or opened.state is not State.OPEN:  # It is run again, without truncate.
                 opened = target.open_load()
-            target.engine.session.lock_to_end(opened.lock, ask=target.ask)
-            return _plan_and_fill(target, opened)
+            try:
+                return _plan_and_fill(replace(target), opened)
+            except IncrementFallsShort as shortfall:
+                discard(target, target.ledger.loads.get(opened.id))
+                return _plan_and_fill(replace(target), target.open_load(), str(shortfall))
     except (Exception, Stopped):
         abandon(run.unstopped(), table)
         raise
 
 
-def _plan_and_fill(target: Target, opened: Load) -> Load:
+def _plan_and_fill(target: Target, opened: Load, shortfall: str | None = None) -> Load:
+    """Ask the planner, and stage what it decides. `shortfall` is what an earlier try has found."""
     run, table = target.run, target.table
+    target.engine.session.lock_to_end(opened.lock, ask=target.ask)
     started_from = target.latest_id  # before anything is read that a publication would change
     if target.current and target.current.may_hide_rows:
         target.engine.catalog.require_visible(target.name)
     definition, inputs = definition_of(run, table), Inputs(target)
     recipe = None if run.trial else inputs.recipe(definition)
-    situation = whole_situation(target, recipe)
-    record = Provenance(
-        load=opened.id,
-        started_from=started_from,
-        definition=definition,
-        inputs=inputs.publications,
-        recipe=recipe,
-    ).following(target.record, situation.exists, run.id)
+    situation = whole_situation(target, definition, inputs, recipe)
+    if situation.cause:
+        _read_all(target, rebuilds=True)
     with (
         rejects.collecting(table.max_rejects, f"{table.name}.rejects" in run.accept) as rejected,
         target.extractor.plan(opened, situation.comparable, rejected) as offer,
     ):
+        offer = replace(offer, shortfall=offer.shortfall or shortfall)
         obey(decision := decide(situation, offer))
         if isinstance(decision, Skip):
             standing = _standing_failures(target, situation.comparable)
             return _conclude_unchanged(target, opened, rejected, decision, standing)
-        if isinstance(decision, Increment) and decision.is_full:
-            target.run = replace(run, full=True)
+        if isinstance(decision, Rebuild) and decision.cause:
+            run.log(f"{table.name} is rebuilt, because {decision.reason}.")
+            _read_all(target, rebuilds=True)
+        elif isinstance(decision, Increment) and decision.is_full:
+            _read_all(target, rebuilds=False)
+        _warn_of_stale_periods(target, definition)
+        record = Provenance(
+            load=opened.id,
+            started_from=started_from,
+            definition=definition,
+            inputs=inputs.publications,
+            recipe=recipe,
+        )
+        record, facts = new_record.decided(target, opened, record, situation, decision)
+        target.ledger.facts.store(opened.id, facts)
         return _fill(target, opened, record, rejected)
+
+
+def _warn_of_stale_periods(target: Target, definition: Definition) -> None:
+    run, table, record = target.run, target.table, target.record
+    if not (table.period and record and target.current) or target.is_forward_only or run.trial:
+        return
+    if cause := redefinition_of(run, definition, record):
+        run.warn(
+            value_free(
+                f"{table.name} has stale periods, because {cause.reason}. To build them: "
+                f"etl-assets backfill --missing {shlex.quote(table.name)}+"
+            )
+        )
+
+
+def _read_all(target: Target, *, rebuilds: bool) -> None:
+    """Have the source ignore its cursor and, if the table `rebuilds`, what that has loaded."""
+    run = target.run
+    target.run = replace(
+        run,
+        full=run.full or target.table.is_incremental,
+        rebuild=[target.table.name] if rebuilds else run.rebuild,
+        known_plan=run.whole,
+    )
 
 
 def _fill(target: Target, opened: Load, record: Provenance, rejected: rejects.Rejected) -> Load:
@@ -79,14 +117,12 @@ def _fill(target: Target, opened: Load, record: Provenance, rejected: rejects.Re
         with ignoring(EtlError, during="storing a broken load's rejects"):
             _store_findings(target, loading, writer)
         raise
-    record = msgspec.structs.replace(
-        record, position=writer.request.notes, text_types=writer.text_types
-    )
-    _store_findings(target, loading, writer, target.kind.noted(target.extractor.noted(record)))
+    _store_findings(target, loading, writer, new_record.filled(target, record, writer))
+    target.extractor.examine(writer, loading)
+    derive_outcome(target, loading, full=run.full)
+    target.extractor.after_outcome(writer, loading)
     verdicts = [rejected.verdict(writer.extracted)]
     verdicts += [] if rejected.hopeless else writer.verdicts()
-    target.extractor.examine(writer)
-    derive_outcome(target, loading, full=run.full)
     dated = writer.context.used_date or uses_run_date(run.project, target.table)
     with session.batch(), session.transaction():
         ledger.private_facts.store(loading.id, PrivateFacts(verdicts=list(map(asdict, verdicts))))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from itertools import chain
 
@@ -56,9 +56,12 @@ class StagingWriter:
     def extracted(self) -> int:
         return self.written + self.rejected.count
 
-    def stream(self) -> None:
-        with ahead(self._checked(), self._target.run.stop) as batches:
-            first = next(batches)
+    def stream(self, starting: AbstractContextManager[None] | None = None) -> None:
+        """Write all that the source gives. `starting` lasts until its first rows have come."""
+        with ExitStack() as stack:
+            with starting or nullcontext():
+                batches = stack.enter_context(ahead(self._checked(), self._target.run.stop))
+                first = next(batches)
             self.write(arrow.columns_of(first.schema), chain([first], batches))
 
     def write(

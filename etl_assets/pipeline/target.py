@@ -29,6 +29,7 @@ from etl_assets.project.model.steps import Table
 from etl_assets.project.periods import bound
 from etl_assets.project.types import Column, ColumnType, Name
 from etl_assets.publish.mode_context import ModeContext
+from etl_assets.publish.modes.replace import RebuiltTable
 from etl_assets.registry import imported, registry
 from etl_assets.run import Run
 
@@ -119,6 +120,20 @@ class Target:
             return self._asked.record.value
         return self.ledger.provenance.standing(self.name)
 
+    @cached_property
+    def is_empty(self) -> bool:
+        """Whether the table exists, and has no row."""
+        return bool(self.current) and not self.engine.session.has_rows(self.name)
+
+    @property
+    def rebuilds(self) -> bool:
+        """Whether this load reads all that its source has or had, as if nothing were published."""
+        return self.table.name in self.run.rebuild
+
+    @property
+    def is_forward_only(self) -> bool:
+        return self.table.forward_only or self.table.name in self.run.forward_only
+
     @property
     def key(self) -> Sequence[str]:
         """The table's key, or that of an existing table that states none."""
@@ -165,43 +180,50 @@ class Target:
             type, zone = staged.columns[table.period.column].type, self.run.project.zone
             start, end = (bound(edge, type, zone) for edge in (start, end))
         outcome, scratch, keys = self.derived_names(load)
-        derived = None if table.write_mode.replaces else self.ledger.facts.of(load.id).basis
+        facts = self.ledger.facts.of(load.id) if table.is_incremental else Facts()
+        derived, rebuilt = facts.basis, facts.rebuilt
+        is_rebuilt_whole = bool(rebuilt and not rebuilt.keeps_past)
         context = ModeContext(
             table,
             (start, end),
             load.started_at.astimezone(self.run.project.zone),
             outcome,
             scratch,
-            is_first=bool(derived and derived.is_first),
+            is_first=is_rebuilt_whole or bool(derived and derived.is_first),
             full=bool(derived and derived.full),
             groups=keys if table.within and table.source.has_files else None,
             load=load.id,
             ledger=self.ledger,
+            rebuilds=bool(rebuilt and rebuilt.keeps_past),
         )
-        return registry().modes[table.mode].work(self.extractor.for_mode(load, context))
+        scope = registry().modes[table.mode].work(self.extractor.for_mode(load, context))
+        return RebuiltTable(scope) if is_rebuilt_whole else scope
 
     def derived_names(self, load: Load) -> list[Name]:
         """Name a load's outcome, the scratch table for working that out, and its source's keys."""
         return [self.work_name(load, role) for role in ("out", "tmp", "keys")]
 
     def request(self, load: Load, scope: Scope | None = None) -> PublishRequest:
-        scope, staged = scope or self.scope(load), staging_of(load)
+        scope = scope or self.scope(load)
+        outcome = scope.source if scope.is_whole or not self.current else None
         request = request_of(
             self.table,
             self.name,
             self.owned,
-            staged=scope.source if scope.source and not self.current else staged,
+            staged=outcome or staging_of(load),
             previous=self.work_name(load, "prev"),
             scope=scope,
-            streamed=load.streamed,
-            rows=load.written,
+            streamed=load.streamed and not outcome,
+            rows=0 if outcome else load.written,
             alter=self.table.name in self.run.alter,
         )
         if not self.engine.capabilities.tells_text_types and (
             own := self.ledger.provenance.of(load.id)
         ):
             request = replace(request, text_types=own.text_types)
-        if self.table.write_mode.needs_key:
+        if isinstance(scope, RebuiltTable):
+            request = replace(request, rebuilds=True, refill="")
+        elif self.table.write_mode.needs_key:
             derived = self.ledger.facts.of(load.id).basis
             if derived and derived.full:  # It has filled any new column already.
                 request = replace(request, refill="")
@@ -286,8 +308,7 @@ def _refill(table: Table) -> str:
     if table.write_mode.needs_key:
         rows = "the current versions" if table.write_mode.keeps_versions else "it"
         return f"To fill {rows}, load all rows once: etl-assets run {table.name} --full."
-    by_hand = "To fill it, update them in the database, or load all rows once with mode: replace."
-    return "" if table.is_whole else by_hand
+    return "" if table.is_whole else f"To fill it: etl-assets run {table.name} --rebuild."
 
 
 def added_columns(table: Table, loaded: Sequence[Column]) -> list[Column]:

@@ -1,10 +1,12 @@
 """The planner: whether a table is skipped, added to, built from nothing or stopped, and why."""
 
 import datetime as dt
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from etl_assets.ledger.provenance import Provenance
+from etl_assets.ledger.provenance import Input, Provenance
+from etl_assets.planning.rebuilds import ASKED, DROPPED, EMPTIED, Cause
 from etl_assets.project.model.steps import Table
 from etl_assets.project.periods import Hour, day_of
 
@@ -38,6 +40,8 @@ class Rebuild(Decision):
     """The load's rows are all that the table will have."""
 
     word = "rebuild"
+    cause: Cause | None = None
+    """None if that is so in each load, or in the first."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,8 @@ class Offer:
     """Whether it leaves out what was published, and so has no row to give."""
     is_as_recorded: bool = True
     """False if it has files, and they are not those of the record."""
-    is_reshaped: bool = False
-    """Whether it has gained columns or rows that a load of only its changes would not bring."""
+    shortfall: str | None = None
+    """Why a load of only its changes would not bring all that it has gained."""
 
 
 @dataclass(frozen=True)
@@ -74,27 +78,76 @@ class Situation:
     """The record of its last load, where that had the same recipe. See `comparable`."""
     full: bool = False
     rewind: bool = False
+    rebuild: bool = False
+    verify: bool = False
+    forward_only: bool = False
+    """Whether the run has --forward-only for the table."""
+    was_published: bool = False
+    was_emptied: bool = False
+    redefinition: Cause | None = None
+    """How its definition differs from that which gave the published rows, or the period's."""
+    restatements: Sequence[Cause] = ()
+    """How its inputs have taken back rows since then."""
+
+    @property
+    def cause(self) -> Cause | None:
+        """Why the published rows cannot be built upon, and what was built upon them neither."""
+        if self.was_published and not self.table.is_whole:
+            if not self.exists:
+                return DROPPED
+            if self.was_emptied:
+                return EMPTIED
+        causes = [each for each in self._changes if each not in self.waived]
+        if causes and not (self.rebuild and self.table.is_incremental):
+            return next((each for each in causes if not each.undoes), causes[0])
+        return ASKED if self.rebuild and self.table.is_incremental else None
+
+    @property
+    def waived(self) -> list[Cause]:
+        """The changes that are to reach new rows only."""
+        if self.forward_only and not self.table.is_whole:
+            return self._changes
+        is_stated = self.forward_only or self.table.forward_only
+        return [self.redefinition] if self.redefinition and is_stated else []
+
+    @property
+    def _changes(self) -> list[Cause]:
+        return [*filter(None, [self.redefinition]), *self.restatements]
 
 
 def decide(situation: Situation, offer: Offer) -> Decision:
     table = situation.table
     if stop := stop_for(situation):
         return stop
-    if offer.has_nothing_new:
+    cause = situation.cause
+    if offer.has_nothing_new and not (situation.exists and (cause or situation.waived)):
         return Skip("there is no new file")
-    if situation.comparable and offer.is_as_recorded:
+    if situation.comparable and offer.is_as_recorded and not cause:
         return Skip("nothing has changed")
+    if cause and table.is_incremental and (situation.exists or situation.was_published):
+        return _rebuild(situation, cause)
     if not situation.exists:
         return Rebuild("the table does not exist yet")
     if table.is_whole:
         return Rebuild("each load replaces the table")
+    if offer.shortfall and table.write_mode.needs_new_rows:
+        return Rebuild(offer.shortfall, Cause(offer.shortfall))
     if situation.full:
         return Increment("--full reads all rows again", is_full=True)
-    if offer.is_reshaped and table.write_mode.needs_key:
-        return Increment("its source has changed its columns or its `where`", is_full=True)
+    if offer.shortfall and table.is_incremental:
+        return Increment(offer.shortfall, is_full=True)
     if table.period:
         return Increment(f"it replaces the period of {situation.date}")
     return Increment(f"mode: {table.mode} keeps the published rows")
+
+
+def _rebuild(situation: Situation, cause: Cause) -> Decision:
+    """Rebuild an incremental table. For `verify`, its mode must tell what it keeps by design."""
+    table = situation.table
+    keeps_by_rule = table.deletes or table.within or table.write_mode.keeps_versions
+    if situation.verify and situation.exists and keeps_by_rule:
+        return Increment("verify reads all rows again", is_full=True)
+    return Rebuild(cause.reason, cause)
 
 
 def stop_for(situation: Situation) -> Stop | None:
@@ -115,12 +168,20 @@ def stop_for(situation: Situation) -> Stop | None:
 
 
 def comparable(
-    recipe: str | None, standing: Provenance | None, own: Provenance | None
+    recipe: str | None,
+    inputs: Mapping[str, Input],
+    standing: Provenance | None,
+    own: Provenance | None,
 ) -> Provenance | None:
     """Return `own`, the record of the period's last publication, if a load could only repeat it.
 
     `standing` is the table's. Another identity there means that the period went with a drop.
+    An input's tells a database that was made anew, whose loads have the same numbers again.
     """
-    if recipe and standing and own and (own.recipe, own.identity) == (recipe, standing.identity):
-        return own
-    return None
+    if not (recipe and standing and own) or (own.recipe, own.identity) != (
+        recipe,
+        standing.identity,
+    ):
+        return None
+    is_alike = (own.inputs.get(name, now).identity == now.identity for name, now in inputs.items())
+    return own if all(is_alike) else None

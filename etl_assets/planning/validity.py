@@ -28,6 +28,25 @@ def is_overtaken(record: Provenance, standing_publication: int | None) -> bool:
     return record.started_from != standing_publication
 
 
+def why_outrun(record: Provenance, standing: Provenance | None, exists: bool) -> str | None:
+    """Say why a load that adds to the table cannot follow what has become of it since."""
+    if not exists:
+        return None if record.is_first else "the table has been dropped since it was loaded"
+    if not standing or standing.load == record.load:
+        return None
+    if standing.last_rollback != record.last_rollback:
+        return "the table has been rolled back since its load began"
+    if standing.load == record.previous:
+        return None
+    rows = [each.definition and each.definition.rows for each in (record, standing)]
+    has_own_start = record.is_first or bool(record.restated and record.restated.load == record.load)
+    if rows[0] != rows[1] or record.vars != standing.vars:
+        return "the table has been published from another definition since its load began"
+    if standing.restated != record.restated and not has_own_start:
+        return "the table has been rebuilt since its load began"
+    return None
+
+
 def why_void(
     hold: Hold, now: dt.datetime, partners: Collection[str], standing_publication: int | None
 ) -> str | None:

@@ -3,12 +3,15 @@
 import hashlib
 import json
 
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.project.model.sources import SqlSource
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Step, Table
+from etl_assets.project.named_files import check_files
+from etl_assets.project.order.binds import VarValues
 
 NOT_SHAPING = {*Step.model_fields, "keep", "optional", "lock_wait", "publish", "drift", "hold"}
-NOT_SHAPING |= {"descriptions", "skip_unchanged"}
+NOT_SHAPING |= {"descriptions", "skip_unchanged", "forward_only"}
 
 
 def fingerprint(project: ProjectSpec, table: Table) -> str:
@@ -19,6 +22,18 @@ def fingerprint(project: ProjectSpec, table: Table) -> str:
     stated.get("period", {}).pop("start", None)
     order = [list(table.columns), list(table.checks)]
     return digest_with_sql(project, table, json.dumps([stated, order], sort_keys=True))
+
+
+def vars_digest(project: ProjectSpec, table: Table, values: VarValues) -> str | None:
+    """Hash the vars that a table may use, with its checks' SQL files. None if it has neither."""
+    used = values.named_by(table)
+    if table.source.sees_all_vars:
+        for name in values:
+            with ignoring(EtlError, during="reading a var that the function may not use"):
+                used[name] = values[name]
+    if not ((queries := check_files(project, table)) or used):
+        return None
+    return hashlib.sha256(repr([sorted(used.items()), queries]).encode()).hexdigest()
 
 
 def digest_with_sql(project: ProjectSpec, table: Table, text: str) -> str:

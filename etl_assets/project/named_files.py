@@ -43,7 +43,7 @@ def _code_files(folder: Path, table: Table) -> list[Path]:
     pending: list[Path] = []
     for part in (table.source, *table.checks.values()):
         if isinstance(part, PythonSource | PythonCheck):
-            pending += _module_files(folder, part.python.partition(":")[0])
+            pending += module_files(folder, part.python.partition(":")[0])
         elif isinstance(part, ShellCheck):
             program, *arguments = part.shell
             scripts = [each for each in arguments if each.lower().endswith(_SCRIPTS)]
@@ -52,7 +52,9 @@ def _code_files(folder: Path, table: Table) -> list[Path]:
     while pending:
         if (file := pending.pop()) not in found:
             found.add(file)
-            pending += _imported_by(folder, file) if file.suffix == ".py" else ()
+            with suppress(SyntaxError, ValueError):  # Its import fails, and says why.
+                if file.suffix == ".py":
+                    pending += imported_by(folder, file, ast.parse(file.read_bytes()))
     return sorted(found)
 
 
@@ -62,23 +64,20 @@ def _is_in(folder: Path, argument: str) -> bool:
     return False
 
 
-def _module_files(folder: Path, module: str) -> Iterator[Path]:
+def module_files(folder: Path, module: str) -> Iterator[Path]:
     """Yield the files in this folder that importing the module runs."""
     for part in filter(None, module.split(".")):
         folder /= part
         yield from filter(Path.is_file, (folder.with_suffix(".py"), folder / "__init__.py"))
 
 
-def _imported_by(folder: Path, file: Path) -> Iterator[Path]:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):
-        return  # Its import fails, and says why.
+def imported_by(folder: Path, file: Path, tree: ast.Module) -> Iterator[Path]:
+    """Yield the files in this folder that the statements of a module import."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
-                yield from _module_files(folder, alias.name)
+                yield from module_files(folder, alias.name)
         elif isinstance(node, ast.ImportFrom):
             start = file.parents[min(node.level, len(file.parents)) - 1] if node.level else folder
             for alias in node.names:
-                yield from _module_files(start, f"{node.module or ''}.{alias.name}")
+                yield from module_files(start, f"{node.module or ''}.{alias.name}")

@@ -128,6 +128,11 @@ def _reorders(current: StoredTable, staged: StoredTable, request: PublishRequest
     return before != after and not all(map(request.owned.has, current.loadable))
 
 
+def plan_first(engine: Engine, request: PublishRequest, staged: StoredTable) -> PublishPlan:
+    """Plan the request as if its table did not exist."""
+    return _plan(engine, request, staged, None)
+
+
 def plan_all(engine: Engine, requests: Sequence[PublishRequest]) -> list[PublishPlan]:
     """Plan the requests of one publication, and raise a Refusal for the first that may not be."""
     plans = []
@@ -156,16 +161,30 @@ def plan_all(engine: Engine, requests: Sequence[PublishRequest]) -> list[Publish
 
 def objections(engine: Engine, plan: PublishPlan) -> list[str]:
     """Say why the table stops, as far as its definition tells."""
-    request, current = plan.request, plan.current
+    request = plan.request
     if request.view:
         return _view_objections(engine, plan)
-    found = []
+    found = column_objections(engine, plan)
+    if request.method == "rename" and plan.obstacles:
+        found.append(f"it says publish: rename, but {plan.reason}. Use auto or in_place.")
+    if not request.alter and (notice := engine.publisher.notice(plan)):
+        found.append(f"{notice} Then go ahead with --alter {request.label or request.target}.")
+    return found + engine.publisher.objections(plan)
+
+
+def column_objections(engine: Engine, plan: PublishPlan) -> list[str]:
+    """Say why the table's columns may not change as planned."""
+    request, current, found = plan.request, plan.current, []
+    guarded = {column.name for column in plan.changes.dropped if request.rebuilds}
     if current and not request.alter:
         losses = [
             loss
             for name, loss in plan.changes.losses(current).items()
             if name not in plan.widened
-            and not (request.scope.is_whole and request.owned.has(current.columns[name]))
+            and (
+                name in guarded
+                or not (request.scope.is_whole and request.owned.has(current.columns[name]))
+            )
         ]
         if losses:
             keeping = "list under `keep` what the database fills, " if plan.changes.dropped else ""
@@ -173,12 +192,7 @@ def objections(engine: Engine, plan: PublishPlan) -> list[str]:
                 f"{'; '.join(losses)}. Make `columns` match the table, {keeping}"
                 f"or allow the change once with --alter {request.label or request.target}."
             )
-    if request.method == "rename" and plan.obstacles:
-        found.append(f"it says publish: rename, but {plan.reason}. Use auto or in_place.")
-    found += needed_by_views(engine, plan)
-    if not request.alter and (notice := engine.publisher.notice(plan)):
-        found.append(f"{notice} Then go ahead with --alter {request.label or request.target}.")
-    return found + engine.publisher.objections(plan)
+    return found + needed_by_views(engine, plan)
 
 
 def _view_objections(engine: Engine, plan: PublishPlan) -> list[str]:

@@ -8,8 +8,6 @@ effect with the publication, and a rollback takes them back.
 from collections.abc import Sequence
 from dataclasses import replace
 
-import sqlalchemy as sa
-
 from etl_assets.engines import Engine
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.conditions import columns_of, delete_from
@@ -133,12 +131,7 @@ class Tombstones:
         if not self._engine.catalog.is_taken(name):
             return False
         self._engine.catalog.require_visible(name)
-        table = sa.Table(
-            name.table, sa.MetaData(), schema=name.schema, quote=True, quote_schema=True
-        )
-        return bool(
-            self._session.rows(sa.select(sa.literal_column("1")).select_from(table).limit(1))
-        )
+        return self._session.has_rows(name)
 
     def _create(self) -> None:
         """Make this load's own table, which each loader may use as it may the ledger's rejects."""

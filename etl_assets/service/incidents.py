@@ -81,6 +81,10 @@ def after_run(state: State, report: RunResult) -> IncidentUpdate:
     project = state.project
     if report.no_publish:
         return IncidentUpdate(project, {}, {}, {})
+    if report.verify:  # A load neither causes nor mends what this finds.
+        job = f"job {report.job}"
+        differing = {} if report.ok else {job: Failure("", report.names("failed"))}
+        return _update(state, report.run_id, differing, {job} if report.ok else set())
     failed = [name for name in report.names("failed") if not awaits_review(report.steps[name])]
     failed += report.names("cancelled") if report.died or report.cause else []
     new = {name: Failure("", [name], None, periods_in(project, report, name)) for name in failed}

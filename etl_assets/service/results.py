@@ -48,6 +48,8 @@ class StepResult:
     """Whether there was nothing new to read, and so nothing to publish."""
     set_aside: dict[str, str] = field(default_factory=dict)
     """The files that were left out, each with the reason."""
+    rebuilt: str | None = None
+    """Why its load built an incremental table from nothing, if it did."""
     held: bool = False
     """Whether its load was kept for `approve` when the run ended."""
     diff: dict[str, Any] | None = None
@@ -85,6 +87,8 @@ class RunResult:
     """Why it failed, where no step tells."""
     steps: dict[str, StepResult]
     alert_failures: list[str] = field(default_factory=list)
+    verify: bool = False
+    """Whether it only compared its tables with their rebuilds."""
 
     @property
     def ok(self) -> bool:

@@ -17,6 +17,7 @@ from etl_assets.errors import SourceError, counted, for_alert, quoting
 from etl_assets.project.model.formats import JsonSource
 from etl_assets.project.model.sources import DATE_CODE, FileSource
 from etl_assets.project.model.spec import ProjectSpec
+from etl_assets.project.natural_order import natural_order
 from etl_assets.sources import folders, limits, split_rejects
 from etl_assets.sources.pages import JsonPaging, require_whole
 from etl_assets.sources.request import Chunk, Request
@@ -31,6 +32,10 @@ _GROUP_BYTES, _GROUP_CHUNKS = 2 * limits.MB, 1000
 _CHUNKS_AHEAD = 3
 """The chunks in the queue of `stopping.ahead`, and the one that waits for a place in it."""
 _DATE_PARTS = {**dict.fromkeys("aAbB", "[A-Z][a-z]+"), "%": "%"}
+
+
+class TooFewFiles(SourceError):
+    """A source that lacks its files."""
 
 
 def read_each(
@@ -132,7 +137,10 @@ class Place:
     stop: Stop
 
     def listed(self) -> list[StoredFile]:
-        """List the source's files in name order, less those in the archive."""
+        """List the source's files in natural order, less those in the archive."""
+        return sorted(self._listed(), key=lambda file: natural_order(file.name))
+
+    def _listed(self) -> list[StoredFile]:
         store, pattern = self.store, self.pattern
         if store.is_folder(pattern):
             every = self._unarchived(store.below(pattern), is_folder=True)
@@ -160,10 +168,16 @@ class Place:
 
     def enough_files(self) -> list[StoredFile]:
         """List the files for a load, once none is being written. Stop if there are too few."""
-        files = settled(self.project, self.source, self.stop, self.listed)
-        if len(files) < self.source.fewest_files:
-            raise SourceError.value_free(self.shortage(len(files)))
+        files = self.settled_files()
+        self.require_enough(files)
         return files
+
+    def settled_files(self) -> list[StoredFile]:
+        return settled(self.project, self.source, self.stop, self.listed)
+
+    def require_enough(self, files: Sequence[StoredFile]) -> None:
+        if len(files) < self.source.fewest_files:
+            raise TooFewFiles.value_free(self.shortage(len(files)))
 
     def fit_files(self) -> list[StoredFile]:
         files = self.enough_files()
@@ -217,6 +231,16 @@ class Place:
     @cached_property
     def _prefix(self) -> str:
         return f"{self._top(self.store.is_folder(self.pattern))}/"
+
+    def in_archive(self) -> Iterator[tuple[str, StoredFile]]:
+        """Yield each file in the archive of any date, with the name that it would have had."""
+        archive = self.source.archive or ""
+        fixed = takewhile(lambda part: not DATE_CODE.search(part), archive.split("/"))
+        top, archived = self.project.resolve("/".join(fixed)) or ".", self._archive_names(archive)
+        for file in self.store.below(top) if archive and self.store.is_folder(top) else ():
+            if start := archived.match(file.name):
+                name = self._prefix + file.name[start.end() :]
+                yield name.removeprefix("./").removeprefix("/" * (self._prefix == "/")), file
 
     def archived_path(self, file: StoredFile) -> str:
         """Return a file's path in the archive, with its folders below the pattern's own."""

@@ -65,7 +65,8 @@ class MetaColumns:
     def _text(self, spec: ColumnSpec, chunk: Chunk) -> str | None:
         request, type = self._request, spec.column_type.name
         if spec.meta == "run_date":
-            return request.context.binds["run_date"].isoformat()
+            first = request.run_dates.get(chunk.file.name) if chunk.file else None
+            return (first or request.context.binds["run_date"]).isoformat()
         if spec.meta == "sheet":
             return chunk.sheet
         if spec.meta == "loaded_at":

@@ -52,6 +52,8 @@ class Request:
     started_at: dt.datetime = field(default_factory=lambda: dt.datetime.now(dt.UTC))
     files: Sequence[StoredFile] | None = None
     """The files to read, if any. `sources.read` lists them, unless they are chosen."""
+    run_dates: Mapping[str, dt.date] = field(default_factory=dict)
+    """For each file that is read again, the date of the run that first loaded it."""
     starts_anew: bool = False
     """Whether `earlier` must not make it skip rows: with --full, or for a missing table."""
 

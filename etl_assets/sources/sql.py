@@ -26,13 +26,13 @@ def read(request: Request) -> Iterator[Chunk]:
     ) as engine:
         dialect = engine.session.dialect
         sql = partners.redirect(engine, statements.one(project.sql_text(source.sql), dialect))
-        yield from chunks(request, engine, sql, {**context.binds, **partners.binds})
+        yield from chunks(request, engine, (sql, {**context.binds, **partners.binds}))
 
 
 def chunks(
-    request: Request, engine: Engine, sql: str, binds: Binds
+    request: Request, engine: Engine, *queries: tuple[str, Binds]
 ) -> Generator[Chunk, None, None]:
-    """Yield the rows of a query, held to the table's columns."""
+    """Yield the rows of queries that have the same columns, held to the table's columns."""
     project, dialect = request.project, engine.session.dialect
     connection, home = engine.session.settings.name, project.connection_of(request.table)
     # The generic engine keeps as plain text what PostgreSQL's own gives a type.
@@ -44,13 +44,17 @@ def chunks(
         enforces_types=engine.capabilities.enforces_types,
         is_like_target=dialect.stores_nan and is_native and dialect is project.dialect_of(home),
     )
-    with (
-        naming_the_source(engine),
-        guarding_production(engine.session, sql),
-        closing(engine.session.extract(sql, binds)) as batches,
-    ):
-        parts = (typed.Part(origin, rows) for rows in batches)
-        yield from files.paced(typed.chunks(request, parts))
+
+    def parts() -> Generator[typed.Part, None, None]:
+        for sql, binds in queries:
+            with (
+                guarding_production(engine.session, sql),
+                closing(engine.session.extract(sql, binds)) as batches,
+            ):
+                yield from (typed.Part(origin, rows) for rows in batches)
+
+    with naming_the_source(engine), closing(parts()) as read:
+        yield from files.paced(typed.chunks(request, read))
 
 
 @contextmanager

@@ -16,7 +16,10 @@ def read(request: Request) -> Iterator[Chunk]:
     request.notes.update(reading.notes)
     required = {*request.required, *reading.required}
     typed = replace(request, table=_typed(reading, request.table), required=required)
-    yield from sql.chunks(typed, reading.engine, *reading.rows(request.context.cursor))
+    cursor = request.context.cursor
+    yield from sql.chunks(
+        typed, reading.engine, reading.rows(cursor), *reading.lacking_rows(cursor)
+    )
 
 
 def _typed(reading: TableReading, table: Table) -> Table:

@@ -1,11 +1,12 @@
 """A source table as one load finds it: its session, its definition, and the queries for it."""
 
 import datetime as dt
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
 
+from etl_assets.dialects import MOST_BINDS
 from etl_assets.engines import Engine
 from etl_assets.engines.catalog import SourceTable, StoredColumn
 from etl_assets.engines.conditions import in_order, is_decimal_text
@@ -15,6 +16,8 @@ from etl_assets.project.model.steps import Table
 from etl_assets.project.model.table_source import TableSource
 
 Query = tuple[str, dict[str, Any]]
+IS_PASSED = "_etl_passed"
+"""The column of `keys` that is 1 for a row below the cursor."""
 
 
 @dataclass
@@ -33,6 +36,8 @@ class TableReading:
     notes: dict[str, Any] = field(default_factory=dict)
     where: str = ""
     """The source's condition as it is run, in parentheses."""
+    lacking: Sequence[tuple[Any, ...]] = ()
+    """The keys of rows below the cursor that are read all the same."""
 
     @property
     def source(self) -> TableSource:
@@ -86,21 +91,47 @@ class TableReading:
         """
         conditions, binds = [], {"cursor": cursor} if self.table.cursor else {}
         if self.table.cursor and cursor is not None:
-            value, bound = self._compared(self.table.cursor, ":cursor")
-            conditions.append(f"({value} >= {bound} or {value} is null)")
+            conditions.append(self._is_new())
         if period := self.table.period:
             type = self._column(period.column, "period").type
             for name, operator in (("start", ">="), ("end", "<")):
                 binds[f"etl_{name}"] = periods.bound(self.binds[f"period_{name}"], type, self.zone)
                 value, bound = self._compared(period.column, f":etl_{name}")
                 conditions.append(f"{value} {operator} {bound}")
-        read = {column.name for column in self.columns.values()}
+        return self._select(self._names(order), conditions, binds)
+
+    def lacking_rows(self, cursor: Any) -> Iterator[Query]:
+        """Yield the queries for the rows that are `lacking`."""
+        at_once = max(1, MOST_BINDS // 2 // len(self.key or [""]))
+        for start in range(0, len(self.lacking), at_once):
+            binds, matches = {"cursor": cursor}, []
+            for key in self.lacking[start : start + at_once]:
+                equal = []
+                for name, value in zip(self.key, key, strict=True):
+                    binds[bind := f"etl_key_{len(binds)}"] = value
+                    equal.append(" = ".join(self._compared(name, f":{bind}")))
+                matches.append(" and ".join(equal))
+            conditions = [f"not {self._is_new()}", f"({' or '.join(matches)})"]
+            yield self._select(self._names(), conditions, binds)
+
+    def keys(self, cursor: Any) -> Query:
+        names = self._names([self._column(name, "key").name for name in self.key])
+        is_passed = f"case when {self._is_new()} then 0 else 1 end"
         return self._select(
-            order or [n for n in self.found.columns if n in read], conditions, binds
+            f"{names}, {is_passed} as {self.engine.session.quote(IS_PASSED)}",
+            [],
+            {"cursor": cursor},
         )
 
-    def keys(self) -> Query:
-        return self._select([self._column(name, "key").name for name in self.key], [], {})
+    def _is_new(self) -> str:
+        value, bound = self._compared(self.table.cursor or "", ":cursor")
+        return f"({value} >= {bound} or {value} is null)"
+
+    def _names(self, order: Sequence[str] = ()) -> str:
+        read = {column.name for column in self.columns.values()}
+        if not (names := order or [name for name in self.found.columns if name in read]):
+            raise SourceError.value_free(f"{self.source.table} has no column to read.")
+        return self.engine.session.quote(*names)
 
     def _column(self, name: str, role: str) -> StoredColumn:
         if name not in self.columns:
@@ -121,10 +152,8 @@ class TableReading:
         template = session.dialect.sql.instant if is_instant else "{value}"
         return template.format(value=value), template.format(value=bind)
 
-    def _select(self, names: Sequence[str], conditions: list[str], binds: dict[str, Any]) -> Query:
-        if not names:
-            raise SourceError.value_free(f"{self.source.table} has no column to read.")
+    def _select(self, names: str, conditions: list[str], binds: dict[str, Any]) -> Query:
         conditions = [self.where, *conditions] if self.where else conditions
         where = f" where {' and '.join(conditions)}" if conditions else ""
-        sql = f"select {self.engine.session.quote(*names)} from {self.relation}{where}"
+        sql = f"select {names} from {self.relation}{where}"
         return sql, {**self.binds, **binds}

@@ -99,7 +99,7 @@ def test_a_later_run_publishes_a_waiting_load_from_its_own_keys(site, erp):
     run = site.run()
     with pytest.raises(EtlError, match="keys of its source are not staged"):
         swap(run, [run.project.tables["t"]])
-    site.db.execute(f"insert into {keys} values (2)")
+    site.db.execute(f"insert into {keys} values (2, 1)")
     swap(run, [run.project.tables["t"]])
     assert notes(site.db) == {2: "b", 3: "c"}
 
@@ -109,8 +109,7 @@ def test_an_append_adds_each_row_once(site, erp):
     define_orders(site, erp, mode="append", cursor="version")
     site.publish()
     erp.execute("insert into orders values (4, 'd', 3), (5, 'e', null)")
-    assert "Every run reads such rows again" in warnings_of(site)
-    site.publish()
+    site.publish(), site.publish()
     assert site.db.column("select id from t order by id") == [1, 2, 3, 4, 5]
 
 
@@ -139,13 +138,14 @@ def test_sqlites_timestamps_are_compared_as_instants_however_they_are_spelled(si
     assert site.publish().load.extracted == 2
 
 
-def test_where_and_period_choose_the_rows_and_a_new_where_reads_all_once(site, erp):
+def test_where_and_period_choose_the_rows_and_a_new_where_rebuilds(site, erp):
     create_orders(erp)
     define_orders(site, erp, {"where": "note like 'c%' -- only those"}, **IN_STEP)
     site.publish()
     assert notes(site.db) == {3: "c"}
     define_orders(site, erp, {"where": "id = 1 or id = 2"}, **IN_STEP)
-    site.publish()
+    assert site.publish().failed == ["rebuild"]
+    site.publish(accept=["t.rebuild"])
     assert notes(site.db) == {1: "a", 2: "b"}
     erp.execute("create table d (day date)", "insert into d values ('2026-03-01'), ('2026-03-02')")
     site.db.execute("drop table t")

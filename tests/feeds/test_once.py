@@ -64,11 +64,13 @@ def test_without_a_file_column_a_correction_stops_and_full_doubles_nothing(site,
         site.publish()
     site.define(tables={"t": drop_table()})
     site.write("s_1.csv", "v\n1\n"), site.write("s_2.csv", "v\n2\n")
-    site.publish()
+    site.publish(forward_only=["t"])
     site.write("s_1.csv", "v\n22\n")
-    with pytest.raises(EtlError, match="file is NULL in 1 row"):
+    with pytest.raises(EtlError, match=r"file is NULL in 1 row.*--rebuild"):
         site.publish()
     assert values(db) == [1, 2]
+    site.publish(rebuild=["t"])
+    assert values(db) == [2, 22]
 
 
 def test_a_copy_under_a_new_name_fails_unless_it_has_no_rows(site, db):

@@ -84,7 +84,9 @@ def test_stored_tables_are_rolled_back_and_added_to(stored):
     stored.write("orders.csv", "id,amount,é\n4,1,d\n")
     stored.write("daily_04.csv", "day,n\n2026-03-04,4\n")
     project = Project.load(stored.folder)
-    assert project.run(failed=True).status == "success"  # what the release left undone
+    assert (
+        project.run(failed=True, forward_only=True).status == "success"
+    )  # what the release left undone
     assert project.run("daily", date=dt.date(2026, 3, 4)).ok
     assert stored.db.column("select id from stock order by id") == [1, 2, 4]
     assert stored.db.column("select n from daily order by n") == [1, 2, 3, 4]

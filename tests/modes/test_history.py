@@ -99,7 +99,9 @@ def test_a_hand_made_dimension_keeps_its_surrogate_keys(site, db):
     ]
 
 
-def test_a_table_with_no_versions_does_not_become_a_history_by_accident(site):
+def test_a_table_with_no_versions_becomes_a_history_only_by_a_rebuild(site, db):
     define(site, mode="merge"), publish_rows(site, count=1, n=1), define(site, mode="history")
     with stops("no column valid_from"):
-        publish_rows(site, count=1, n=1)
+        publish_rows(site, count=1, n=1, forward_only=["t"])
+    publish_rows(site, count=1, n=1)
+    assert db.rows("select id, valid_to from t") == [(1, None)]

@@ -145,6 +145,7 @@ def test_columns_come_and_widen_without_alter_and_stay_after_a_rollback(site, db
         site,
         mode="merge",
         latest="n",
+        forward_only=True,
         columns={"id": "bigint", "n": "decimal(14,2)", "note": "varchar(1)"},
     )
     publish(site, "1,2.5,x", "5000000000,1,y", head=head, warn=warnings.append)
@@ -152,9 +153,8 @@ def test_columns_come_and_widen_without_alter_and_stay_after_a_rollback(site, db
     assert "gained note, which is NULL in the older rows" in warning and "--full" in warning
     roll_back(site)
     assert db.rows("select * from t") == [(1, 1, None)]
-    define(
-        site, mode="merge", columns={"id": "integer", "n": "decimal(14,2)", "note": "varchar(1)"}
-    )
+    narrower = {"id": "integer", "n": "decimal(14,2)", "note": "varchar(1)"}
+    define(site, mode="merge", forward_only=True, columns=narrower)
     with stops("id would change from .* --alter t"):
         publish(site, "1,1,x", head=head)
 
@@ -185,10 +185,9 @@ def test_a_source_column_that_has_grown_widens_and_any_type_is_compared(site, db
 
 
 @native
-def test_rows_with_no_cursor_are_told_of_and_never_appended_twice(site, db):
+def test_rows_with_no_cursor_are_never_appended_twice(site, db):
     define(site, mode="append", cursor="n", key=[])
-    publish(site, "1,", "2,5", warn=(warnings := []).append)
-    assert "1 row whose cursor, n, is NULL" in warnings[0]
+    publish(site, "1,", "2,5")
     assert counts(publish(site, "1,", "2,5", "1,", "3,4")) == [2, 0, 0]
     db.execute("delete from t where id = 3")
     with stops("1 row of its last publication can no longer be found"):

@@ -1,5 +1,7 @@
 """One record says what a table is made from, through rollbacks, drops and overlapping runs."""
 
+import msgspec
+
 from etl_assets import Project
 from tests.feeds.drops import drop_table, held
 from tests.site import DAY, everywhere, pair_table, pairs_csv
@@ -7,7 +9,8 @@ from tests.swap.scenes import define, publish_rows, roll_back, stage_rows, swap_
 
 
 def record(site, name="t"):
-    return site.ledger(lambda it, table: it.provenance.standing(table), name)
+    standing = site.ledger(lambda it, table: it.provenance.standing(table), name)
+    return msgspec.structs.replace(standing, last_rollback=None)
 
 
 def lineage(site):

@@ -81,7 +81,7 @@ def test_a_feed_that_was_loaded_whole_meanwhile_doubles_no_file(site, db, named)
     site.publish()
     site.write("s_2.csv", "v\n2\n")
     load_whole(site, named)
-    assert (site.publish().failed, values(db)) == ([] if named else ["first_feed"], [1, 2])
+    assert (site.publish().failed, values(db)) == ([], [1, 2])
 
 
 @pytest.mark.parametrize("source", [{}, ARCHIVED])

@@ -78,11 +78,12 @@ def test_a_column_that_a_view_needs_does_not_go(site, db, method, query):
 
 @native
 def test_a_merge_table_gains_a_column_freely_but_loses_one_only_with_alter(site, db):
-    load(site, "id,n\n1,1\n", mode="merge")
-    load(site, "id,n,w\n2,2,x\n", columns=WIDE | {"w": "text not null"}, mode="merge")
+    merge = {"mode": "merge", "forward_only": True}
+    load(site, "id,n\n1,1\n", **merge)
+    load(site, "id,n,w\n2,2,x\n", columns=WIDE | {"w": "text not null"}, **merge)
     assert db.rows("select * from t order by id") == [(1, 1, None), (2, 2, "x")]
     with stops("w would be dropped; n would change.*--alter t"):
-        load(site, "id,n\n3,c\n", columns={"id": "integer", "n": "text"}, mode="merge")
+        load(site, "id,n\n3,c\n", columns={"id": "integer", "n": "text"}, **merge)
     site.publish(alter=["t"])
     assert db.rows("select * from t order by id") == [(1, "1"), (2, "2"), (3, "c")]
 

@@ -37,7 +37,6 @@ def notes_of(reading: TableReading) -> dict[str, Any]:
             for name, c in reading.columns.items()
         },
         "key": reading.key,
-        "rows": [reading.source.table, reading.source.where],
         "comment": reading.found.comment,
         "comments": {
             name: text

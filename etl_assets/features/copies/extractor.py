@@ -17,7 +17,7 @@ from etl_assets.features.copies.source_table import (
     reading_of,
     warn_of_new_tables,
 )
-from etl_assets.features.extractor import StreamExtractor
+from etl_assets.features.extractor import StreamExtractor, is_written_by_others
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Provenance, Snapshot
 from etl_assets.pipeline.rejects import Rejected
@@ -65,13 +65,21 @@ class TableExtractor(StreamExtractor):
                 run.warn(f"it is not read from one snapshot with its copy, since {moment.caveat}.")
             if table.takes_source_key:
                 target.table = table.with_source_key(reading.key)
-            yield Offer(is_reshaped=self._follow_drift(reading))
+            self.open_transactions = moment.open if self.may_commit_late else None
+            yield Offer(shortfall=self._follow_drift(reading))
 
-    def _follow_drift(self, reading: TableReading) -> bool:
-        """Warn of each change of the source, or stop. Returns whether all rows must be read."""
+    @property
+    def may_commit_late(self) -> bool:
+        table = self.target.table
+        stated = cast(TableSource, table.source).connection
+        home = self.target.run.project.connection_of(table)
+        return is_written_by_others(self.target, stated or home)
+
+    def _follow_drift(self, reading: TableReading) -> str | None:
+        """Warn of each change of the source, or stop. Returns why all rows must be read, if so."""
         target, table, current = self.target, self.target.table, self.target.current
         if not current:
-            return False
+            return None
         before, now = target.record.position if target.record else {}, reading.notes
         changes = list(drift.changes(table, before, now))
         if table.name not in target.run.alter:
@@ -79,19 +87,20 @@ class TableExtractor(StreamExtractor):
         for change in changes:
             target.run.warn(change.warning(reading.source.table))
         if table.is_whole:
-            return False
+            return None
         # Rows that the source no longer has, and old versions, have no value for a new column.
         reading.nullable = reading.columns.keys() - {c.name for c in current.loadable if c.required}
-        return (
-            any(change.refills for change in changes)
-            or before.get("rows", now["rows"]) != now["rows"]
-            or not reading.columns.keys() <= current.columns.keys()
-        )
+        reasons = [f"in its source, {change.text}" for change in changes if change.refills]
+        reasons += [f"it lacks the column {n}" for n in reading.columns if n not in current.columns]
+        return reasons[0] if reasons and not target.is_forward_only else None
 
     def fill(self, writer: StagingWriter, load: Load) -> None:
         assert self._reading
-        writer.context.reading = self._reading
-        if not self._relay(writer, self._reading):
+        writer.context.reading = reading = self._reading
+        if self._lists_keys(load):
+            source_keys.stage(self.target, reading, load, writer.context.cursor)
+            reading.lacking = source_keys.lacking(self.target, load)
+        if reading.lacking or not self._relay(writer, reading):
             writer.stream()
 
     def _relay(self, writer: StagingWriter, reading: TableReading) -> bool:
@@ -130,22 +139,30 @@ class TableExtractor(StreamExtractor):
             )
         return True
 
-    def noted(self, record: Provenance) -> Provenance:
-        return msgspec.structs.replace(record, snapshot=self._snapshot)
+    def noted(self, record: Provenance, writer: StagingWriter) -> Provenance:
+        return msgspec.structs.replace(super().noted(record, writer), snapshot=self._snapshot)
+
+    def _lists_keys(self, load: Load) -> bool:
+        """Whether the source's keys are staged beside its rows. All rows have them already."""
+        if not self.target.table.lists_keys:
+            return False
+        if self._reading:
+            return self.binds()["cursor"] is not None
+        return bool(self.target.ledger.facts.of(load.id).source_keys)
 
     def for_mode(self, load: Load, context: ModeContext) -> ModeContext:
-        if not self.target.table.lists_keys:
+        if not self._lists_keys(load):
             return context
         return replace(context, keys=source_keys.table_of(self.target, load))
 
     def before_outcome(self, load: Load) -> None:
-        target = self.target
-        if not (target.table.lists_keys and target.engine.catalog.describe(target.name)):
-            return
-        if self._reading:
-            source_keys.stage(target, self._reading, load)
-        else:
-            source_keys.require_staged(target, load)
+        if not self._reading and self._lists_keys(load):
+            source_keys.require_staged(self.target, load)
+
+    def examine(self, writer: StagingWriter, load: Load) -> None:
+        super().examine(writer, load)
+        if self._reading and self._reading.lacking and not writer.rejected.count:
+            source_keys.require_fetched(self.target, load)
 
     def is_rightly_empty(self, load: Load) -> bool:
         """Whether no rows only say that nothing is new, or that there never were any."""

@@ -1,4 +1,4 @@
-"""Stages all the keys of a source table, by which a load of some rows learns what was deleted."""
+"""Stages all the keys of a source table, by which a load learns what is gone or lacking."""
 
 from collections.abc import Generator
 from contextlib import closing
@@ -7,27 +7,31 @@ from itertools import chain
 import pyarrow as pa
 
 from etl_assets.engines import arrow
+from etl_assets.engines.conditions import among, columns_of, same
 from etl_assets.errors import EtlError
 from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
+from etl_assets.pipeline.extractor import IncrementFallsShort
 from etl_assets.pipeline.target import Target, staging_of
 from etl_assets.project.model.columns import ColumnSpec
 from etl_assets.project.types import Name
 from etl_assets.sources import sql
 from etl_assets.sources.context import Context
 from etl_assets.sources.request import Request
-from etl_assets.sources.table_reading import TableReading
+from etl_assets.sources.table_reading import IS_PASSED, TableReading
 from etl_assets.stopping import ahead
+
+_MOST_FETCHED = 100_000
 
 
 def table_of(target: Target, load: Load) -> Name:
     return target.work_name(load, "keys")
 
 
-def stage(target: Target, reading: TableReading, load: Load) -> None:
+def stage(target: Target, reading: TableReading, load: Load, cursor: object) -> None:
     """Stage the keys during the load. Its outcome may later be derived again, from the same."""
     engine, name, key = target.engine, table_of(target, load), target.table.key
-    with ahead(_keys(target, reading, load), target.run.stop) as batches:
+    with ahead(_keys(target, reading, cursor), target.run.stop) as batches:
         first = next(batches)
         engine.staging.write(name, arrow.columns_of(first.schema), key, chain([first], batches))
     engine.staging.collate_like(name, target.name, key)
@@ -35,6 +39,40 @@ def stage(target: Target, reading: TableReading, load: Load) -> None:
         engine.staging.index_key(name, key)
     engine.staging.analyze(name)
     target.ledger.facts.store(load.id, Facts(source_keys={"count": engine.session.count(name)}))
+
+
+def lacking(target: Target, load: Load) -> list[tuple[object, ...]]:
+    """List the source's keys that the table lacks, and that the cursor would not bring."""
+    session, keys = target.engine.session, list[tuple[object, ...]]()
+    names = ", ".join(columns_of(session, "k", target.table.key))
+    with closing(session.read(f"select {names} from {_lacking(target, load)}")) as batches:
+        for batch in batches:
+            keys += zip(*batch.to_pydict().values(), strict=True)
+    if len(keys) > _MOST_FETCHED:
+        raise IncrementFallsShort("it lacks many of its source's keys")
+    return keys
+
+
+def require_fetched(target: Target, load: Load) -> None:
+    """Have all rows read if a key did not find its row, as one that is respelled here may not."""
+    session, staged = target.engine.session, staging_of(load)
+    values = columns_of(session, "k", target.table.key)
+    target.engine.staging.collate_like(staged, target.name, target.table.key)
+    is_fetched = among(session, values, staged, target.table.key)
+    if session.value(f"select count(*) from {_lacking(target, load)} and not {is_fetched}"):
+        raise IncrementFallsShort("it lacks some of its source's keys")
+
+
+def _lacking(target: Target, load: Load) -> str:
+    """Give a FROM clause for the keys, called k, below the cursor that no live row has."""
+    session, table, current = target.engine.session, target.table, target.current
+    assert current
+    live = target.scope(load).live(session, "t", list(current.columns))
+    return (
+        f"{session.table(table_of(target, load))} k left join {session.table(target.name)} t "
+        f"on {same(session, 't', 'k', table.key)} and {live} "
+        f"where t.{session.quote(table.key[0])} is null and k.{session.quote(IS_PASSED)} = 1"
+    )
 
 
 def require_staged(target: Target, load: Load) -> None:
@@ -48,20 +86,21 @@ def require_staged(target: Target, load: Load) -> None:
 
 
 def _keys(
-    target: Target, reading: TableReading, load: Load
+    target: Target, reading: TableReading, cursor: object
 ) -> Generator[pa.RecordBatch, None, None]:
-    """Read the source's keys, in the types of the staged rows."""
-    run, table = target.run, target.table
-    staged = target.engine.catalog.describe(staging_of(load))
+    """Read the source's keys, each with whether the cursor has passed its row."""
+    run, table, current = target.run, target.table, target.current
     declared, columns = table.columns or table.types, {}
     for name in table.key:
-        type = str((staged and staged.columns[name].type) or "text")
-        spec = declared.get(name) or ColumnSpec.model_validate({"type": type})
+        ours = current.columns.get(name) if current else None
+        type = reading.columns[name].type or (ours and ours.type) or "text"
+        spec = declared.get(name) or ColumnSpec.model_validate({"type": str(type)})
         columns[name] = spec.model_copy(update={"from_": reading.columns[name].name})
+    columns[IS_PASSED] = ColumnSpec.model_validate({"type": "smallint"})
     only_keys = table.model_copy(update={"columns": columns, "types": {}})
     context = Context(run.project, table, reading.binds, run.stop, run_id=run.id)
     request = Request(run.project, only_keys, context, run.stop, table.key)
-    with closing(sql.chunks(request, reading.engine, *reading.keys())) as chunks:
+    with closing(sql.chunks(request, reading.engine, reading.keys(cursor))) as chunks:
         for chunk in chunks:
             if chunk.rejects:
                 raise EtlError(

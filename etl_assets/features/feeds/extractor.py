@@ -11,6 +11,8 @@ from etl_assets.engines.names import ledger_name
 from etl_assets.features.extractor import StreamExtractor
 from etl_assets.features.feeds.archive import archive_files
 from etl_assets.features.feeds.arrivals import unloaded
+from etl_assets.features.feeds.earlier_files import EarlierFiles
+from etl_assets.features.feeds.file_order import late_file_report
 from etl_assets.features.feeds.new_files import Feed, has_unpublished_files
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Content, Provenance
@@ -19,7 +21,7 @@ from etl_assets.pipeline.rejects import Rejected
 from etl_assets.pipeline.staging_writer import StagingWriter, source_request
 from etl_assets.planning.decisions import Offer
 from etl_assets.planning.validity import SHELF_LIFE
-from etl_assets.project.model.sources import FileSource
+from etl_assets.project.model.sources import LATE_FILE, FileSource
 from etl_assets.publish.mode_context import ModeContext
 from etl_assets.sources.files import place_of, require_no_more
 from etl_assets.stores import StoredFile
@@ -49,6 +51,8 @@ class FileExtractor(StreamExtractor):
                 self._files = self._feed.files
             elif target.table.skip_unchanged:
                 self._files = list(map(HashedFile.of, place.fit_files()))
+            elif run.verify:
+                self._files = place.enough_files()
             else:
                 self._files = place.fit_files()
             yield self._offer(record)
@@ -58,8 +62,12 @@ class FileExtractor(StreamExtractor):
         if not (record or self._source.only_new) or not self.target.current:
             return Offer()
         with place_of(run.project, self._source, run.date, run.stop) as place:
-            new = unloaded(run.project, table, place.listed())
-            self._files = list(map(HashedFile.of, new))
+            listed = place.listed()
+            self._files = list(map(HashedFile.of, unloaded(run.project, table, listed)))
+            if self._source.only_new and self.target.record and self.target.record.last_rollback:
+                held = self.target.ledger.files.held(self.target.name).files
+                undone = EarlierFiles(self.target, place).undone(held, {f.name for f in listed})
+                self._files += [each.file for each in undone]
             return self._offer(record)
 
     def _offer(self, record: Provenance | None) -> Offer:
@@ -85,12 +93,21 @@ class FileExtractor(StreamExtractor):
         return digest([(file.name, file.digest, loads_time and file.modified) for file in files])
 
     def fill(self, writer: StagingWriter, load: Load) -> None:
-        writer.request = replace(writer.request, files=self._files)
+        deliveries = self._feed.deliveries if self._feed else ()
+        dates = {each.file.name: each.run_date for each in deliveries if each.run_date}
+        writer.request = replace(writer.request, files=self._files, run_dates=dates)
         writer.stream()
         if self._feed and not writer.rejected.hopeless:
             self._feed.record(writer.rows_by_file, writer.request)
 
-    def noted(self, record: Provenance) -> Provenance:
+    def after_outcome(self, writer: StagingWriter, load: Load) -> None:
+        super().after_outcome(writer, load)
+        if self._feed and LATE_FILE in self.target.table.built_in_checks():
+            unread = () if writer.rejected.hopeless else self._feed.unread
+            writer.request.reports[LATE_FILE] = late_file_report(self.target, load, unread)
+
+    def noted(self, record: Provenance, writer: StagingWriter) -> Provenance:
+        record = super().noted(record, writer)
         if not record.recipe:
             return record
         return msgspec.structs.replace(record, content=Content(self._versions(), self._bytes()))

@@ -4,9 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import cast
 
-from etl_assets.errors import EtlError, SourceError, counted, for_alert, ignoring, value_free
+from etl_assets.errors import (
+    EtlError,
+    SourceError,
+    counted,
+    for_alert,
+    ignoring,
+    reworded,
+    value_free,
+)
 from etl_assets.features.feeds.archive import require_archive_untouched, without_leftovers
 from etl_assets.features.feeds.bad_files import Fault, fault_of
+from etl_assets.features.feeds.earlier_files import Delivery, EarlierFiles, in_order, is_reused
+from etl_assets.features.feeds.file_order import later_files, to_replay
 from etl_assets.ledger.facts import Facts, PrivateFacts
 from etl_assets.ledger.files import FileRecord, Held
 from etl_assets.ledger.loads import Load
@@ -14,6 +24,7 @@ from etl_assets.pipeline.cleanup import discard
 from etl_assets.pipeline.rejects import Rejected
 from etl_assets.pipeline.target import Target
 from etl_assets.project.model.sources import FIRST_FEED, REPEATED_FILE, FileSource
+from etl_assets.project.model.steps import Table
 from etl_assets.sources import files
 from etl_assets.sources.request import Report, Request
 from etl_assets.stores import StoredFile
@@ -28,42 +39,107 @@ class Feed:
     def __init__(self, target: Target, place: files.Place, load: Load) -> None:
         self._target, self._place, self._load = target, place, load
         self._source = cast(FileSource, target.table.source)
-        held = target.ledger.files.held(target.name) if target.current else Held({}, True)
-        self._held, self._is_record_complete = held
+        self._earlier = EarlierFiles(target, place)
+        self._is_anew = target.rebuilds or not target.current
+        self._known = target.ledger.files.held(target.name) if target.current else Held({}, True)
+        self._held, self._is_record_complete = Held({}, True) if self._is_anew else self._known
         self._appends = self._source.only_new and target.table.write_mode.needs_new_rows
         self._can_replace = _can_replace(target)
         self._learned: dict[str, object] = {}
-        self.files: list[HashedFile] = []
+        self.deliveries: list[Delivery] = []
         self.set_aside: dict[str, Fault] = {}
+        self.unread: list[str] = []
+        """The loaded files that this load would have to read again, and does not."""
+
+    @property
+    def files(self) -> list[HashedFile]:
+        return [each.file for each in self.deliveries]
 
     def choose(self, request: Request, rejected: Rejected) -> None:
-        """Set `files` to those that the load reads. `request` serves to try each by itself."""
-        run, source, place = self._target.run, self._source, self._place
-        require_archive_untouched(self._target, place)
-        if not source.only_new:
-            delivered = without_leftovers(self._target, place.enough_files())
-            if len(delivered) < source.fewest_files:
-                raise SourceError(place.shortage(len(delivered)))
-            for each in delivered:
-                place.require_fresh(each)
-            self.files = list(map(HashedFile.of, delivered))
-            return
-        listed = place.enough_files()
-        if not (listed or self._target.current):
-            run.warn(f"The table does not exist yet, as {place.shortage(0)}")
+        """Set `deliveries` to the files that the load reads. `request` serves to try each alone."""
+        target, place, table = self._target, self._place, self._target.table
+        if not target.rebuilds:
+            require_archive_untouched(target, place)
+        present = place.settled_files()
+        if self._source.only_new:
+            chosen = self._new_files(present)
+            self._try_each(chosen, request, rejected)
+            chosen = [each for each in chosen if each.file.name not in self.set_aside]
+        else:
+            chosen = self._delivered(without_leftovers(target, present))
+        if chosen and self._held and is_ordered(table):
+            listed = {file.name: file for file in present}
+            replayed, self.unread = to_replay(table, chosen, self._held, listed, self._earlier)
+            chosen = [*replayed, *chosen]
+        if any(column.meta == "run_date" for column in table.meta_columns.values()):
+            chosen = list(map(self._earlier.dated, chosen)) if table.is_incremental else chosen
+        self.deliveries = in_order(chosen)
+
+    @property
+    def _reads_archive(self) -> bool:
+        return self._target.rebuilds or bool(self._target.run.project.environment)
+
+    def _delivered(self, present: Sequence[StoredFile]) -> list[Delivery]:
+        """Choose the files of a table that has an archive, and takes whatever has come."""
+        target, place, table = self._target, self._place, self._target.table
+        found, run = list(map(Delivery.of, present)), target.run
+        if table.period:
+            archived, gone = self._earlier.of_period(target.period_of(run.date))
+            names = {file.name for file in present}
+            is_due = self._reads_archive or run.full or run.force or not self._has_period()
+            if present or is_due:
+                found += [each for each in archived if each.path not in names]
+                self.unread = [path for path in gone if path not in names and self._has_period()]
+        elif self._reads_archive and is_ordered(table):
+            found = self._earlier.every(present)
+        elif self._reads_archive:
+            found = found or self._earlier.last_delivery()
+        place.require_enough([each.file for each in found])
+        for file in () if run.verify else present:
+            place.require_fresh(file)
+        return found
+
+    def _has_period(self) -> bool:
+        """Whether the run's period is published, and neither undone nor gone with the table."""
+        target = self._target
+        standing = target.ledger.provenance.lineage(target.name) if target.current else []
+        period = target.period_of(target.run.date)
+        return not target.is_empty and any(each.period == period for each in standing)
+
+    def _new_files(self, present: Sequence[StoredFile]) -> list[Delivery]:
+        """Choose the files of a table with `only_new`."""
+        target, run, record = self._target, self._target.run, self._target.record
+        found = list(map(Delivery.of, present))
+        if self._reads_archive:
+            found = self._earlier.every(present)
+        elif record and (record.last_rollback or record.overlapped):
+            found += self._earlier.undone(self._held, {file.name for file in present})
+        self._place.require_enough([each.file for each in found])
+        if not (found or target.current):
+            run.warn(f"The table does not exist yet, as {self._place.shortage(0)}")
         rereads = run.full and (not self._appends or self._can_replace)
         if run.full and not rereads and self._held:
             run.warn(f"--full reads no loaded file again, as the table lacks {_ADD_COLUMN}.")
-        self.files = [*map(HashedFile.of, listed)] if rereads else self._unknown(listed, run.full)
-        for file in self.files:
-            if not (run.full and file.name in self._held):
-                place.require_fresh(file)
+        if rereads or self._is_anew:
+            return found
+        unknown = self._unknown([d.file for d in found if d.file.name == d.path], run.full)
+        names = {file.name for file in unknown}
+        return [each for each in found if each.file.name in names]
+
+    def _try_each(self, chosen: Sequence[Delivery], request: Request, rejected: Rejected) -> None:
+        """Stop at a file that is too old or cannot be corrected, or set a bad one aside."""
+        run, source = self._target.run, self._source
+        for delivery in chosen:
+            file, is_back = delivery.file, bool(delivery.archived_to)
+            if not (is_back or (run.full and file.name in self._known.files) or run.verify):
+                self._place.require_fresh(file)
             if source.bad_files == "set_aside" and (fault := self._fault(request, file)):
+                if is_back and self._is_anew:  # Nothing would ever try it again.
+                    raise SourceError(reworded(fault.reason, f"{delivery.archived_to}: ".__add__))
                 self.set_aside[file.name] = fault
                 run.warn(f"{file.name} was set aside, and stays new: {fault.reason}")
             elif cause := self._uncorrectable(file):
                 raise EtlError.value_free(cause)
-        self.files = [file for file in self.files if file.name not in self.set_aside]
         if source.bad_files == "set_aside":
             rejected.is_per_file = True
             rejected.add([reject for fault in self.set_aside.values() for reject in fault.rejects])
@@ -73,25 +149,21 @@ class Feed:
             facts = PrivateFacts(set_aside=reasons or None, set_aside_in_alert=in_alert or None)
             self._target.ledger.private_facts.store(self._load.id, facts)
 
-    @property
-    def is_empty(self) -> bool:
-        return self._source.only_new and not self.files
-
     def _fault(self, request: Request, file: HashedFile) -> Fault | None:
         cause = self._uncorrectable(file)
         if cause:
             return Fault(cause, [])
         return fault_of(request, file, self._target.run.accept, self._learned)
 
-    def _unknown(self, listed: Sequence[StoredFile], doubts: bool) -> list[HashedFile]:
+    def _unknown(self, listed: Sequence[HashedFile], doubts: bool) -> list[HashedFile]:
         """List the new and corrected files. A known one is read only if it may have changed."""
         unknown, touched = [], []
         for file in listed:
-            known, hashed = self._held.get(file.name), HashedFile.of(file)
+            known = self._held.get(file.name)
             self._target.run.stop.check()
             is_untouched = known and file.is_version_sure and known.version == file.version
-            if not known or ((doubts or not is_untouched) and known.digest != hashed.digest):
-                unknown.append(hashed)
+            if not known or ((doubts or not is_untouched) and known.digest != file.digest):
+                unknown.append(file)
                 continue
             if file.headers:
                 read = self._target.ledger.loads.get(known.load_id).extracted
@@ -107,7 +179,8 @@ class Feed:
             return None
         return (
             f"{file.name} was loaded before with other content, and its earlier rows cannot be "
-            f"told from the rest. A corrected file needs {_ADD_COLUMN}, filled in those rows too."
+            f"told from the rest. Give the table {_ADD_COLUMN}, or load all files again: "
+            f"etl-assets run {self._target.table.name} --rebuild"
         )
 
     def record(self, rows: Counter[str], request: Request) -> None:
@@ -115,10 +188,11 @@ class Feed:
         target, records = self._target, []
         # Rows that were loaded without a record may be from these very files.
         is_on_record = any(record.row_count for record in self._held.values())
-        adopts = self._appends and bool(target.current) and not is_on_record
+        adopts = self._appends and not (self._is_anew or is_on_record)
         may_be_there = adopts or not self._is_record_complete
         is_first = target.table.is_whole or not self._held
-        for position, file in enumerate(self.files):
+        last = (each for each in self.deliveries if each.file.name == each.path)
+        for position, (file, archived_to) in enumerate((d.file, d.archived_to) for d in last):
             known = self._held.get(file.name)
             replaces = self._appends and self._can_replace and (may_be_there or bool(known))
             records.append(
@@ -131,7 +205,7 @@ class Feed:
                     rows[file.name],
                     supersedes=known.load_id if known else None,
                     replaces=int(replaces),
-                    archived_to=None,
+                    archived_to=archived_to,
                     is_first=is_first,
                 )
             )
@@ -143,8 +217,12 @@ class Feed:
         if any(record.replaces for record in records):
             target.ledger.facts.store(self._load.id, Facts(replaces_files=True))
         if self._source.only_new:
-            repetitions = _repetitions(records, self._held)
+            repetitions = _repetitions(records, self._held or self._still_read(records))
             request.reports[REPEATED_FILE] = self._reused_name(records) or repetitions
+
+    def _still_read(self, records: Sequence[FileRecord]) -> dict[str, FileRecord]:
+        """List a rebuild's files that the table has. Their repetitions were accepted before."""
+        return {each.path: each for each in records if each.path in self._known.files}
 
     def _reused_name(self, records: Sequence[FileRecord]) -> Report | None:
         """Report a file that may be the next delivery under a fixed name, and no correction."""
@@ -155,7 +233,7 @@ class Feed:
             is_other = (
                 known and known.archived_to and known.row_count and known.digest != record.digest
             )
-            if is_other and not any(map(str.isdigit, record.path)):
+            if is_other and is_reused(record.path):
                 finding = (
                     f"{record.path} has the name of an archived file, and would replace its rows. "
                     "Approve that if it is a correction. Otherwise give each file its own name."
@@ -179,9 +257,14 @@ class Feed:
         return Report(False, value_free(finding), count)
 
 
+def is_ordered(table: Table) -> bool:
+    """Whether each of its files changes some rows, so that the later file must win."""
+    return "latest" in table.write_mode.takes and not (table.deletes and table.deletes.missing)
+
+
 def _can_replace(target: Target) -> bool:
-    column = target.table.file_column
-    return bool(column and (not target.current or column in target.current.columns))
+    column, current = target.table.file_column, None if target.rebuilds else target.current
+    return bool(column and (not current or column in current.columns))
 
 
 def _require_named_rows(target: Target, records: Sequence[FileRecord]) -> None:
@@ -191,7 +274,8 @@ def _require_named_rows(target: Target, records: Sequence[FileRecord]) -> None:
     if again and (count := session.count(target.name, f"t.{session.quote(column)} is null")):
         raise EtlError.value_free(
             f"{again.path} was loaded before, and {column} is NULL in {counted(count, 'row')}, "
-            "which may be from it. Fill that column in the database, to tell them apart."
+            "which may be from it. Load all files again: "
+            f"etl-assets run {target.table.name} --rebuild"
         )
 
 
@@ -220,6 +304,8 @@ def has_unpublished_files(target: Target, load: Load) -> bool:
     Call it under the table's lock. It drops a load that does not.
     """
     ledger = target.ledger
+    if ledger.facts.of(load.id).rebuilt:
+        return True
     records, held = ledger.files.of(load), ledger.files.held(target.name).files
     if held:  # Another run may have begun the record meanwhile.
         ledger.files.amend((record, {"is_first": False}) for record in records if record.is_first)
@@ -231,6 +317,9 @@ def has_unpublished_files(target: Target, load: Load) -> bool:
         return False
     appends = target.table.write_mode.needs_new_rows
     clashes = differing or [r.path for r in taken if appends and not _can_replace(target)]
+    if records and is_ordered(target.table) and (own := ledger.provenance.of(load.id)):
+        later = later_files(held, [record.path for record in records])
+        clashes += [path for path in later if held[path].load_id > (own.started_from or 0)]
     if clashes := clashes or (
         [] if REPEATED_FILE in load.accepted else [*_repeated(records, held)]
     ):

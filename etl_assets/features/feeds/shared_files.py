@@ -4,7 +4,7 @@ import glob
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from urllib.parse import urlsplit
@@ -29,8 +29,7 @@ class OtherReaders:
         for table in project.tables.values():
             if table.name != own.name and isinstance(source := table.source, FileSource):
                 with ignoring(EtlError, during="placing a table that cannot run here"):
-                    of_any_date = project.resolve(DATE_CODE.sub(_wildcard, source.path))
-                    self._patterns.append((table, source, _address(project, source, of_any_date)))
+                    self._patterns.append((table, source, _of_any_date(project, source)))
         self._digests_held_by = cache(self._held_by)
 
     def needing(self, record: FileRecord) -> list[str]:
@@ -59,6 +58,16 @@ class OtherReaders:
             is_feed, files = table.source.yields_only_new, ledger.files
             known = files.held(target).files if is_feed else files.published(target)
             return {record.digest for record in known.values()}
+
+
+def matcher(project: ProjectSpec, source: FileSource) -> Callable[[str], bool]:
+    """Give the test whether a source's path takes a file of this name, on some date."""
+    pattern = _of_any_date(project, source)
+    return lambda name: _takes(source, pattern, _address(project, source, name))
+
+
+def _of_any_date(project: ProjectSpec, source: FileSource) -> list[str]:
+    return _address(project, source, project.resolve(DATE_CODE.sub(_wildcard, source.path)))
 
 
 def _wildcard(code: re.Match[str]) -> str:

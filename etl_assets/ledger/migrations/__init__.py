@@ -35,7 +35,7 @@ def _privacy_and_provenance(engine: Engine, t: Tables, project: ProjectSpec) -> 
     hourly_verdicts.merge_hourly_verdicts(engine, t)
     close_to_readers(engine, t)
     restate_fingerprints(engine, t, project)
-    derive_provenance(engine, t)
+    derive_provenance(engine, t, project)
 
 
 STEPS: list[Callable[[Engine, Tables, ProjectSpec], None]] = [

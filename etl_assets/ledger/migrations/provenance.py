@@ -2,19 +2,26 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
 from etl_assets.engines import Engine
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger.provenance import Content, Definition, Provenance, Snapshot, row_of
 from etl_assets.ledger.tables import Tables
+from etl_assets.project.fingerprint import fingerprint, vars_digest
+from etl_assets.project.model.spec import ProjectSpec
+from etl_assets.project.order.binds import VarValues
+from etl_assets.project.row_definition import row_digests, source_vars, var_digests
 
 _MOVED = ("source", "view", "details", "inputs", "moment", "moment_at", "checked_against")
 _ROWS_AT_ONCE = 2000
 
 
-def derive_provenance(engine: Engine, tables: Tables) -> None:
+def derive_provenance(engine: Engine, tables: Tables, project: ProjectSpec) -> None:
     """Write a record for each publication, and for each load that may yet be published."""
     session, made, files = engine.session, tables.publications.c, tables.files.c
     facts: dict[int, dict[str, Any]] = defaultdict(dict)
@@ -25,12 +32,15 @@ def derive_provenance(engine: Engine, tables: Tables) -> None:
     found_no_table = {id for (id,) in session.rows(firsts)}
     loads = {load.id: load for load in session.rows(tables.loads.select())}
 
+    unchanged = dict(_present_definitions(project)) if loads else {}
     records: dict[int, Provenance] = {}
     histories: dict[str, list[Provenance]] = defaultdict(list)
 
     def following(load: Any) -> Provenance:
         standing = next(iter(histories[load.table_name][-1:]), None)
         record = _record(load, facts[load.id])
+        if known := unchanged.get((load.fingerprint, facts[load.id].get("details"))):
+            record = msgspec.structs.replace(record, definition=known[0], vars=known[1])
         return record.following(standing, load.id not in found_no_table, load.run_id)
 
     in_order = sa.select(made.load_id, made.table_name, made.action)
@@ -49,6 +59,21 @@ def derive_provenance(engine: Engine, tables: Tables) -> None:
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         session.execute(tables.provenance.insert(), rows[start : start + _ROWS_AT_ONCE])
     session.execute(tables.facts.delete().where(is_moved))
+
+
+def _present_definitions(
+    project: ProjectSpec,
+) -> Iterator[tuple[tuple[str, str | None], tuple[Definition, dict[str, str]]]]:
+    """Yield each table's digests as format 2 had them, with those of what decides its rows.
+
+    A load that had the same is from today's definition, so an edit of a check rebuilds nothing.
+    """
+    values = VarValues(project, {})
+    for table in project.tables.values():
+        with ignoring(EtlError, during="reading a table that cannot run here"):
+            keys, of_vars = fingerprint(project, table), vars_digest(project, table, values)
+            definition = Definition(keys, None, of_vars, row_digests(project, table))
+            yield (keys, of_vars), (definition, var_digests(values, source_vars(project, table)))
 
 
 def _position(notes: dict[str, Any]) -> dict[str, Any]:

@@ -34,6 +34,7 @@ def facts(result: CheckResults, with_diff: bool) -> dict[str, Any]:
         "checks": checks,
         "findings_in_alert": {v.name: v.in_alert for v in result.verdicts if not v.passed},
         "held": bool(result.held),
+        "rebuilt": result.rebuilt,
         "set_aside": result.set_aside,
         "set_aside_in_alert": {path: for_alert(why) for path, why in result.set_aside.items()},
     }

@@ -21,6 +21,7 @@ from etl_assets.engines.snapshots import (
     copies_among,
     own_moment,
 )
+from etl_assets.engines.transactions import OpenTransactions
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.orchestration import internals, names
 from etl_assets.orchestration.run_storage import state_of
@@ -127,7 +128,7 @@ class RunSnapshots:
             moment = self._holder.held(self._project, copy, self._run_id)
         except EtlError as error:
             return {"error": redact(str(error)), "transient": error.transient}
-        return {"id": moment.id, "caveat": moment.caveat, "taken_at": moment.taken_at}
+        return {key: value for key, value in vars(moment).items() if key != "engine"}
 
 
 class _BorrowedSnapshots(Snapshots):
@@ -153,7 +154,8 @@ class _BorrowedSnapshots(Snapshots):
             return
         lent = self._ask(copy, stop)
         with own_moment(project, project.copies[copy].from_, run_id, stop, lent["id"]) as own:
-            yield SnapshotSession(own.engine, lent["id"], lent["caveat"], lent["taken_at"])
+            found = lent["open"] and OpenTransactions(*lent["open"])
+            yield SnapshotSession(own.engine, lent["id"], lent["caveat"], lent["taken_at"], found)
 
     def _ask(self, copy: str, stop: Stop) -> dict[str, Any]:
         """Ask for the copy's snapshot. Any later answer will do, even one to another worker."""

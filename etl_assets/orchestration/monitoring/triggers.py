@@ -42,7 +42,8 @@ class Trigger:
 
     @property
     def _awaited(self) -> dict[str, FileSource]:
-        tables = (self.project.tables.get(name) for name in self.plan.order)
+        loaded = () if self.project.verifies(self.name) else self.plan.order
+        tables = (self.project.tables.get(name) for name in loaded)
         sources = ((table.name, table.source) for table in tables if table)
         return {name: s for name, s in sources if isinstance(s, FileSource) and s.wait}
 
@@ -198,7 +199,7 @@ class Trigger:
 
     def resumption(self, instance: dg.DagsterInstance, run: dg.DagsterRun) -> dg.RunRequest | None:
         """Request a run for what a dead one left: once, and only if the daemon had started it."""
-        if names.TICK not in run.tags or names.RESUMES in run.tags:
+        if names.TICK not in run.tags or names.RESUMES in run.tags or names.VERIFY in run.tags:
             return None
         project, report = self.project, report_of(instance, self.project, run.run_id)
         left = undone(project, report)

@@ -109,6 +109,8 @@ class _RunAlert:
         if self.blocked and not any(name in self.own for name in self.failed):
             causes = _listed(self.failed)
             return f"{_listed(self.blocked)} did not run, as {causes} failed", "failure"
+        if self.failed and self.report.verify:
+            return f"the verification of {_listed(self.failed)} failed", "failure"
         if failed := self.failed:
             held = [name for name in failed if steps[name].held]
             which = "" if held == failed else f"{_listed(held)} "

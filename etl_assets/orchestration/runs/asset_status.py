@@ -30,7 +30,7 @@ def after_run(instance: dg.DagsterInstance, project: ProjectSpec, report: RunRes
     """Show in the asset graph why a run's steps did not succeed. Only the first call does."""
     left = {n: s for n, s in report.steps.items() if s.status != "success" and n in project.steps}
     state = state_of(instance, project)
-    if not left or state.text(f"{report.run_id}/assets"):
+    if not left or report.verify or state.text(f"{report.run_id}/assets"):
         return
     state.put_text(f"{report.run_id}/assets", "told")
     if not (run := instance.get_run_by_id(report.run_id)):

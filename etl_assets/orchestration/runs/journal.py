@@ -64,6 +64,7 @@ def begin(
     tags = {names.DATE: date.isoformat(), **names.project_tag(project)}
     if job and names.JOB not in run.tags and set(chosen) >= set(job_plan(build.whole, job).order):
         tags[names.JOB] = job
+    tags |= {names.VERIFY: "true"} if build.verify else {}
     if not tags.items() <= run.tags.items():
         internals.add_tags(instance, run.run_id, tags)
     message = f"{project.name} for {date}. The plan is in this event's metadata."
@@ -99,6 +100,8 @@ def _stated_date(
 def _outline(build: BuildOptions, selected: frozenset[str]) -> list[Mapping[str, Any]]:
     plan, project = build.plan, build.project
     ops = {name: names.op_keys(project, name, build.variant) for name in plan.order}
+    if build.verify:
+        ops = {name: [names.verifying_op(name)] for name in plan.order}
     chosen = {name: mine for name in ops if (mine := [op for op in ops[name] if op in selected])}
     return [
         {

@@ -23,6 +23,8 @@ class BuildOptions:
     trial: bool = False
     accept: tuple[str, ...] = ()
     approval: Approval | None = None
+    verify: bool = False
+    """Whether its tables are only compared with their rebuilds."""
     variant: str = ""
     """Keeps op names apart, where a job needs its steps in an order of its own."""
     partitioned: bool = True
@@ -47,6 +49,10 @@ def _field(kind: Any, default: Any, description: str) -> dg.Field:
         ),
         "fail_fast": _field(bool, False, "The first failure cancels the run."),
         "full": _field(bool, False, "Incremental tables ignore their cursor."),
+        "rebuild": _field([str], [], "Incremental tables to build from nothing."),
+        "forward_only": _field([str], [], "Tables in which a change reaches new rows only."),
+        "by": _field(str, "", "Who decides that, for the tables' history."),
+        "reason": _field(str, "", "Why, for the tables' history."),
         "diff": _field(bool, False, "Report what each load would change."),
         "force": _field(bool, False, "Load also what skip_unchanged would leave."),
         "vars": _field(dg.Map(str, str), {}, "Other values for the project's vars, as text."),
@@ -62,11 +68,20 @@ def run_options(context: dg.InitResourceContext) -> dict[str, Any]:
 RESOURCES = {KEY: run_options}
 
 
-def vars_of(project: ProjectSpec, run: dg.DagsterRun) -> dict[str, str]:
-    """Return the vars that a run overrode, for a run that goes on from it."""
+def carried_on(project: ProjectSpec, run: dg.DagsterRun, given: dict[str, Any]) -> dict[str, Any]:
+    """Add a run's options to those `given` for a run that goes on from it."""
     resources: Any = run.run_config.get("resources", {})
-    stated = resources.get(KEY, {}).get("config", {}).get("vars", {})
-    return {name: text for name, text in stated.items() if name in project.vars}
+    stated, found = resources.get(KEY, {}).get("config", {}), dict(given)
+    for flag in ("full", "diff", "force", "rewind", "fail_fast"):
+        found[flag] = given.get(flag) or stated.get(flag, False)
+    for text in ("by", "reason"):
+        found[text] = given.get(text) or stated.get(text, "")
+    for tables in ("alter", "rebuild", "forward_only"):
+        earlier = [name for name in stated.get(tables, ()) if name in project.steps]
+        found[tables] = sorted({*given.get(tables, ()), *earlier})
+    found["rebuild"] = [n for n in found["rebuild"] if n not in given.get("forward_only", ())]
+    overrides = {n: text for n, text in stated.get("vars", {}).items() if n in project.vars}
+    return found | {"vars": overrides | given.get("vars", {})}
 
 
 def run_config(**options: Any) -> dict[str, Any]:

@@ -127,10 +127,11 @@ def reconcile(instance: dg.DagsterInstance, run: Run, table: Table) -> None:
     staged = instance.get_materialized_partitions(names.staging_key(table.name))
     stand_in = cache(lambda: internals.add_failed_run(instance, "failed_periods"))
     for period in periods_of(run, table):
-        if shown.get(key := str(period.period), "running") in ("running", period.status):
+        status = "published" if period.status == "stale" else period.status
+        if shown.get(key := str(period.period), "running") in ("running", status):
             continue
         run.stop.check()
-        if period.status == "published":
+        if status == "published":
             _report_published(instance, table, period, is_staged=key in staged)
         elif period.status == "missing":
             wipe(instance, table, key)

@@ -22,7 +22,8 @@ Kind = dg.DagsterEventType
 _KINDS = (Kind.ENGINE_EVENT, Kind.STEP_START, Kind.STEP_RESTARTED, Kind.STEP_UP_FOR_RETRY,
           Kind.STEP_SUCCESS, Kind.STEP_FAILURE, Kind.RUN_FAILURE)  # fmt: skip
 _STATED = ("error", "extracted", "written", "rejected", "rows_affected", "published", "withheld",
-           "inserted", "updated", "deleted", "unchanged", "set_aside", "held")  # fmt: skip
+           "inserted", "updated", "deleted", "unchanged", "set_aside", "held",
+           "rebuilt")  # fmt: skip
 _CUT_OFF = "its run died before it had finished."
 
 
@@ -76,6 +77,7 @@ class RunTracker:
             died=self._run_facts.get("died"),
             cause=self._cause(steps),
             steps=steps,
+            verify=names.VERIFY in run.tags,
         )
 
     @property

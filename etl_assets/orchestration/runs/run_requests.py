@@ -14,7 +14,7 @@ from etl_assets.orchestration.runs import journal
 from etl_assets.orchestration.runs.dead_runs import end_dead_runs
 from etl_assets.orchestration.runs.finalize import last_good_run
 from etl_assets.orchestration.runs.history import runs_of, undone
-from etl_assets.orchestration.runs.options import vars_of
+from etl_assets.orchestration.runs.options import carried_on
 from etl_assets.orchestration.runs.report import RunTracker, date_of, report_of
 from etl_assets.pipeline.audit import UNACCEPTABLE
 from etl_assets.pipeline.messages import outcome_unknown
@@ -41,6 +41,10 @@ class LaunchRequest:
     alter: Sequence[str] = ()
     rewind: bool = False
     full: bool = False
+    rebuild: Sequence[str] = ()
+    forward_only: Sequence[str] = ()
+    by: str = ""
+    reason: str = ""
     fail_fast: bool = False
     workers: int | None = None
     diff: bool = False
@@ -53,7 +57,15 @@ class LaunchRequest:
 def of_selection(
     whole: Plan, terms: Sequence[str], date: dt.date | None, skip: Sequence[str], **options: Any
 ) -> LaunchRequest:
-    return _launch(whole, select(whole, terms).order, date, skip, **options)
+    chosen = select(whole, terms).order
+    # A partner that only comes along is not rebuilt.
+    named = terms if terms and set(terms) <= whole.project.steps.keys() else chosen
+    return _launch(whole, chosen, date, skip, **_aimed_at(named, options))
+
+
+def _aimed_at(names: Sequence[str], options: dict[str, Any]) -> dict[str, Any]:
+    """Turn the flags that concern the selected tables into lists of those."""
+    return options | {f: list(names) if options.get(f) else [] for f in ("rebuild", "forward_only")}
 
 
 def of_job(
@@ -74,7 +86,9 @@ def of_job(
                 f"Run that first: etl-assets run --job {before} --date {date}\n"
                 "Or name the steps, to run them outside the job."
             )
-    return _launch(whole, chosen, date, skip, job=job, **options)
+    if project.jobs[job].verify and (options["trial"] or options.get("rebuild")):
+        raise ProjectError(f"Job {job} only verifies. Name the tables, to load them.")
+    return _launch(whole, chosen, date, skip, job=job, **_aimed_at(chosen, options))
 
 
 def resumption(
@@ -90,7 +104,8 @@ def resumption(
     end_dead_runs(instance, project)
     dated = {names.DATE: date.isoformat()} if date else {}
     records = runs_of(instance, project, 200, dated)
-    runs = [each.dagster_run for each in records if names.TRIAL not in each.dagster_run.tags]
+    every = (each.dagster_run for each in records)
+    runs = [each for each in every if each.tags.keys().isdisjoint((names.TRIAL, names.VERIFY))]
     if not (last := next(iter(runs), None)):
         raise ProjectError(
             f"There is no earlier run{f' for {date}' if date else ''} to go on from."
@@ -104,7 +119,9 @@ def resumption(
         raise ProjectError(outcome_unknown(unknown))
     chosen = select(whole, [*left.steps, *asked]).order if left.steps or asked else []
     job = left.job if left.job in project.jobs else None
-    options["vars"] = vars_of(project, last) | options.get("vars", {})
+    options = _aimed_at(chosen, options)
+    for run in left.runs or [last]:
+        options = carried_on(project, run, options)
     return _launch(whole, chosen, left.date, skip, job=job, resumes=True, **options)
 
 
@@ -165,6 +182,8 @@ class _Outstanding:
     job: str | None
     steps: list[str] = field(default_factory=list)
     in_doubt: list[str] = field(default_factory=list)
+    runs: list[dg.DagsterRun] = field(default_factory=list)
+    """The runs that left them, newest first."""
 
 
 def _outstanding(
@@ -188,6 +207,7 @@ def _outstanding(
         more = undone(project, replace(report, steps=steps))
         left.steps += more.steps
         left.in_doubt += more.in_doubt
+        left.runs += [run] if more.steps else []
         left.job = left.job or (job if more.steps else None)
         for name, step in steps.items():  # A table that was only staged is not done.
             is_staged = step.kind == "table" and not (step.published or step.unchanged)

@@ -25,6 +25,7 @@ BUILT_IN = {
     "key": BuiltIn("No two rows have the same key."),
     "period": BuiltIn("No row lies outside the run's period."),
 }
+REBUILD = "rebuild"
 SHRINK = "shrink"
 SHRINK_FROM_ROWS = 100
 """A table or period with fewer rows may lose any share of them."""

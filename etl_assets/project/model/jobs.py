@@ -32,6 +32,8 @@ class Job(Spec):
     """Jobs that must have ended success or partial for the same date."""
     on_files: bool = False
     """Start when one of its tables has a new, settled file."""
+    verify: bool = False
+    """Load nothing, but compare each table with its rebuild, and fail if one differs."""
     due: Annotated[dt.time, parsed(_clock), PlainSerializer(str)] | None = None
     """The time of day by which it must have ended well."""
     ping: WebAddress | None = None

@@ -16,6 +16,7 @@ from etl_assets.project.values import ByKind, Duration, Function, Mistake, Spec
 DATE_CODE = re.compile(r"%-?[aAbBdejmuUwWyYGVFHz%]")
 REPEATED_FILE = "repeated_file"
 FIRST_FEED = "first_feed"
+LATE_FILE = "late_file"
 
 
 class Source(Spec):

@@ -210,6 +210,13 @@ class ProjectSpec(Spec):
     def today(self) -> dt.date:
         return dt.datetime.now(self.zone).date()
 
+    @cached_property
+    def has_cursors(self) -> bool:
+        return any(table.cursor for table in self.tables.values())
+
+    def verifies(self, job: str | None) -> bool:
+        return job in self.jobs and self.jobs[job].verify
+
     def connection_of(self, step: Step) -> str:
         return step.connection or self.target or next(iter(self.connections))
 

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt, PrivateAttr, model_validator
 from etl_assets.errors import suggestion, with_article
 from etl_assets.project.model.checks import (
     BUILT_IN,
+    REBUILD,
     REVIEW,
     SHRINK,
     AnyCheck,
@@ -25,7 +26,13 @@ from etl_assets.project.model.modes import (
     Deletes,
     Mode,
 )
-from etl_assets.project.model.sources import FIRST_FEED, REPEATED_FILE, AnySource, SqlSource
+from etl_assets.project.model.sources import (
+    FIRST_FEED,
+    LATE_FILE,
+    REPEATED_FILE,
+    AnySource,
+    SqlSource,
+)
 from etl_assets.project.model.table_source import TableSource
 from etl_assets.project.periods import PeriodSpec
 from etl_assets.project.values import (
@@ -122,7 +129,7 @@ class Table(Step):
     mode: Annotated[str, one_of(lambda: registry().modes)] = "replace"
     """append adds rows, merge inserts or updates by key, and history keeps every version."""
     cursor: str | None = None
-    """Binds :cursor to this column's greatest published value."""
+    """Binds :cursor to this column's greatest published value, held back for late commits."""
     lookback: Scalar | None = None
     """Taken off the cursor: a number or a duration."""
     latest: str | None = None
@@ -131,6 +138,8 @@ class Table(Step):
     """How a merge or a history learns that a key is gone."""
     track: Names = Field(default_factory=list)
     """With history: the columns whose change makes a version. By default, all."""
+    forward_only: bool = False
+    """A new definition reaches new rows only, and rebuilds nothing."""
     drift: Literal["follow", "stop"] = "follow"
     """With stop, any change of a source table's definition stops this one until --alter."""
     period: PeriodSpec | None = None
@@ -178,6 +187,11 @@ class Table(Step):
     def is_whole(self) -> bool:
         """Whether a load replaces all the rows."""
         return self.write_mode.replaces and not self.period
+
+    @property
+    def is_incremental(self) -> bool:
+        """Whether its mode builds on the published rows."""
+        return not self.write_mode.replaces
 
     @property
     def may_be_empty(self) -> bool:
@@ -258,15 +272,12 @@ class Table(Step):
 
     @property
     def is_guarded_from_shrinking(self) -> bool:
-        """Whether a load from outside its database may remove rows, and no key says how many."""
+        """Whether it is loaded from outside its database, and no key says how many rows may go."""
         if self.allow_empty or any(isinstance(c, MaxShrink) for c in self.checks.values()):
             return False
         source = self.source
-        if isinstance(source, SqlSource | TableSource) and source.connection in (None, self._home):
-            return False
-        adds_files = self.write_mode.needs_new_rows and source.yields_only_new
-        replaces_files = adds_files and self.file_column is not None
-        return bool(self.write_mode.deletes or self.deletes or self.within or replaces_files)
+        is_query = isinstance(source, SqlSource | TableSource)
+        return not is_query or getattr(source, "connection", None) not in (None, self._home)
 
     def built_in_checks(self) -> dict[str, BuiltIn]:
         """List the checks that the table has without naming them."""
@@ -277,6 +288,11 @@ class Table(Step):
             own[REPEATED_FILE] = BuiltIn("No new file has the content of another.")
             if self.write_mode.needs_new_rows and not self.key:
                 replaceable[FIRST_FEED] = BuiltIn("No file is added to rows of unknown files.")
+        is_ordered = "latest" in self.write_mode.takes or self.period
+        if getattr(self.source, "is_recorded", False) and is_ordered:
+            replaceable[LATE_FILE] = BuiltIn("No file overwrites rows of one that is gone.")
+        if self.is_incremental:
+            replaceable[REBUILD] = BuiltIn("A rebuild loses no row that the table has kept.")
         if self.is_guarded_from_shrinking:
             replaceable[SHRINK] = BuiltIn("At least half of the rows are left.")
         own |= {"review": REVIEW} if self.review == "always" else {}
@@ -377,7 +393,7 @@ class Table(Step):
                 "mode",
             )
         if self.cursor and self.max_rejects:
-            raise Mistake("the cursor would pass over rejected rows for good.", "max_rejects")
+            raise Mistake("the cursor could never move past rejected rows.", "max_rejects")
         if self.lookback is not None and not self.cursor:
             raise Mistake("lookback needs a cursor.", "lookback")
         if self.lookback is not None and not re.fullmatch(r"\d+(\.\d+)?", self.lookback):

@@ -23,9 +23,16 @@ class VarValues(Mapping[str, Any]):
         self._project, self._overrides = project, overrides
         for name in overrides:
             require_known("var", name, project.vars)
-            self[name]
+            self._value(name)
+        self.read: set[str] = set()
+        """The names of those that have been asked for."""
 
     def __getitem__(self, name: str) -> Any:
+        value = self._value(name)
+        self.read.add(name)
+        return value
+
+    def _value(self, name: str) -> Any:
         project, var = self._project, self._project.vars[name]
         stated = project.environment.vars.get(name, var.value) if project.environment else var.value
         if (text := self._overrides.get(name)) is None:

@@ -158,6 +158,8 @@ class Dependencies:
                 found.varies = inferred.varies
                 if step.view and found.reads & found.writes:
                     raise self._project.mistake("a view cannot read itself.", *at, "source")
+            if step.skip_unchanged and step.deletes and step.deletes.when:
+                found.varies = found.varies or self._varying(step.deletes.when, home)
             for name, check in step.checks.items():
                 for sql in check.queries():
                     inferred = self._infer(step, sql, home, (*at, "checks", name))
@@ -201,6 +203,13 @@ class Dependencies:
         found = self._infer(table, query, connection, (*at, "where"))
         found.reads = {read, *(each for each in found.reads if each.name != "_etl_source")}
         return found
+
+    def _varying(self, condition: str, connection: str) -> str | None:
+        """Say what makes a condition on staged rows depend on more than those."""
+        from etl_assets.project.sql.lineage import trace  # sqlglot is slow to import
+
+        lineage = trace(f"select 1 where (\n{condition}\n)", self._dialects[connection])
+        return "a subquery of `deletes`" if lineage.reads or lineage.hidden else lineage.varies
 
     def _infer(self, step: Step, sql: str, connection: str, at: Place) -> TableAccess:
         from etl_assets.project.sql.lineage import trace  # sqlglot is slow to import

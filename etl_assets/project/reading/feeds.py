@@ -38,6 +38,8 @@ def mistakes(project: ProjectSpec) -> Iterator[Mistake]:
     for name, job in project.jobs.items():
         if job.on_files and not feeds:
             yield Mistake("no table reads files.", "jobs", name, "on_files")
+        if job.on_files and job.verify:
+            yield Mistake("a job that verifies loads no file.", "jobs", name, "on_files")
 
 
 def _scheme(project: ProjectSpec, store: str | None, path: str) -> str | None:

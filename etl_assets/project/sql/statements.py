@@ -9,6 +9,9 @@ from etl_assets.errors import EtlError
 
 _MARKS = r"(?P<mark>(?<![:\w]):[^\W\d]\w*|(?<![@\w])@(?:staged|published)\b|;)"
 _COMMENT = ("--", "/*", "#")
+_RUN_COMMENT = ("/*!", "/*M!")
+"""MariaDB and MySQL run what is in these."""
+_TOKEN = re.compile(r"\w+|\S")
 _HAS_BODY = re.compile(
     r"\s*(create\b[^(]*?\b(trigger|function|procedure|event)\b|begin\s+not\s+atomic)", re.I
 )
@@ -111,6 +114,18 @@ def code(sql: str, dialect: Dialect) -> str:
 
 def uncommented(sql: str, dialect: Dialect) -> str:
     return _scanner(dialect).sub(lambda m: " " if m[0].startswith(_COMMENT) else m[0], sql)
+
+
+def tokens(sql: str, dialect: Dialect) -> list[str]:
+    """List the SQL's words and signs, which its layout, comments and letter case do not change."""
+    found, start = list[str](), 0
+    for match in _scanner(dialect).finditer(sql):
+        found += _TOKEN.findall(sql[start : match.start()].lower())
+        is_comment = match[0].startswith(_COMMENT) and not match[0].startswith(_RUN_COMMENT)
+        if not is_comment and match[0] != ";":
+            found.append(match[0])
+        start = match.end()
+    return found + _TOKEN.findall(sql[start:].lower())
 
 
 def _pieces(sql: str, dialect: Dialect) -> Iterator[str]:

@@ -19,6 +19,10 @@ class Append(Scope):
     def replaced(self, session: Session, staged: Name) -> str:
         return "1 = 0"
 
+    @property
+    def may_remove(self) -> bool:
+        return False
+
 
 @dataclass(frozen=True)
 class AppendCorrections(Scope):

@@ -16,6 +16,16 @@ class WholeTable(Scope):
         return "1 = 1"
 
 
+class RebuiltTable(WholeTable):
+    """Every row of an incremental table, which gives way to the rows of a `first` load."""
+
+    def __init__(self, first: Scope) -> None:
+        self.first, self.source, self.ended_by = first, first.source, first.ended_by
+
+    def offered(self, session: Session, staged: Name) -> str:
+        return self.first.offered(session, staged)
+
+
 def scope(basis: ModeContext) -> Scope:
     period = basis.table.period
     return Period(period.column, *basis.bounds) if period else WholeTable()

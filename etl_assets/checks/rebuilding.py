@@ -1,0 +1,91 @@
+"""The built-in check that a rebuild loses nothing which the table has kept."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from etl_assets.checks.staged import Staged
+from etl_assets.checks.verdict import Verdict, verdict_of
+from etl_assets.engines.catalog import StoredTable
+from etl_assets.engines.conditions import among, columns_of, same
+from etl_assets.engines.scope import operation
+from etl_assets.errors import counted, value_free
+from etl_assets.ledger.facts import Rebuilding
+from etl_assets.project.model.checks import REBUILD
+from etl_assets.project.types import Name
+
+
+class UndoneRows(NamedTuple):
+    """The rows that the table's last load inserted, from an input that was then rolled back."""
+
+    change_set: Name
+    key: Sequence[str]
+    inserted: int
+
+
+def rebuild(
+    staged: Staged, key: Sequence[str], cause: Rebuilding | None, undone: UndoneRows | None = None
+) -> Verdict:
+    """Fail a rebuild that would lose a key or, with no key, leave fewer rows.
+
+    One that a person has asked for fails only if it would leave nothing at all.
+    """
+    current, name = staged.published if cause else None, staged.table.name
+    if not (cause and current):
+        return verdict_of(REBUILD, None, True, "no published row gives way to a rebuild.")
+    if cause.is_asked and (staged.rows or staged.table.allow_empty):
+        return verdict_of(REBUILD, None, True, f"it is rebuilt because {cause.reason}.")
+    rows: list[dict[str, object]] = []
+    if key and _can_match(staged, current, key):
+        lost, rows = staged.failing_where(_lost_keys(staged, current, key, undone))
+    else:
+        session = staged.engine.session
+        after = staged.value(f"select count(*) from {_rebuilt_rows(staged)} n")
+        lost = max(0, session.count(staged.target) - after - (undone.inserted if undone else 0))
+    finding = f"it is rebuilt because {cause.reason}, and would lose {counted(lost, 'row')}"
+    if not lost:
+        return verdict_of(REBUILD, None, True, value_free(f"{finding}."), 0)
+    finding += " that its source no longer gives."
+    if cause.undoes:
+        finding += f" If only its last load is wrong: etl-assets rollback {name}."
+    if not cause.is_asked:
+        finding += f" To keep its rows as they are: etl-assets run {name} --forward-only"
+    return verdict_of(REBUILD, None, False, value_free(finding), lost, lost, rows)
+
+
+def _rebuilt_rows(staged: Staged) -> str:
+    session, scope = staged.engine.session, staged.scope
+    if scope.is_whole:
+        return scope.arriving(session, staged.name)
+    return scope.offered(session, staged.name)  # A history's outcome has only what changes.
+
+
+def _can_match(staged: Staged, current: StoredTable, key: Sequence[str]) -> bool:
+    """Whether the published rows have the key's columns, in types that compare with the new."""
+    new = staged.engine.catalog.describe(staged.name)
+    if not (new and current.columns.keys() >= set(key)):
+        return False
+    pairs = ((current.columns[name].type, new.columns[name].type) for name in key)
+    return not staged.engine.capabilities.enforces_types or all(
+        a == b or (a and b and ((a.is_number and b.is_number) or (a.is_text and b.is_text)))
+        for a, b in pairs
+    )
+
+
+def _lost_keys(
+    staged: Staged, current: StoredTable, key: Sequence[str], undone: UndoneRows | None
+) -> str:
+    """Give a FROM clause for the published rows, called s, whose key the rebuild lacks."""
+    session, scope = staged.engine.session, staged.scope
+    staged.engine.staging.collate_like(staged.name, staged.target, key)
+    conditions = [f"n.{session.quote(key[0])} is null"]
+    if not scope.is_whole:
+        conditions.append(scope.live(session, "s", list(current.columns)))
+    if undone and undone.key:
+        values, was_inserted = columns_of(session, "s", undone.key), operation(session, "k")
+        was_inserted += " = 'I'"
+        is_undone = among(session, values, undone.change_set, undone.key, was_inserted)
+        conditions.append(f"not ({is_undone})")
+    return (
+        f"{session.table(staged.target)} s left join {_rebuilt_rows(staged)} n "
+        f"on {same(session, 'n', 's', key)} where {' and '.join(conditions)}"
+    )

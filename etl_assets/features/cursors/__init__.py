@@ -1,0 +1,1 @@
+"""Cursors (watermarks): where an incremental table goes on from."""

@@ -1,0 +1,78 @@
+"""Keeps an earlier file that comes late, or is corrected, from overwriting a later one's rows."""
+
+from collections.abc import Mapping, Sequence
+
+from etl_assets.errors import counted, value_free
+from etl_assets.features.feeds.earlier_files import Delivery, EarlierFiles, is_reused
+from etl_assets.ledger.files import FileRecord
+from etl_assets.ledger.loads import Load
+from etl_assets.pipeline.hold import diff_of
+from etl_assets.pipeline.target import Target
+from etl_assets.project.model.modes import VALID_TO
+from etl_assets.project.model.steps import Table
+from etl_assets.project.natural_order import natural_order
+from etl_assets.sources.request import Report
+from etl_assets.stores import StoredFile
+
+
+def later_files(held: Mapping[str, FileRecord], paths: Sequence[str]) -> list[str]:
+    """Name the table's other files that have rows, and come after the first of these."""
+    first, own = min(map(natural_order, paths)), set(paths)
+    others = (path for path, record in held.items() if record.row_count and path not in own)
+    return sorted((path for path in others if natural_order(path) > first), key=natural_order)
+
+
+def to_replay(
+    table: Table,
+    new: Sequence[Delivery],
+    held: Mapping[str, FileRecord],
+    listed: Mapping[str, StoredFile],
+    earlier: EarlierFiles,
+) -> tuple[list[Delivery], list[str]]:
+    """Find the loaded files that must be read again after these, and name those that are not.
+
+    Where `latest` ranks the rows, a late file can only tie with them, so they are left alone.
+    """
+    paths = [each.path for each in new]
+    later = later_files(held, paths)
+    is_correction = any(path in held and not is_reused(path) for path in paths)
+    if _ranks_rows(table) and not is_correction:
+        return [], later
+    if is_correction and not _ranks_rows(table):  # It may have dropped a key that others have.
+        others = [path for path in held if path not in paths and held[path].row_count]
+        every = [earlier.of(path, listed.get(path)) for path in others]
+        if all(every):
+            return [each for versions in every for each in versions], []
+    replayed: list[Delivery] = []
+    while later and (versions := earlier.of(later[-1], listed.get(later[-1]))):
+        replayed += versions
+        later.pop()
+    return replayed, later
+
+
+def _ranks_rows(table: Table) -> bool:
+    return bool(table.latest_column) and not table.within
+
+
+def late_file_report(target: Target, load: Load, unread: Sequence[str]) -> Report:
+    """Report whether the load changes rows that may be from later files, which it has not read."""
+    table, doubtful = target.table, len(unread)
+    if not unread:
+        return Report(True, "no file comes out of its order.", 0)
+    if table.period:
+        finding = f"{unread[0]} of this period is gone from the archive, and its rows would go too."
+        return Report(False, value_free(finding), doubtful)
+    found = diff_of(target, load, sampled=False)
+    doubtful = found.changed + found.removed + (found.added if table.deletes or table.within else 0)
+    way_on = "Put it back, or approve the load."
+    if _ranks_rows(table):
+        newer = sum(found.columns.get(name, 0) for name in (table.latest_column or "", VALID_TO))
+        doubtful = max(0, found.changed - newer)
+        way_on = f"To read all files in their order: etl-assets run {table.name} --full"
+    if not doubtful:
+        return Report(True, "its files are late, but change nothing that a later one decides.", 0)
+    finding = (
+        f"it would change {counted(doubtful, 'row')} that a later file, such as {unread[-1]}, may "
+        f"have decided, and cannot read that again. {way_on}"
+    )
+    return Report(False, value_free(finding), doubtful)

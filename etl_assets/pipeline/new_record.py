@@ -1,0 +1,60 @@
+"""The record that a table will have once a load is published, from the planner's decision."""
+
+import msgspec
+
+from etl_assets.ledger.facts import Facts, Rebuilding, Signature
+from etl_assets.ledger.loads import Load
+from etl_assets.ledger.provenance import Provenance, Restatement
+from etl_assets.pipeline.staging_writer import StagingWriter
+from etl_assets.pipeline.target import Target
+from etl_assets.planning.decisions import Decision, Rebuild, Situation
+from etl_assets.planning.rebuilds import EMPTIED
+from etl_assets.project.model.modes import VALID_TO
+from etl_assets.project.order.binds import VarValues
+from etl_assets.project.row_definition import source_vars, var_digests
+from etl_assets.secrets import redact
+
+
+def decided(
+    target: Target, load: Load, record: Provenance, situation: Situation, decision: Decision
+) -> tuple[Provenance, Facts]:
+    """Link the load's record to the table's, and give the facts that its later ops need."""
+    run, table, standing = target.run, target.table, target.record or Provenance()
+    cause, facts = situation.cause, Facts()
+    adds = situation.exists and cause is not EMPTIED
+    if isinstance(decision, Rebuild) and decision.cause:
+        cause, current = decision.cause, target.current
+        has_past = bool(adds and current and VALID_TO in current.columns)
+        adds = has_past and table.write_mode.keeps_versions
+        facts = Facts(rebuilt=Rebuilding(cause.reason, cause.is_asked, cause.undoes, adds))
+    elif situation.waived or (table.period and situation.forward_only):
+        stated = Signature("", "forward_only: true")
+        asked = Signature(redact(run.by), redact(run.reason))
+        facts = Facts(forward_only=asked if situation.forward_only else stated)
+    restated = standing.restated
+    if cause or not (situation.exists or table.is_whole):
+        restated = Restatement(load.id, run.id, bool(cause and cause.undoes))
+    record = msgspec.structs.replace(
+        record,
+        had_rows=adds and not table.is_whole and not target.is_empty,
+        restated=restated,
+        forward_only=load.id if facts.forward_only else standing.forward_only,
+    )
+    return record.following(target.record, adds, run.id), facts
+
+
+def filled(target: Target, record: Provenance, writer: StagingWriter) -> Provenance:
+    """Add to a load's record what has come to light while its rows were read."""
+    run, table, given = target.run, target.table, writer.context.vars
+    names = source_vars(run.project, table)
+    if table.source.sees_all_vars and isinstance(given, VarValues):
+        # A function may have read a var for the earlier rows only.
+        builds_on = target.record if table.is_incremental and not target.rebuilds else None
+        names |= {*given.read, *(builds_on.vars if builds_on else ())}
+    record = msgspec.structs.replace(
+        record,
+        vars=var_digests(run.var_values, names),
+        position=writer.request.notes,
+        text_types=writer.text_types,
+    )
+    return target.kind.noted(target.extractor.noted(record, writer))

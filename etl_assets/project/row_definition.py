@@ -1,0 +1,76 @@
+"""Digests of what decides a table's rows. Layout, comments, descriptions and checks do not."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from etl_assets.project.model.sources import PythonSource, SqlSource
+from etl_assets.project.model.spec import ProjectSpec
+from etl_assets.project.model.steps import Table
+from etl_assets.project.model.table_source import TableSource
+from etl_assets.project.python_code import code_of
+from etl_assets.project.sql.statements import marks, tokens
+
+_FINDING_FILES = {"max_age", "wait", "settle", "min_files", "store", "only_new", "bad_files"}
+"""With the path and `archive`, these say which files are read and when, not what they mean."""
+
+
+def row_digests(project: ProjectSpec, table: Table) -> dict[str, str]:
+    """Hash each part that decides the rows, under the words by which a message names it.
+
+    Only what the user set counts, so an upgrade changes none.
+    """
+    table = table.stated
+    source, stated = table.source, table.model_dump(mode="json", exclude_defaults=True)
+    home = project.connection_of(table)
+    reads_from = getattr(source, "connection", None) or home
+    unread = {*_FINDING_FILES, "archive", "where", "sql", "python"}
+    if source.has_files:
+        unread.add(source.kind)
+    deletes = stated.get("deletes", {})
+    deletes.pop("missing", None)  # The next load deletes those keys by itself.
+    if "when" in deletes:
+        deletes["when"] = tokens(deletes["when"], project.dialect_of(home))
+    parts: dict[str, Any] = {
+        "source": {key: value for key, value in stated["source"].items() if key not in unread},
+        "columns": [stated.get("columns"), stated.get("types")],
+        "key": table.key,
+        "mode": table.mode,
+        "period": table.period and [table.period.column, table.period.every],
+        "`latest`": table.latest,
+        "`track`": table.track,
+        "`deletes`": deletes,
+        "time zone": project.timezone,
+    }
+    if table.write_mode.keeps_versions:
+        parts["`latest`"] = table.latest_column
+    if isinstance(source, SqlSource):
+        parts["SQL"] = tokens(project.sql_text(source.sql), project.dialect_of(reads_from))
+    elif isinstance(source, TableSource):
+        parts["`where`"] = tokens(source.where or "", project.dialect_of(reads_from))
+    elif isinstance(source, PythonSource):
+        parts["Python"] = code_of(project, source.python)
+    return {part: _digest(value) for part, value in parts.items() if value}
+
+
+def source_vars(project: ProjectSpec, table: Table) -> set[str]:
+    """Name the vars that the SQL of a table's source binds. A function's show only as it runs."""
+    source = table.source
+    text = project.sql_text(source.sql) if isinstance(source, SqlSource) else ""
+    text = (source.where or "") if isinstance(source, TableSource) else text
+    if not (text and project.vars):
+        return set()
+    connection = getattr(source, "connection", None) or project.connection_of(table)
+    bound = marks(text, project.dialect_of(connection))
+    return {name for name in project.vars if f":{name}" in bound}
+
+
+def var_digests(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, str]:
+    """Hash the value of each of these vars, which may be a secret."""
+    return {name: _digest(values[name]) for name in sorted({*names} & {*values})}
+
+
+def _digest(value: Any) -> str:
+    text = json.dumps(value, sort_keys=True, default=repr)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
