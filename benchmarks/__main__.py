@@ -34,7 +34,7 @@ TRIALS = {
         *(exact.money, exact.wide),
         *(feeds.bucket, feeds.known, feeds.many_files),
         *(formats.json_lines, formats.json_array),
-        *(modes.merge, review.diff, review.usual, review.alarms),
+        *(modes.merge, modes.long_history, review.diff, review.usual, review.alarms),
         *(overhead.small, overhead.planning, overhead.workers),
         *(lock_time.lock_time, backfill.backfill, year.year),
     )

@@ -1,5 +1,6 @@
-"""A checked merge with its undo, against a hand-written one, and against a smaller table."""
+"""A checked merge against a hand-written one, and a history against one of fewer versions."""
 
+import datetime as dt
 import statistics
 import subprocess
 import time
@@ -8,9 +9,11 @@ from functools import partial
 from benchmarks import lineitem
 from benchmarks.lineitem import COLUMNS, DEFINITIONS, KEY
 from benchmarks.loads import psql
+from tests import servers
 from tests.site import Site
 
 CHANGED = 60_000
+VERSIONS = 16_000
 
 
 def merge(track):
@@ -70,3 +73,45 @@ def _feed(turn, top):
         f"order by md5(l_orderkey || '-{turn}-' || l_linenumber) limit {CHANGED}"
     )
     return f"select {columns} from ({sample}) s"
+
+
+def long_history(track):
+    """A cost that is linear in one key's versions gives a ratio of at most 4, and a square 16."""
+    databases = {
+        "sqlite": lambda count: servers.Database(f"sqlite:///{track.folder}/{count}.db"),
+        "postgres": lambda _: track.postgres.database(),
+        "mariadb": lambda _: track.stack.enter_context(servers.mariadb()).database(),
+        "mysql": lambda _: track.stack.enter_context(servers.mysql()).database(),
+    }
+    few = int(VERSIONS * track.scale)
+    print(f"\nA history of one key with {4 * few:,} versions, against one with {few:,}")
+    for engine, database in databases.items():
+        short, long = (_history_loads(track, database(count), count) for count in (few, 4 * few))
+        for name in short:
+            ratio, times = long[name] / short[name], f"{short[name]:.2f} {long[name]:.2f} s"
+            print(f"  {engine:<10}{name:<24}{ratio:>6.2f} x   {times}", flush=True)
+
+
+def _history_loads(track, db, count):
+    """Time each kind of load into a history whose key has this many versions."""
+    site, seconds = Site(track.folder, db), {}
+    columns = {"id": "integer", "n": "integer", "at": "timestamp"}
+    table = {"source": {"csv": "t.csv"}, "columns": columns, "key": "id", "latest": "at"}
+    site.define(tables={"t": table | {"mode": "history", "deletes": {"when": "n < 0"}}})
+    loads = {
+        "the first load": (range(count), {}),
+        "one new version": ([count], {}),
+        "all again": (range(count + 1), {}),
+        "all again, --full": (range(count + 1), {"full": True}),
+        "as many new versions": (range(count + 1, 2 * count), {}),
+    }
+    for name, (numbers, options) in loads.items():
+        lines = (
+            f"1,{-1 if n % 50 == 49 else n},{dt.datetime(2020, 1, 1) + dt.timedelta(minutes=n)}\n"
+            for n in numbers
+        )
+        site.write("t.csv", "".join(["id,n,at\n", *lines]))
+        start = time.monotonic()
+        assert site.publish(**options).publication
+        seconds[name] = time.monotonic() - start
+    return seconds

@@ -5,12 +5,12 @@ the swap, under its id, and only those of the loads in the table's lineage count
 effect with the publication, and a rollback takes them back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from etl_assets.engines import Engine
 from etl_assets.engines.catalog import StoredColumn
-from etl_assets.engines.conditions import columns_of, delete_from
+from etl_assets.engines.conditions import delete_from
 from etl_assets.engines.names import work_name
 from etl_assets.errors import EtlError
 from etl_assets.ledger import Ledger
@@ -18,7 +18,7 @@ from etl_assets.ledger.facts import Facts, TombstoneTable
 from etl_assets.project.types import Column, ColumnType, Name
 from etl_assets.publish.outcome import Outcome
 
-_LOAD, _NUMBER = "_etl_load", "_etl_n"
+_LOAD = "_etl_load"
 
 
 class Tombstones:
@@ -54,7 +54,7 @@ class Tombstones:
         if not self._kept:
             return None
         table, load = self._session.table(self._name), self._session.quote(_LOAD)
-        sql = f"select distinct g.{load} from {rows} s join {table} g on {self.match()}"
+        sql = f"select distinct g.{load} from {rows} s join {table} g on {self._match()}"
         if not (loads := {int(id) for (id,) in self._session.rows(sql)}):
             return None
         # Publications follow the order of their ids, so older ones need not be read.
@@ -66,31 +66,27 @@ class Tombstones:
             return None
         return f"(select * from {table} g where g.{load} in ({', '.join(map(str, sorted(loads)))}))"
 
-    def match(self) -> str:
+    def _match(self) -> str:
         """Write that a tombstone has the key of the staged row."""
         quote, loaded = self._session.quote, self._outcome.loaded
         return " and ".join(f"g.{quote(name)} = {loaded(name)}" for name in self._key)
 
-    def _times(self) -> tuple[str, str]:
-        """Write the `latest` of a tombstone, and that of the staged row."""
-        outcome, latest = self._outcome, self._latest
-        theirs = outcome.ordered(latest, f"g.{self._session.quote(latest)}")
-        return theirs, outcome.ordered(latest, outcome.loaded(latest))
-
     def is_later(self, counting: str) -> str:
         """Write that one of these tombstones is later than the staged row."""
-        theirs, ours = self._times()
+        outcome, latest = self._outcome, self._latest
+        theirs = outcome.ordered(latest, f"g.{self._session.quote(latest)}")
+        ours = outcome.ordered(latest, outcome.loaded(latest))
         later = f"({ours} is null or {theirs} > {ours})"
-        return f"exists (select 1 from {counting} g where {self.match()} and {later})"
+        return f"exists (select 1 from {counting} g where {self._match()} and {later})"
 
     def add(self, rows: str, counting: str | None) -> None:
         """Give each of these staged rows a tombstone, unless `counting` has that very one."""
         outcome, session = self._outcome, self._session
-        theirs, ours = self._times()
+        theirs, ours = f"g.{session.quote(self._latest)}", outcome.loaded(self._latest)
         source = f"{rows} s where {ours} is not null"
         if counting:
             source = (
-                f"{rows} s left join {counting} g on {self.match()} and {theirs} = {ours} "
+                f"{rows} s left join {counting} g on {self._match()} and {theirs} = {ours} "
                 f"where {ours} is not null and {theirs} is null"
             )
         if not session.value(f"select count(*) from {source}"):
@@ -98,11 +94,14 @@ class Tombstones:
         if not self._kept:
             self._create()
         self._note(has_written=True)
-        values = {name: outcome.loaded(name) for name in self._natives}
-        values |= {_LOAD: f"{self._load:d}", _NUMBER: f"row_number() over (order by {ours})"}
+        values = {name: outcome.loaded(name) for name in self._natives} | {_LOAD: f"{self._load:d}"}
+        self._insert(values, source)
+
+    def _insert(self, values: Mapping[str, str], source: str) -> None:
+        session = self._session
         session.execute(
             f"insert into {session.table(self._name)} ({session.quote(*values)}) "
-            f"select {', '.join(values.values())} from {source}"
+            f"select distinct {', '.join(values.values())} from {source}"
         )
         self._engine.staging.analyze(self._name, whole=False)
 
@@ -139,42 +138,31 @@ class Tombstones:
         drop_tombstones(self._engine, self._ledger, self._target, spared=2)
         self._kept = TombstoneTable(self._load, self._natives)
         self._note(has_written=True)
-        key = [*self._key, _LOAD, _NUMBER]
+        key = [*self._natives, _LOAD]
         staging.drop(self._name)
         with self._session.transaction():
-            staging.create(self._name, self._columns(key), key)
+            staging.create(self._name, self._columns(), key)
             staging.reset_grants(self._name, like=Name(rejects.schema, rejects.name))
             staging.close_to_readers(self._name, admit_writers=True)
         if self._outcome.plan.current:
             staging.collate_like(self._name, self._target, self._key)
 
-    def _columns(self, key: Sequence[str]) -> list[StoredColumn]:
-        """Give the table's columns. A text in the key must leave room for our numbers."""
-        own = [replace(self._outcome.columns[name], required=True) for name in self._natives]
-        fitted = [Column(name, ColumnType("bigint"), True) for name in (_LOAD, _NUMBER)]
-        for column in own:
-            if column.type and column.name in key:
-                is_text = column.type.is_text
-                fitted.append(
-                    Column(column.name, ColumnType("text") if is_text else column.type, True)
-                )
-        columns = {column.name: column for column in self._engine.staging.columns(fitted, key)}
-        columns |= {c.name: c for c in own if not (c.name in columns and c.type and c.type.is_text)}
-        return list(columns.values())
+    def _columns(self) -> list[StoredColumn]:
+        """Give the table's columns. Its texts share the room that the engine has in a key."""
+        columns = {n: replace(self._outcome.columns[n], required=True) for n in self._natives}
+        unfitted = [Column(_LOAD, ColumnType("bigint"), True)]
+        for name, column in columns.items():
+            if column.type and column.type.is_text:
+                unfitted.append(Column(name, column.type, True))
+        fitted = self._engine.staging.columns(unfitted, [*columns, _LOAD])
+        return list((columns | {column.name: column for column in fitted}).values())
 
     def _convert(self, old: Name) -> None:
         """Copy the tombstones into the columns' new types. The old table stays for a rollback."""
-        session, converted = self._session, self._engine.publisher.converted
+        quote, converted = self._session.quote, self._engine.publisher.converted
         self._create()
-        names = [*self._natives, _LOAD, _NUMBER]
-        values = [
-            converted(f"g.{session.quote(n)}", self._outcome.columns[n]) for n in self._natives
-        ]
-        values += columns_of(session, "g", [_LOAD, _NUMBER])
-        session.execute(
-            f"insert into {session.table(self._name)} ({session.quote(*names)}) "
-            f"select {', '.join(values)} from {session.table(old)} g"
-        )
+        values = {n: converted(f"g.{quote(n)}", self._outcome.columns[n]) for n in self._natives}
+        self._insert(values | {_LOAD: f"g.{quote(_LOAD)}"}, f"{self._session.table(old)} g")
 
     def _note(self, *, has_written: bool) -> None:
         if self._kept:
