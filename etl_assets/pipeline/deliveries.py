@@ -129,9 +129,9 @@ class Deliveries:
             f"union all select distinct {names}, -1, 1 from {session.table(groups)} "
             f"where {quote(OPERATION.name)} = '{WHOLE}'"
         )
-        # The running sums take in all the rows of the row's own delivery.
+        # A running sum takes in the row's own delivery. MariaDB's `max` would cost the square.
         counted = (
-            f"select u.*, max(etl_whole) over (partition by {group}, {delivery}) as etl_own, "
+            f"select u.*, sum(etl_whole) over (partition by {group}, {delivery}) as etl_own, "
             f"sum(etl_whole) over (partition by {group} order by {newest_first}) as etl_since, "
             f"sum(etl_whole) over (partition by {group}) as etl_all from ({both}) u"
         )
@@ -151,8 +151,10 @@ class Deliveries:
             f"from ({once}) o"
         )
         # A key's earlier rows go with it, also those from when it was in another group.
-        loses = f"max(etl_gone) over (partition by {quote(*table.key)} order by {newest_first})"
-        return f"select m.*, {loses} as etl_loses from ({compared}) m"
+        gone = f"sum(etl_gone) over (partition by {quote(*table.key)} order by {newest_first})"
+        return (
+            f"select m.*, case when {gone} > 0 then 1 else 0 end as etl_loses from ({compared}) m"
+        )
 
 
 def drop_losers(engine: Engine, staging: Name, judged: str) -> None:

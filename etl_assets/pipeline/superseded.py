@@ -81,9 +81,12 @@ class ReadingOrder:
         if self._deliveries.are_needed:
             self._deliveries.settle(engine, described(), columns, self.groups)
         can_decide = self.table.latest_column or (_FILE in self.columns and len(self._files) > 1)
-        if key and can_decide and not engine.staging.index_key(staging, key):
+        repeats = bool(key and can_decide) and not engine.staging.index_key(staging, key)
+        if repeats:
             drop_losers(engine, staging, self._judged(engine, described(), key))
         engine.staging.drop_columns(staging, self.columns)
+        if repeats:  # The mode looks the staged keys up, before the check `key` would index them.
+            engine.staging.index_key(staging, key)
 
     def _judged(self, engine: Engine, staged: StoredTable, key: Sequence[str]) -> str:
         """Give SQL that tells of each row whether another with its key wins."""

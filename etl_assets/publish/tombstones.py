@@ -54,7 +54,8 @@ class Tombstones:
         if not self._kept:
             return None
         table, load = self._session.table(self._name), self._session.quote(_LOAD)
-        sql = f"select distinct g.{load} from {rows} s join {table} g on {self._match()}"
+        keys = f"(select distinct {self._session.quote(*self._key)} from {rows} s)"
+        sql = f"select distinct g.{load} from {keys} s join {table} g on {self._match()}"
         if not (loads := {int(id) for (id,) in self._session.rows(sql)}):
             return None
         # Publications follow the order of their ids, so older ones need not be read.

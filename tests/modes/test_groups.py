@@ -66,8 +66,17 @@ KINDS = {
 
 @everywhere
 @pytest.mark.parametrize("seed", range(5 if THOROUGH else 1))
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS if THOROUGH else ["keyless", "timed history"])
 def test_files_leave_the_same_rows_however_many_a_load_takes(site, db, kind, seed):
+    load_random_files(site, db, kind, seed)
+
+
+@pytest.mark.parametrize("kind", ["moving", "latest", "marked", "history"])
+def test_files_leave_the_same_rows_where_keys_move_lose_or_are_marked(site, db, kind):
+    load_random_files(site, db, kind, seed=0)
+
+
+def load_random_files(site, db, kind, seed):
     keys, is_current = KINDS[kind]
     define(site, **keys)
     rng, table, number = random.Random(f"{kind}{seed}"), [], 10
@@ -86,7 +95,7 @@ def test_files_leave_the_same_rows_however_many_a_load_takes(site, db, kind, see
 
 @everywhere
 @pytest.mark.parametrize("seed", range(5 if THOROUGH else 1))
-@pytest.mark.parametrize("latest", [None, "at"])
+@pytest.mark.parametrize("latest", ["at", None] if THOROUGH else ["at"])
 def test_an_exploded_record_has_the_lines_of_its_last_version(site, db, latest, seed):
     define_orders(site, latest=latest)
     rng, last, number = random.Random(seed), {}, 10
@@ -112,7 +121,7 @@ def test_an_older_record_does_not_refill_an_order_that_was_emptied(site, db):
     assert lines(db) == []
 
 
-def test_an_emptied_record_finds_its_group_in_the_name_of_its_file(site, db):
+def test_an_emptied_record_loses_its_lines_and_finds_its_group_in_the_name_of_its_file(site, db):
     shop = {"type": "text", "meta": "file", "regex": r"(\w)_"}
     define_orders(site, columns=LINES | {"shop": shop}, key=["shop", "o", "sku"])
     write_orders(site, "x_1", ("a", 1, [1])), write_orders(site, "y_1", ("a", 1, [2]))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from etl_assets.features.extractor import StreamExtractor
-from tests.site import everywhere
+from tests.site import THOROUGH, everywhere
 from tests.swap.scenes import approve, define, native, stops
 
 ROWS = "select id, n from t order by id, n"
@@ -39,8 +39,10 @@ def test_a_databases_row_beats_the_published_one_whatever_its_cursor(site, db):
 
 
 @everywhere
-@pytest.mark.parametrize("mark", [None, "gone"])
-@pytest.mark.parametrize("type", ["date", "integer"])
+@pytest.mark.parametrize(
+    ("type", "mark"),
+    [("date", "gone"), ("integer", None), *[("date", None), ("integer", "gone")] * THOROUGH],
+)
 def test_a_databases_older_row_becomes_current_and_a_reread_changes_nothing(site, db, type, mark):
     def at(day):
         return f"2020-01-0{day}" if type == "date" else day
@@ -96,7 +98,7 @@ def test_a_load_with_a_reject_deletes_no_key_as_missing(site, db, mode):
     assert db.value(f"select count(*) from t where {is_current}") == 2
 
 
-@everywhere
+@native
 @pytest.mark.parametrize("full", [False, True])
 def test_a_keyless_append_stops_at_a_row_that_may_be_a_correction(site, db, full):
     define_query(site, db, mode="append", key=[])

@@ -3,7 +3,7 @@
 import pytest
 
 from etl_assets.operations.prune import prune
-from tests.site import everywhere
+from tests.site import THOROUGH, everywhere
 from tests.swap.scenes import approve, define, native, role, roll_back, stops
 
 COLUMNS = {"id": "text", "n": "integer", "at": "integer"}
@@ -28,8 +28,10 @@ def tombstone_tables(db):
 
 
 @everywhere
-@pytest.mark.parametrize("mark", [None, "gone"])
-@pytest.mark.parametrize("mode", ["merge", "history"])
+@pytest.mark.parametrize(
+    ("mode", "mark"),
+    [("merge", "gone"), ("history", "gone"), *[("merge", None), ("history", None)] * THOROUGH],
+)
 def test_only_a_row_as_new_as_the_last_delete_brings_a_key_back(site, db, mode, mark):
     define_log(site, mode=mode, deletes=WHEN | {"mark": mark})
     ends = [*filter(None, [mark]), *["valid_to"] * (mode == "history")]

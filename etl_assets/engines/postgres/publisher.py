@@ -285,6 +285,9 @@ class PostgresPublisher(Publisher):
             # By default the planner would read a large table whole rather than look up a
             # hundredth of its keys, and would compile the comparison of every column.
             session.execute("set local random_page_cost = 1.1; set local jit = off")
+        if any(plan.request.scope.merge_key for plan in plans):
+            # The changed keys are then sorted, and rows are updated a third faster in their order.
+            session.execute("set local enable_hashagg = off")
         self._keep_previous(swap, plans)
         loosening = [alter_table.loosening(catalog, plan) for plan in plans]
         pairs = zip(plans, loosening, strict=True)

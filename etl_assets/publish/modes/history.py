@@ -177,10 +177,12 @@ class _Events:
         source = f"{older} s where"
         if self.scope.basis.rebuilds and outcome.plan.current:  # The published past stays.
             key = ", ".join(columns_of(self.session, "s", outcome.key))
-            once = f"case when etl_age = 2 then {self._last_known()} end"
+            known = (  # DISTINCT keeps a planner from asking this again for each row.
+                f"select distinct {key}, {self._last_known()} as etl_known "
+                f"from (select distinct {key} from {outcome.staged} s) s"
+            )
             source = (
-                f"(select s.*, max(etl_once) over (partition by {key}) as etl_known from "
-                f"(select s.*, {once} as etl_once from {older} s) s) s "
+                f"{older} s join ({known}) k on {same(self.session, 'k', 's', outcome.key)} "
                 f"where (etl_known is null or {self._later(own, 'etl_known')}) and"
             )
         self._add(outcome.loaded_row, own, f"{source} etl_deletes = 0", LOADED)
