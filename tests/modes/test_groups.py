@@ -91,6 +91,8 @@ def load_random_files(site, db, kind, seed):
         assert Counter(db.rows(f"select o, sku, n from t where {is_current}")) == Counter(table)
     roll_back(site)
     assert Counter(db.rows(f"select o, sku, n from t where {is_current}")) == Counter(before)
+    site.publish(rebuild=["t"], accept=["t.rebuild"])
+    assert Counter(db.rows(f"select o, sku, n from t where {is_current}")) == Counter(table)
 
 
 @everywhere

@@ -1,11 +1,9 @@
 """Rows that are read again, or that a load lacks: what they may change, and what they may not."""
 
 import datetime as dt
-from dataclasses import replace
 
 import pytest
 
-from etl_assets.features.extractor import StreamExtractor
 from tests.site import THOROUGH, everywhere
 from tests.swap.scenes import approve, define, native, stops
 
@@ -58,18 +56,12 @@ def test_a_databases_older_row_becomes_current_and_a_reread_changes_nothing(site
     assert changes(site) == 0
 
 
-@pytest.fixture
-def rebuild(site, monkeypatch):
-    def for_mode(self, load, context):
-        return replace(context, rebuilds=context.full)
-
-    monkeypatch.setattr(StreamExtractor, "for_mode", for_mode)
-    return lambda: changes(site, full=True)
-
-
 @everywhere
 @pytest.mark.parametrize("type", ["date", "integer", None])
-def test_a_rebuilt_history_keeps_its_past_and_its_current_versions_follow(site, db, rebuild, type):
+def test_a_rebuilt_history_keeps_its_past_and_its_current_versions_follow(site, db, type):
+    def rebuild():
+        return changes(site, rebuild=["t"], accept=["t.rebuild"])
+
     def fill_days(*rows):
         fill(db, *((id, n, f"2020-01-0{day}" if type == "date" else day) for id, n, day in rows))
 

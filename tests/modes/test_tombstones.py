@@ -103,3 +103,15 @@ def test_a_reader_of_the_whole_schema_finds_no_deleted_key(site, db):
     with db.engine.begin() as connection:
         connection.exec_driver_sql(f"set local role {reader}")
         assert not connection.exec_driver_sql(f"table {tombstone_tables(db)[0]}").all()
+
+
+@native
+@pytest.mark.parametrize("mode", ["merge", "history"])
+def test_a_rebuild_begins_the_deletes_anew_and_its_rollback_restores_them(site, db, mode):
+    define_log(site, mode=mode)
+    is_current = "valid_to is null" if mode == "history" else "1 = 1"
+    publish(site, "a,-1,5", "d,-1,5", "z,1,1"), publish(site, "b,-1,5", "z,1,1", rebuild=["t"])
+    roll_back(site), publish(site, "a,1,1", "b,1,1")
+    assert ids(db, is_current) == ["b", "z"]
+    publish(site, "b,1,1", "c,-1,5", "z,1,1", rebuild=["t"]), publish(site, "c,1,1", "d,1,1")
+    assert ids(db, is_current) == ["b", "d", "z"]
