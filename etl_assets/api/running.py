@@ -10,16 +10,15 @@ from typing import Any
 from etl_assets import alerts
 from etl_assets.api.base import RunOptions
 from etl_assets.errors import EtlError, ProjectError, ignoring
-from etl_assets.operations.period_status import periods_of
+from etl_assets.operations.period_status import periods_to_build
 from etl_assets.orchestration import instance
 from etl_assets.orchestration.launch import launch
 from etl_assets.orchestration.runs import asset_status, run_requests
 from etl_assets.pipeline.publish import Swapped
 from etl_assets.project.model.spec import ProjectSpec
-from etl_assets.project.model.steps import Table
 from etl_assets.project.order.backfill import runs_between
 from etl_assets.project.order.plan import Plan
-from etl_assets.project.periods import Hour, first_hour, in_order, last_hour
+from etl_assets.project.periods import first_hour, in_order, last_hour
 from etl_assets.project.reading.from_python import as_text
 from etl_assets.run import Run
 from etl_assets.service.results import RunResult
@@ -60,7 +59,8 @@ def backfill(
         raise ProjectError("No table has a period. Name the steps to run once for each day.")
     watcher, skip, options = _split(**given)
     order, results = run_requests.of_selection(whole, select, None, skip, **options), []
-    gaps = _gaps(whole, order, span) if missing else None
+    today = Run(project, "", project.today(), vars=order.vars, known_plan=whole)
+    gaps = periods_to_build(today, order.steps, span) if missing else None
     known = [period for periods in (gaps or {}).values() for period in periods]
     if not (span or known):
         return []
@@ -77,40 +77,6 @@ def backfill(
             if result.status == "cancelled" or (order.fail_fast and not result.ok):
                 break
     return results
-
-
-def _gaps(
-    whole: Plan, order: run_requests.LaunchRequest, span: tuple[dt.date, dt.date] | None
-) -> dict[str, set[dt.date]]:
-    """Find each table's periods to build: in the span, or else among those that are over.
-
-    They are those that are not published, or stale, or will be once the others are built.
-    """
-    project, zone = whole.project, whole.project.zone
-    run = Run(project, "", project.today(), vars=order.vars, known_plan=whole)
-    gaps: dict[str, set[dt.date]] = {}
-    present = Hour.of(dt.datetime.now(dt.UTC), zone)
-    for table in (project.tables[name] for name in order.steps if name in project.tables):
-        if not (spec := table.period):
-            continue
-        known = periods_of(run, table)
-        wanted = {p.period for p in known if p.period < spec.bounds(present)[0] or p.rows}
-        wanted = set(spec.between(*span, zone)) if span else wanted
-        gaps[table.name] = wanted - {each.period for each in known if each.status == "published"}
-        for name in whole.ancestors(table.name, of_rows=True) & gaps.keys() - {table.name}:
-            following = (own for gap in gaps[name] for own in _within(project, table, name, gap))
-            gaps[table.name] |= wanted.intersection(following)
-    if not gaps:
-        raise ProjectError("--missing needs a table that has a period.")
-    return gaps
-
-
-def _within(project: ProjectSpec, table: Table, other: str, period: dt.date) -> Iterator[dt.date]:
-    """Yield the table's periods that share time with this period of another table."""
-    assert table.period
-    start, end = project.tables[other].period_of(period)
-    last = start if isinstance(end, Hour) else end - dt.timedelta(days=1)
-    return table.period.between(start, last, project.zone)
 
 
 def tell_of_rollback(run: Run, whole: Plan, restored: Mapping[str, Swapped]) -> None:

@@ -20,7 +20,7 @@ from etl_assets.pipeline.extractor import Extractor, IncrementFallsShort
 from etl_assets.pipeline.rejects import Rejected
 from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.pipeline.target import Target
-from etl_assets.planning.cursors import transaction_starts
+from etl_assets.planning.cursors import UNKNOWN, transaction_starts
 from etl_assets.planning.decisions import Offer
 from etl_assets.project.model.sources import PythonSource
 
@@ -57,12 +57,17 @@ class StreamExtractor(Extractor[Target, StagingWriter]):
         if not self.target.run.project.has_cursors:
             return record
         began, starts = writer.request.started_at.timestamp(), None
+        earlier = self.target.record.reading if self.target.record else None
         if seen := self.open_transactions:
-            earlier = self.target.record.reading if self.target.record else None
             began, starts = seen.at, transaction_starts(seen.starts, earlier)
         pending = [*(starts or {}).values(), *(i.pending_since for i in record.inputs.values())]
-        since = min((each for each in pending if each is not None), default=None)
         state = self.cursor and self.cursor.state(left_rows=bool(writer.rejected.count))
+        if state and state.left_rows:  # To the tables that follow, those rows will come late.
+            if earlier and state.resumed_from is not None:
+                pending += [earlier.began, earlier.pending_since]
+            else:
+                pending.append(UNKNOWN)
+        since = min((each for each in pending if each is not None), default=None)
         reading = Reading(began, time.time(), since, starts)
         return msgspec.structs.replace(record, reading=reading, cursor=state)
 

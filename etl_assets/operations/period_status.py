@@ -1,7 +1,7 @@
 """A table's periods, as its ledger knows them."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -14,6 +14,7 @@ from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.outdated import concerning, published_since
 from etl_assets.pipeline.situation import definition_of, redefinition_of, was_emptied
 from etl_assets.pipeline.target import Target, targets
+from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.periods import Hour, PeriodSpec, in_order
 from etl_assets.run import Run
@@ -76,6 +77,39 @@ def _stale_periods(target: Target) -> Iterator[dt.date]:
         is_redefined = not table.forward_only and redefinition_of(run, definition, record)
         if period and (is_redefined or any(is_outdated(own, period, name) for name in latest)):
             yield period
+
+
+def periods_to_build(
+    run: Run, steps: Sequence[str], span: tuple[dt.date, dt.date] | None
+) -> dict[str, set[dt.date]]:
+    """Find each table's periods to build: in the span, or else among those that are over.
+
+    They are those that are not published, or stale, or will be once the others are built.
+    """
+    project, zone, whole = run.project, run.project.zone, run.whole
+    gaps: dict[str, set[dt.date]] = {}
+    present = Hour.of(dt.datetime.now(dt.UTC), zone)
+    for table in (project.tables[name] for name in steps if name in project.tables):
+        if not (spec := table.period):
+            continue
+        known = periods_of(run, table)
+        wanted = {p.period for p in known if p.period < spec.bounds(present)[0] or p.rows}
+        wanted = set(spec.between(*span, zone)) if span else wanted
+        gaps[table.name] = wanted - {each.period for each in known if each.status == "published"}
+        for name in whole.ancestors(table.name, of_rows=True) & gaps.keys() - {table.name}:
+            following = (own for gap in gaps[name] for own in _within(project, table, name, gap))
+            gaps[table.name] |= wanted.intersection(following)
+    if not gaps:
+        raise ProjectError("--missing needs a table that has a period.")
+    return gaps
+
+
+def _within(project: ProjectSpec, table: Table, other: str, period: dt.date) -> Iterator[dt.date]:
+    """Yield the table's periods that share time with this period of another table."""
+    assert table.period
+    start, end = project.tables[other].period_of(period)
+    last = start if isinstance(end, Hour) else end - dt.timedelta(days=1)
+    return table.period.between(start, last, project.zone)
 
 
 def note_failure(run: Run, table: Table) -> bool:

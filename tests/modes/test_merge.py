@@ -265,7 +265,7 @@ def test_the_time_of_loading_makes_no_row_differ(site, keys):
 
 @pytest.mark.on("postgres", "mariadb")
 def test_a_narrower_type_is_refused_by_name_though_old_values_would_not_fit(site):
-    keys = {"mode": "merge", "deletes": {"missing": True, "mark": "gone"}}
+    keys = {"mode": "merge", "forward_only": True, "deletes": {"missing": True, "mark": "gone"}}
     define(site, **keys), publish(site, "1,100000")
     define(site, columns={"id": "integer", "n": "smallint"}, **keys)
     with stops("n would change from int.* --alter t"):

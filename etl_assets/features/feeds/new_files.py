@@ -90,7 +90,7 @@ class Feed:
             if present or is_due:
                 found += [each for each in archived if each.path not in names]
                 self.unread = [path for path in gone if path not in names and self._has_period()]
-        elif self._reads_archive and is_ordered(table):
+        elif (self._reads_archive or run.full) and is_ordered(table):
             found = self._earlier.every(present)
         elif self._reads_archive:
             found = found or self._earlier.last_delivery()
@@ -110,7 +110,7 @@ class Feed:
         """Choose the files of a table with `only_new`."""
         target, run, record = self._target, self._target.run, self._target.record
         found = list(map(Delivery.of, present))
-        if self._reads_archive:
+        if self._reads_archive or (run.full and is_ordered(target.table)):
             found = self._earlier.every(present)
         elif record and (record.last_rollback or record.overlapped):
             found += self._earlier.undone(self._held, {file.name for file in present})

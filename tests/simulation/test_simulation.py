@@ -1,0 +1,22 @@
+"""A seeded slice of the simulation. `benchmarks/simulation.py` plays many more histories."""
+
+import pytest
+
+from tests.simulation.breakages import broken
+from tests.simulation.histories import KINDS, require_sound
+from tests.site import ENGINES, THOROUGH, everywhere
+
+
+@everywhere
+@pytest.mark.parametrize("number", range(25 if THOROUGH else len(KINDS)))
+def test_each_table_equals_its_model_after_each_success(engine, number, request):
+    host = None if engine == "sqlite" else request.getfixturevalue("host")
+    seed = 100 * ENGINES.index(engine) + number
+    require_sound(seed, 100 if engine == "sqlite" else 40, engine, host)
+
+
+def test_a_broken_mechanism_is_found_and_its_history_is_shrunk():
+    with broken("a period becomes stale"), pytest.raises(AssertionError) as found:
+        for seed in range(KINDS.index("periods"), 100, len(KINDS)):
+            require_sound(seed, 20)
+    assert 1 <= str(found.value).count("('") <= 4
