@@ -31,14 +31,16 @@ def play(seeds, *database):
 def break_each(seeds, *database):
     missed = []
     for mechanism in BREAKAGES:
-        with broken(mechanism):
-            failures = (
-                (seed, failure_of(seed, steps_of(seed, LENGTH), *database)) for seed in seeds
-            )
-            seed, found = next(((seed, each) for seed, each in failures if each), (None, None))
-        outcome = f"found by seed {seed}, at its step {len(found[2])}" if found else "NOT FOUND"
-        print(f"Without: {mechanism}. {outcome}", flush=True)
-        missed += [] if found else [mechanism]
+        for seed in seeds:
+            with broken(mechanism):
+                found = failure_of(seed, steps_of(seed, LENGTH), *database)
+            if found:
+                require_sound(seed, LENGTH, *database)  # Nothing else has made it fail.
+                print(f"Without: {mechanism}. Found by seed {seed}, at step {len(found[2])}.")
+                break
+        else:
+            print(f"Without: {mechanism}. NOT FOUND")
+            missed.append(mechanism)
     return missed
 
 

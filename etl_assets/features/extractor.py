@@ -62,11 +62,9 @@ class StreamExtractor(Extractor[Target, StagingWriter]):
             began, starts = seen.at, transaction_starts(seen.starts, earlier)
         pending = [*(starts or {}).values(), *(i.pending_since for i in record.inputs.values())]
         state = self.cursor and self.cursor.state(left_rows=bool(writer.rejected.count))
-        if state and state.left_rows:  # To the tables that follow, those rows will come late.
-            if earlier and state.resumed_from is not None:
-                pending += [earlier.began, earlier.pending_since]
-            else:
-                pending.append(UNKNOWN)
+        if writer.rejected.count and not self.target.table.max_rejects:
+            # Once they are mended, those rows will come late to the tables that follow.
+            pending += [earlier.began, earlier.pending_since] if earlier else [UNKNOWN]
         since = min((each for each in pending if each is not None), default=None)
         reading = Reading(began, time.time(), since, starts)
         return msgspec.structs.replace(record, reading=reading, cursor=state)

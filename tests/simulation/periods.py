@@ -93,7 +93,8 @@ class Periods:
                 self.load(name, date)
         self.is_tampered = False
         for table, count in zip(self.runner.tables(steps), (len(DAYS), 2), strict=True):
-            assert [each.status for each in periods_of(run, table)] == ["published"] * count
+            found = periods_of(run, table)
+            assert [each.status for each in found] == ["published"] * count, found
         assert len(self.sums("days", 10)) == len(DAYS)
         self.require_months_right()
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
+from etl_assets.engines.pools import keeping_files_open
 from etl_assets.operations.review import approval_of, discard_held, held_loads
 from etl_assets.pipeline.audit import evaluate_checks
 from etl_assets.pipeline.finish import analyze
@@ -35,15 +36,17 @@ class Runner:
 
     def stage(self, run, unit):
         """Load and check these partners. Returns the results."""
-        for table in self.tables(unit):
-            truncate(run, table)
-            load(run, table)
-        return evaluate_checks(run, self.tables(unit))
+        with keeping_files_open(run.id):
+            for table in self.tables(unit):
+                truncate(run, table)
+                load(run, table)
+            return evaluate_checks(run, self.tables(unit))
 
     def publish(self, run, unit, *, finishes=True):
-        swap(run, self.tables(unit))
-        for table in self.tables(unit) if finishes else ():
-            analyze(run, table)
+        with keeping_files_open(run.id):
+            swap(run, self.tables(unit))
+            for table in self.tables(unit) if finishes else ():
+                analyze(run, table)
 
     def approve(self, unit, load=None):
         held, approval, _ = approval_of(self.run(), self.tables(unit), load, "a person", "it is so")

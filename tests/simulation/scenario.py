@@ -46,9 +46,9 @@ class Scenario:
         cursor, first = self.origin.cursor, self.origin.table(whole=whole)
         first["checks"] = {"small": {"range": "v", "max": 500}}
         current = "valid_to is null" if first.get("mode") == "history" else "1 = 1"
-        rows = f"(select id, max(v) as v, max({cursor}) as {cursor} from a where {current} group by id)"
-        if first.get("key"):
-            rows = f"(select id, v, {cursor} from a where {current})"
+        rows = f"(select id, v, {cursor} from a where {current})"
+        if not first.get("key"):
+            rows = f"(select id, max(v) as v, max({cursor}) as {cursor} from a group by id)"
         tables = {"a": first}
         if self.has_model:
             tables["m"], rows = {"source": {"sql": f"select * from {rows} r"}}, "m"
@@ -102,13 +102,13 @@ class Scenario:
         if self.is_calm and not options:
             assert not any(each.rebuilt for each in results), [each.rebuilt for each in results]
         failed = failed_checks(results)
-        allowed = {"rebuild", "late_file", *["small", "rejects"] * self.origin.is_faulty}
+        allowed = {"rebuild", "shrink", "late_file", *["small", "rejects"] * self.origin.is_faulty}
         assert failed <= allowed, [v for each in results for v in each.verdicts if v.blocks]
         if failed:
             assert {name: self.rows(name) for name in unit} == before
         if "late_file" in failed and not options:
             return self.load(unit, random, full=True)
-        if failed - {"rebuild", "rejects"} or (failed and random and random.random() < 0.3):
+        if failed - {"rebuild", "shrink", "rejects"} or (failed and random and random.random() < 0.3):
             return False
         self.runner.approve(unit) if failed else self.runner.publish(run, unit)
         for name in self.runner.plan.in_order(unit):
