@@ -13,6 +13,7 @@ from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Provenance
 from etl_assets.ledger.publications import Publication
 from etl_assets.ledger.state import State
+from etl_assets.pipeline.situation import was_emptied
 from etl_assets.pipeline.target import Target
 from etl_assets.project.types import Name
 from etl_assets.publish import undo
@@ -113,7 +114,12 @@ def previous_version(target: Target) -> RestoredTable | RestoredView:
     if not (latest.previous and catalog.describe(latest.previous)):
         raise EtlError.value_free(f"there is no previous data of {name}.")
     catalog.require_visible(latest.previous)
-    kept = ledger.facts.of(latest.load_id).kept
+    facts = ledger.facts.of(latest.load_id)
+    if facts.changes and was_emptied(target):
+        raise EtlError.value_free(
+            f"{name} has been emptied, and only its last changes were kept. A run rebuilds it."
+        )
+    kept = facts.kept
     if kept and kept > target.engine.session.count(latest.previous):
         raise EtlError.value_free(f"a crash of the server has emptied the previous data of {name}.")
     return RestoredTable(target, record, latest.previous, latest, earlier)

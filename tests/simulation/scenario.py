@@ -108,7 +108,9 @@ class Scenario:
             assert {name: self.rows(name) for name in unit} == before
         if "late_file" in failed and not options:
             return self.load(unit, random, full=True)
-        if failed - {"rebuild", "shrink", "rejects"} or (failed and random and random.random() < 0.3):
+        if failed - {"rebuild", "shrink", "rejects"} or (
+            failed and random and random.random() < 0.3
+        ):
             return False
         self.runner.approve(unit) if failed else self.runner.publish(run, unit)
         for name in self.runner.plan.in_order(unit):
@@ -124,7 +126,10 @@ class Scenario:
 
     def can_run(self, unit):
         read = {"m": "a", "b": "m" if self.has_model else "a"}
-        return all(read[n] in unit or self.rows(read[n]) is not None for n in unit if n != "a")
+        has_versions = " where valid_to is null" * (self.origin.mode == "history")
+        outside = {read[name] for name in unit if name != "a"} - set(unit)
+        queries = (name + has_versions * (name == "a") for name in outside)
+        return all(records(self.db, query) is not None for query in queries)
 
     def run_one(self, random):
         if self.can_run(unit := random.choice(self.units)):

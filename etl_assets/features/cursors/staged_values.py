@@ -96,11 +96,11 @@ def _forms(texts: pa.Array) -> dict[str, str]:
         found["other"] = others[0].as_py()
     times = pc.extract_regex(texts, f"^(?:{ISO.pattern})$")
     spelling = pc.binary_join_element_wise(
-        "time", pc.struct_field(times, "separator"), pc.struct_field(times, "zone"), " "
+        "time", pc.struct_field(times, "separator"), pc.struct_field(times, "zone"), "|"
     )
     lengths = pc.binary_join_element_wise("number", pc.utf8_length(texts).cast(pa.string()), " ")
     forms = pc.if_else(pc.utf8_is_digit(texts), lengths, spelling)
     for form in forms.unique().drop_null().to_pylist():
-        if form.strip() != "time":  # A bare date sorts with every spelling.
+        if form != "time||":  # A bare date sorts with every spelling.
             found[form] = texts[pc.index(forms, form).as_py()].as_py()
     return found
