@@ -24,7 +24,7 @@ def deliver(site, name, *lines, **options):
 
 def test_numbers_sort_by_their_values_and_a_name_before_its_variants():
     names = ["a.csv", "a (2).csv", "a-2.csv", "s_09.csv", "s_9.csv", "s_9_v2.csv", "s_10.csv"]
-    assert sorted(names[::-1], key=natural_order) == names
+    assert sorted(set(names), key=natural_order) == names
 
 
 @everywhere
