@@ -158,7 +158,8 @@ def _within_the_site(what):
     sensor, costs = project.definitions().resolve_sensor_def("bench_watch"), []
     with instance.opened(project.spec) as history:
         cursor = dt.datetime.now(dt.UTC).isoformat()
-        with dg.build_sensor_context(history, cursor) as context:
+        since = {"cursor": cursor, "last_tick_completion_time": time.time()}  # or it only looks
+        with dg.SensorEvaluationContext(None, instance=history, **since) as context:
             for _ in range(TICKS):
                 began = time.process_time(), time.monotonic()
                 sensor.evaluate_tick(context)

@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -98,9 +99,20 @@ def test_dagster_runs_only_in_orchestration():
     assert {m for m in importers if m[0] != "orchestration"} == {("api", "project")}  # for types
 
 
-def test_dagsters_private_modules_are_used_in_two_files():
-    users = {module[-1] for module, name in imports() if ".".join(name).startswith("dagster._")}
-    assert users == {"internals", "storage"}
+def test_all_private_use_of_dagster_is_in_internals():
+    from dagster import DagsterInstance
+    from dagster._annotations import is_public
+
+    users = {
+        module[:2]
+        for module, name in imports()
+        if re.match(r"dagster\._|dagster_shared", ".".join(name))
+    }
+    assert users == {("orchestration", "internals")}
+    others = (f for m, f in MODULES.items() if m[0] == "orchestration" and m[1] != "internals")
+    used = {name for f in others for name in re.findall(r"\b_?instance\.(\w+)", f.read_text())}
+    methods = [getattr(DagsterInstance, name) for name in used if hasattr(DagsterInstance, name)]
+    assert len(methods) > 3 and [each for each in methods if not is_public(each)] == []
 
 
 def test_every_module_and_class_says_what_it_is():

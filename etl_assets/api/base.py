@@ -1,6 +1,7 @@
 """What the commands of `Project` share."""
 
 import datetime as dt
+import getpass
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -91,8 +92,16 @@ class ProjectBase:
         if name := self.spec.origin.environment:
             raise ProjectError(f"{what} are production's, and not for the environment {name}.")
 
+    def _require_environment(self, advice: str) -> None:
+        if not self.spec.environment:
+            raise ProjectError(f"{advice}. Choose one with --env NAME.")
+
     def _ad_hoc_run(self, **options: Any) -> "Run":
         """Make a Run for work on tables that is no Dagster run."""
         from etl_assets.run import Run
 
         return Run(self.spec, str(uuid.uuid4()), self.spec.today(), **options)
+
+    def _signed_run(self, by: str | None, reason: str | None, **options: Any) -> "Run":
+        """Make a Run for a person's decision. By default, that is the login's."""
+        return self._ad_hoc_run(by=by or getpass.getuser(), reason=reason or "", **options)

@@ -3,18 +3,19 @@
 import datetime as dt
 import getpass
 import os
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from etl_assets.api.base import RunOptions
-from etl_assets.api.results import AlertTest
+from etl_assets.api.results import AlertTest, DroppedEnvironment
 from etl_assets.api.run_history import HistoryCommands
 from etl_assets.api.tables import TableCommands
 from etl_assets.errors import ProjectError
 from etl_assets.project.reading import from_python
-from etl_assets.project.reading.reader import read_project, validated
+from etl_assets.project.reading.reader import project_file, read_project, validated
 from etl_assets.service.results import RunResult
 
 if TYPE_CHECKING:
@@ -48,6 +49,17 @@ class Project(HistoryCommands, TableCommands):
         """
         project = cls.__new__(cls)
         project.spec = read_project(path, is_locked=use_lock, environment=env)
+        return project
+
+    @classmethod
+    def last_valid(cls, path: str | Path = ".") -> Self:
+        """Read the project or, if its files have a mistake, the last valid one that `ui` kept."""
+        from etl_assets.service import last_valid
+
+        if not (file := project_file(path)).exists():
+            return cls.load(path)
+        project = cls.__new__(cls)
+        project.spec = last_valid.read(file)[0].project
         return project
 
     @classmethod
@@ -112,12 +124,11 @@ class Project(HistoryCommands, TableCommands):
 
         return run_tests(self._ad_hoc_run(), select)
 
-    def definitions(self) -> "dg.Definitions":
+    def definitions(self, *, key_prefix: str | Sequence[str] | None = None) -> "dg.Definitions":
         """Return the assets, checks, jobs, schedules and sensor, to merge with any others."""
-        self._require_production("Dagster's UI and schedules")
-        from etl_assets.orchestration.loading import definitions_of
+        from etl_assets.orchestration.loading import embedded
 
-        return definitions_of(self.spec)
+        return embedded(self.spec.model_copy(), key_prefix)
 
     def run(
         self,
@@ -177,6 +188,24 @@ class Project(HistoryCommands, TableCommands):
             return environments.against_production(self._ad_hoc_run(), self.spec.table(table))
         return review.compare(self._ad_hoc_run(), self.spec.table(table), load)
 
+    def diff_environment(self) -> dict[str, "Diff"]:
+        """Show how each table that the environment has built differs from production's."""
+        self._require_environment("Name a table, or compare all that an environment has built")
+        from etl_assets.operations import environments
+
+        return environments.compare_all(self._ad_hoc_run(known_plan=self._whole))
+
+    def drop_environment(self) -> DroppedEnvironment:
+        """Drop all that the environment has built, with its ledger and its run history."""
+        self._require_environment("--drop removes an environment")
+        from etl_assets.operations import environments
+
+        dropped, left = environments.drop(self._ad_hoc_run())
+        from etl_assets.orchestration import instance
+
+        shutil.rmtree(instance.prepare(self.spec))
+        return DroppedEnvironment(dropped, left)
+
     def approve(
         self,
         table: str,
@@ -200,11 +229,23 @@ class Project(HistoryCommands, TableCommands):
             run = self._ad_hoc_run()
             return approve(history, run, table, load, *signed, partners, alter, workers, watcher)
 
-    def discard(self, table: str, *, load: int | None = None) -> list["HeldLoad"]:
+    def discard(
+        self,
+        table: str,
+        *,
+        load: int | None = None,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> list["HeldLoad"]:
         """Drop the table's held load, and those held with it."""
         from etl_assets.operations import review
 
-        return review.discard_held(self._ad_hoc_run(), self.spec.table(table), load)
+        run = self._signed_run(by, reason)
+        dropped = review.discard_held(run, self.spec.table(table), load)
+        from etl_assets.api import running
+
+        running.tell_of_discard(run, dropped)
+        return dropped
 
     def suggest(self, table: str) -> dict[str, dict[str, Any]]:
         """Propose checks that the table's published rows pass, as its key `checks` takes them."""

@@ -36,11 +36,11 @@ class HistoryEntry:
     forward_only: bool = False
     """Whether it left rows as they were that a rebuild would have changed."""
     by: str | None = None
-    """Who decided that, or approved it."""
+    """Who decided that, approved it or rolled back."""
 
     @classmethod
-    def of(cls, publication: Any, approval: Any, rebuilt: Any, waiver: Any) -> Self:
-        signed = approval or waiver
+    def of(cls, publication: Any, approval: Any, rebuilt: Any, waiver: Any, undoing: Any) -> Self:
+        signed = approval or waiver or undoing
         return cls(
             publication.run_id,
             publication.action,
@@ -77,6 +77,14 @@ class Rollback:
     downstream: list[str]
     mend: list[str]
     """The commands that bring those in line."""
+
+
+@dataclass(frozen=True)
+class DroppedEnvironment:
+    """The tables of an environment that were dropped, and those there that are not its own."""
+
+    dropped: list[str]
+    left: list[str]
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ class HistoryCommands(ProjectBase):
 
     def slow_steps(self, run: RunResult) -> dict[str, SlowStep]:
         """List the steps of a run that took far longer than usual."""
-        from etl_assets.orchestration.run_storage import state_of
+        from etl_assets.orchestration.internals.tables import state_of
         from etl_assets.service import durations
 
         with self._run_history(ends_dead_runs=False) as opened:

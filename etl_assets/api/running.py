@@ -14,6 +14,7 @@ from etl_assets.operations.period_status import periods_to_build
 from etl_assets.orchestration import instance
 from etl_assets.orchestration.launch import launch
 from etl_assets.orchestration.runs import asset_status, run_requests
+from etl_assets.pipeline.hold import HeldLoad
 from etl_assets.pipeline.publish import Swapped
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.backfill import runs_between
@@ -86,6 +87,12 @@ def tell_of_rollback(run: Run, whole: Plan, restored: Mapping[str, Swapped]) -> 
         instance.opened(run.project) as history,
     ):
         asset_status.after_rollback(history, run, whole, restored)
+
+
+def tell_of_discard(run: Run, dropped: Sequence[HeldLoad]) -> None:
+    """Show a discard in the UI. The loads stay dropped even if that fails."""
+    with ignoring(EtlError, during="telling of a discard"), instance.opened(run.project) as history:
+        asset_status.after_discard(history, run, dropped)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from etl_assets.ledger.periods import PeriodStatus
     from etl_assets.operations.verify import Verification
 
-_HISTORY_FACTS = ("approval", "rebuilt", "forward_only")
+_HISTORY_FACTS = ("approval", "rebuilt", "forward_only", "rollback")
 
 
 class TableCommands(ProjectBase):
@@ -71,13 +71,15 @@ class TableCommands(ProjectBase):
 
         return self._ask(table, question)
 
-    def rollback(self, table: str, *, alter: bool = False) -> Rollback:
+    def rollback(
+        self, table: str, *, alter: bool = False, by: str | None = None, reason: str | None = None
+    ) -> Rollback:
         """Put back a table's previous data. Those published with it go back too."""
         chosen, plan = self.spec.table(table), self._whole
         from etl_assets.operations.rollback import mending, rollback
         from etl_assets.pipeline import messages
 
-        run = self._ad_hoc_run(alter=self.spec.tables if alter else ())
+        run = self._signed_run(by, reason, alter=self.spec.tables if alter else ())
         try:
             restored = rollback(run, chosen)
         except EtlError as error:

@@ -43,6 +43,13 @@ class Invocation:
 
         return Project.load(self.path, env=self.env)
 
+    @property
+    def service(self) -> "Project":
+        """The project to serve, which a mistake in its files does not keep from starting."""
+        from etl_assets.api.project import Project
+
+        return self.project if self.env else Project.last_valid(self.path)
+
     @cached_property
     def console(self) -> "Console":
         from rich.console import Console
@@ -177,6 +184,13 @@ def step_names(context: click.Context, _: object, start: str) -> list[str]:
         return [name for name in steps if name.startswith(start)]
     except EtlError:
         return []
+
+
+def signed(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the options that put a decision on record."""
+    by = click.option("--by", metavar="NAME", help="Who decides. By default, the login.")
+    reason = click.option("--reason", metavar="TEXT", help="Why, for the record.")
+    return by(reason(function))
 
 
 table_argument = click.argument("table", shell_complete=step_names)

@@ -125,8 +125,12 @@ def logs(call: Invocation, run: str, step: str | None) -> None:
 
 @command
 @click.option("--orphans", is_flag=True, help="Also drop what is kept for tables that have left.")
-def prune(call: Invocation, orphans: bool) -> None:
+@click.option("--drop", is_flag=True, help="Remove the environment that --env names.")
+def prune(call: Invocation, orphans: bool, drop: bool) -> None:
     """Apply retention now, and list the tables that have left the project."""
+    if drop:
+        _drop_environment(call)
+        return
     done = call.project.prune(orphans=orphans)
 
     def show() -> None:
@@ -141,3 +145,11 @@ def prune(call: Invocation, orphans: bool) -> None:
             call.say("To drop their staged rows, copies and findings: etl-assets prune --orphans")
 
     call.answer(done, show)
+
+
+def _drop_environment(call: Invocation) -> None:
+    done = call.project.drop_environment()
+    lines = [f"Removed the environment {call.env}, with {counted(len(done.dropped), 'table')}."]
+    if done.left:
+        lines.append(f"Its schema stays, for what it has not built: {', '.join(done.left)}.")
+    call.answer(done, lambda: call.say("\n".join(lines)))

@@ -10,9 +10,11 @@ from etl_assets.cli.context import (
     Invocation,
     command,
     output_kept_clean,
+    signed,
     step_names,
     table_argument,
 )
+from etl_assets.errors import ProjectError
 
 _load_option = click.option("--load", type=click.IntRange(1), metavar="ID", help="This load only.")
 
@@ -25,14 +27,27 @@ def review(call: Invocation) -> None:
 
 
 @command
-@table_argument
+@click.argument("table", required=False, shell_complete=step_names)
 @_load_option
-def diff(call: Invocation, table: str, load: int | None) -> None:
+@click.option("--markdown", is_flag=True, help="Word it for a pull request, without any row.")
+def diff(call: Invocation, table: str | None, load: int | None, markdown: bool) -> None:
     """Show what publishing the table's held load would change.
 
-    With --env, and without --load, it compares the table there with production's.
+    With --env, and without --load, it compares the table there with production's. With no
+    table, it compares all that the environment has built.
     """
+    if markdown and call.as_json:
+        raise ProjectError("--markdown and --json exclude each other. Give one of them.")
+    if load and not table:
+        raise ProjectError("--load needs its table. See them: etl-assets review")
+    if not table:
+        every = call.project.diff_environment()
+        call.answer(every, lambda: (diffs.markdown if markdown else diffs.show_all)(call, every))
+        return
     found = call.project.diff(table, load=load)
+    if markdown:
+        diffs.markdown(call, {table: found})
+        return
 
     def show() -> None:
         diffs.show(call, table, vars(found))
@@ -68,9 +83,10 @@ def approve(call: Invocation, table: str, partners: tuple[str, ...], **options: 
 @command
 @table_argument
 @_load_option
-def discard(call: Invocation, table: str, load: int | None) -> None:
+@signed
+def discard(call: Invocation, table: str, **options: Any) -> None:
     """Drop the table's held load, and those held with it."""
-    dropped = call.project.discard(table, load=load)
+    dropped = call.project.discard(table, **options)
     lines = (f"{each.table}: load {each.load} is discarded." for each in dropped)
     call.answer(dropped, lambda: call.say("\n".join(lines)))
 

@@ -115,14 +115,14 @@ def backfill(call: Invocation, words: Sequence[str], **options: Any) -> int:
 @click.option("--only", type=click.Choice(["webserver", "daemon"]), help="Start just this part.")
 def ui(call: Invocation, **options: Any) -> None:
     """Start Dagster's UI and daemon. Schedules and alerts on silence need the daemon."""
-    call.project.ui(announce=call.say, **options)
+    call.service.ui(announce=call.say, **options)
 
 
 @command
 @click.option("--concurrency", type=click.IntRange(1), default=1, help="Ops at a time.")
 def worker(call: Invocation, concurrency: int) -> None:
     """Run ops for the Celery broker in ETL_ASSETS_BROKER_URL."""
-    call.project.worker(concurrency)
+    call.service.worker(concurrency)
 
 
 @command

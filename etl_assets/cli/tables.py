@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from etl_assets.cli.context import Invocation, RunDate, command, table_argument
+from etl_assets.cli.context import Invocation, RunDate, command, signed, table_argument
 from etl_assets.errors import counted, legible
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -118,7 +118,7 @@ def history(call: Invocation, table: str) -> None:
     rows = [
         [
             call.clock(each.at),
-            each.action,
+            each.action + (_signature(each) if each.action == "rollback" else ""),
             each.run_id[:8],
             each.date,
             each.rows,
@@ -135,12 +135,19 @@ def history(call: Invocation, table: str) -> None:
     call.answer(found, lambda: call.table(header, rows) if rows else call.say(never))
 
 
+def _signature(entry: Any) -> str:
+    if not entry.by:
+        return ""
+    return f" by {entry.by}: {entry.reason}" if entry.reason else f" by {entry.by}"
+
+
 @command
 @table_argument
 @click.option("--alter", is_flag=True, help="Also if that drops or retypes others' columns.")
-def rollback(call: Invocation, table: str, alter: bool) -> None:
+@signed
+def rollback(call: Invocation, table: str, **options: Any) -> None:
     """Undo a table's last publication. Those published with it go back too."""
-    result = call.project.rollback(table, alter=alter)
+    result = call.project.rollback(table, **options)
     downstream = result.downstream
 
     def show() -> None:

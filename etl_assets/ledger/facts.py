@@ -77,6 +77,9 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     """The name of the project that made it, since projects may share a ledger."""
     held: Hold | None = None
     approval: Signature | None = None
+    discard: Signature | None = None
+    rollback: Signature | None = None
+    """Of the load that a rollback is."""
     forward_only: Signature | None = None
     """Who had it leave the published rows as they are, although they are out of date."""
     rebuilt: Rebuilding | None = None

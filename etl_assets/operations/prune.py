@@ -63,12 +63,8 @@ def prune(run: Run, *, drop_orphans: bool) -> tuple[Counter[str], list[Orphan]]:
     if not drop_orphans:
         return removed, orphans
     for index, orphan in enumerate(orphans):
-        stand_in = Table.model_validate({"source": {"sql": "select 1"}})
-        stand_in._name = orphan.table
         with connect(project, orphan.connection) as engine:
-            target = Target(run, stand_in, engine, Ledger.open(engine, project))
-            target.name = Name.parse(orphan.table)  # The ledger's is resolved already.
-            removed += _removed_by(_drop, target)
+            removed += drop_kept(run, Ledger.open(engine, project), orphan.table)
         orphans[index] = replace(orphan, dropped=True)
     return removed, orphans
 
@@ -76,6 +72,15 @@ def prune(run: Run, *, drop_orphans: bool) -> tuple[Counter[str], list[Orphan]]:
 def _clean(target: Target) -> None:
     clean_up(target)
     drop_tombstones(target.engine, target.ledger, target.name, spared=2)
+
+
+def drop_kept(run: Run, ledger: Ledger, name: str) -> Counter[str]:
+    """Drop what is kept for the table that the ledger knows by this name."""
+    stand_in = Table.model_validate({"source": {"sql": "select 1"}})
+    stand_in._name = name
+    target = Target(run, stand_in, ledger.engine, ledger)
+    target.name = Name.parse(name)  # The ledger's is resolved already.
+    return _removed_by(_drop, target)
 
 
 def _removed_by(work: Callable[[Target], None], target: Target) -> Counter[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.kinds.restored import previous_version
+from etl_assets.ledger.facts import Facts, Signature
 from etl_assets.pipeline.publish import Swapped, lock_all, publish, resolve
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.model.steps import Table
@@ -33,6 +34,8 @@ def rollback(run: Run, table: Table, load_id: int | None = None) -> dict[str, Sw
         _require_partners_unmoved(unit)
         previous = [previous_version(each) for each in unit]
         loads = [each.as_load() for each in previous]
+        for load in loads:
+            target.ledger.facts.store(load.id, Facts(rollback=Signature(run.by, run.reason)))
         requests = [each.request(load) for each, load in zip(previous, loads, strict=True)]
         try:
             done = publish(unit, loads, requests, "rollback", [each.date for each in previous])

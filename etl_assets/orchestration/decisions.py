@@ -89,6 +89,7 @@ def _approve(instance: dg.DagsterInstance, run: Run, form: dict[str, Any]) -> st
 
 def _discard(instance: dg.DagsterInstance, run: Run, form: dict[str, Any]) -> str:
     dropped = review.discard_held(run, run.project.table(form["table"]), form["load"])
+    asset_status.after_discard(instance, run, dropped)
     return f"Discarded the held load of {', '.join(each.table for each in dropped)}."
 
 

@@ -19,6 +19,7 @@ from filelock import FileLock
 from etl_assets.engines.tls_urls import verifying
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.orchestration import internals
+from etl_assets.orchestration.internals.tables import follow_placement
 from etl_assets.project import environment
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.secrets import protect_passwords, redact
@@ -87,7 +88,7 @@ def prepare(project: ProjectSpec) -> Path:
 
 def close_history(instance: dg.DagsterInstance, run_id: str) -> None:
     """Close what a run's sample rows go into, also in an instance that we have not set up."""
-    private = [Path(instance.root_directory, name) for name in _FOLDERS_WITH_ROWS]
+    private = [Path(internals.folder_of(instance), name) for name in _FOLDERS_WITH_ROWS]
     folder = internals.event_folder(instance)
     if folder and set(private).isdisjoint(Path(folder).parents):  # It may hold much else.
         names = ("index", "event_log", run_id)
@@ -132,7 +133,7 @@ def opened(project: ProjectSpec, *, capture_output: bool = False) -> Iterator[dg
         raise _failure("open", home, error.__cause__ or error) from None
     try:
         with instance:
-            internals.sql_runs(instance)
+            follow_placement(instance, project)
             yield instance
     except Exception as error:
         if isinstance(error, EtlError) or not (cause := _storage_error(error)):
@@ -171,5 +172,5 @@ def _stated(file: Path) -> set[str]:
 def _storage(home: Path, *, is_local: bool = False) -> dict[str, Any]:
     if os.environ.get(POSTGRES) and not is_local:
         return {"postgres": {"postgres_url": {"env": POSTGRES}}}
-    kept = {"module": "etl_assets.orchestration.storage", "class": "KeptSqliteStorage"}
+    kept = {"module": "etl_assets.orchestration.internals.storage", "class": "KeptSqliteStorage"}
     return {"custom": kept | {"config": {"base_dir": str(home)}}}

@@ -18,7 +18,7 @@ from etl_assets.orchestration.definitions.executor import broker_of, executor_fo
 from etl_assets.orchestration.definitions.graphs import allow_depth, assets_of
 from etl_assets.orchestration.definitions.specs import AssetSpecs
 from etl_assets.orchestration.definitions.verifying import verifying_job
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs import journal, options
 from etl_assets.orchestration.runs.dead_runs import end_dead_runs
 from etl_assets.orchestration.runs.finalize import finalize
@@ -74,6 +74,8 @@ def launch(
     tags |= {names.JOB: order.job} if order.job else {}
     tags |= {names.TRIAL: "true"} if order.trial else {}
     tags |= {names.FAILED: "true"} if order.resumes else {}
+    if approval := order.approval:
+        tags |= {names.APPROVED_BY: redact(approval.by), names.REASON: redact(approval.reason)}
     stays_in_process = order.workers == 1 or not (order.workers or broker_of(project))
     executable = job if stays_in_process else _rebuildable(project, order)
     end_dead_runs(instance, project)
@@ -91,7 +93,7 @@ def _job(build: BuildOptions, name: str | None) -> dg.JobDefinition:
     build = replace(build, partitioned=False, declares_checks=False)
     if name and build.project.verifies(name):
         return verifying_job(build, name, executor_for(build.project))
-    name = names.job_name(name or "command_line")
+    name = names.job_name(build.project, name or ("approval" if build.approval else "command_line"))
     if not build.plan.order:  # It is a run all the same, and the next --failed sees it.
         return dg.GraphDefinition(name).to_job(
             resource_defs=options.RESOURCES, executor_def=executor_for(build.project)
@@ -109,7 +111,8 @@ def _rebuildable(project: ProjectSpec, order: LaunchRequest) -> dg.JobDefinition
     through_broker = not order.workers
     stated = str(project.origin.file or from_python.packed(project, through_broker=through_broker))
     chosen = (list(order.steps), list(order.done), order.job, order.trial, list(order.accept))
-    arguments: Any = (stated, *chosen, json.dumps(order.approval), project.origin.environment)
+    place = (project.origin.environment, list(project.origin.key_prefix), project.origin.scope)
+    arguments: Any = (stated, *chosen, json.dumps(order.approval), *place)
     return dg.build_reconstructable_job(  # type: ignore[return-value]
         __name__, rebuild.__name__, arguments, None, str(project.folder)
     )
@@ -142,10 +145,14 @@ def rebuild(
     accept: list[str],
     approved: str,
     environment: str | None,
+    key_prefix: list[str],
+    scope: str,
 ) -> dg.JobDefinition:
     """Build a run's job in a worker. `file` is a path, or a packed project built in Python."""
     read = from_python.unpacked if file.startswith("[") else read_project
-    whole = Plan(read(file, environment=environment))
+    project = read(file, environment=environment)
+    project.place_in_dagster(key_prefix, scope)
+    whole = Plan(project)
     plan = Plan(whole.project, [*steps, *done], done, whole.dependencies)
     fields = json.loads(approved)
     approval = Approval(*fields) if fields else None

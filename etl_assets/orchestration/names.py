@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 
 import dagster as dg
 
+from etl_assets.errors import ProjectError
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.dependencies import Relation
 
@@ -17,6 +19,10 @@ TRIAL = "etl_assets/no_publish"
 VERIFY = "etl_assets/verify"
 FAILED = "etl_assets/failed"
 """The tag of a run of `--failed`, which answers for all that was undone before it."""
+APPROVED_BY = "etl_assets/approved_by"
+REASON = "etl_assets/reason"
+PROJECT = "etl_assets/project"
+"""The tag of a project's assets."""
 GATE = "gate"
 """The check of a published table, which sums up those of its staging asset."""
 
@@ -28,29 +34,56 @@ def identifier(name: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Escape a description, which the UI reads as Markdown. snake_case is left alone."""
-    return re.sub(r"[\\`*\[\]<>~|&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+    """Escape a description, which the UI reads as Markdown, as one paragraph with line breaks.
+
+    snake_case is left alone.
+    """
+    text = re.sub(r"[\\`*\[\]<>~|&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+    text = re.sub(r"(?m)^ +", lambda spaces: "\N{NO-BREAK SPACE}" * len(spaces[0]), text)
+    text = re.sub(r"(?m)^(\d+(?=[.)] )|(?=[#+=-]))", r"\1\\", text)
+    return "  \n".join(line for line in text.splitlines() if line.strip())
 
 
-def job_name(name: str) -> str:
+def key_prefix(stated: str | Sequence[str] | None) -> tuple[str, ...]:
+    """Read a `key_prefix`: a name, names with `/` between them, or a list of names."""
+    parts = tuple(stated.split("/") if isinstance(stated, str) and stated else stated or ())
+    if not all(re.fullmatch(r"[A-Za-z0-9_-]+", part) for part in parts):
+        raise ProjectError(f"key_prefix {stated!r} is not made of letters, digits, _ and -.")
+    return parts
+
+
+def _prefixed(project: ProjectSpec, name: str) -> str:
+    return identifier("__".join([*project.origin.key_prefix, name]))
+
+
+def job_name(project: ProjectSpec, name: str) -> str:
     """Name a job in Dagster, which reserves a few plain words and Python's keywords."""
     try:
-        return dg.GraphDefinition(identifier(name)).name
+        return dg.GraphDefinition(_prefixed(project, name)).name
     except dg.DagsterInvalidDefinitionError:
-        return f"{identifier(name)}_job"
+        return f"{_prefixed(project, name)}_job"
+
+
+def own_name(project: ProjectSpec, role: str) -> str:
+    """Name what a project has one of: its sensor, or a form."""
+    return f"{_prefixed(project, project.name)}_{role}"
 
 
 def project_tag(project: ProjectSpec) -> dict[str, str]:
     """Make the project's tag. Each has its own key, since one run may serve several projects."""
-    return {f"etl_assets.project/{identifier(project.name)[-60:]}": "true"}
+    return {f"etl_assets.project/{asset_tag(project)}": "true"}
 
 
-def asset_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey([name])
+def asset_tag(project: ProjectSpec) -> str:
+    return identifier(project.scoped_name)[-60:]
 
 
-def staging_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey(["staging", name])
+def asset_key(project: ProjectSpec, name: str) -> dg.AssetKey:
+    return dg.AssetKey([*project.origin.key_prefix, name])
+
+
+def staging_key(project: ProjectSpec, name: str) -> dg.AssetKey:
+    return dg.AssetKey([*project.origin.key_prefix, "staging", name])
 
 
 def foreign_key(table: Relation, home: str) -> dg.AssetKey:
@@ -60,16 +93,17 @@ def foreign_key(table: Relation, home: str) -> dg.AssetKey:
 
 
 def assets_of(project: ProjectSpec, name: str) -> list[dg.AssetKey]:
-    return [staging_key(name), asset_key(name)] if name in project.tables else [asset_key(name)]
+    staging = [staging_key(project, name)] if name in project.tables else []
+    return [*staging, asset_key(project, name)]
 
 
-def definition_name(role: str, name: str, variant: str) -> str:
+def definition_name(project: ProjectSpec, role: str, name: str, variant: str) -> str:
     """Name an op or a graph so that it cannot clash with a job such as `load_orders`."""
-    return f"{role}__{identifier(name)}{variant}"
+    return f"{role}__{_prefixed(project, name)}{variant}"
 
 
 def graph_name(project: ProjectSpec, role: str, name: str, variant: str = "") -> str:
-    return definition_name(role, project.partners(name)[0], variant)
+    return definition_name(project, role, project.partners(name)[0], variant)
 
 
 def op_name(project: ProjectSpec, role: str, name: str) -> str:
@@ -78,17 +112,26 @@ def op_name(project: ProjectSpec, role: str, name: str) -> str:
     return f"{role}_{identifier(name)}" if is_own else role
 
 
-def verifying_op(name: str) -> str:
-    return definition_name("verify", name, "")
+def verifying_op(project: ProjectSpec, name: str) -> str:
+    return definition_name(project, "verify", name, "")
 
 
-def op_keys(project: ProjectSpec, name: str, variant: str = "") -> list[str]:
+def is_one_graph(project: ProjectSpec, name: str) -> bool:
+    """Tell whether a table's two assets share a graph, where they have partitions."""
+    period = project.tables[name].period
+    return bool(period and period.start) and len(project.partners(name)) == 1
+
+
+def op_keys(project: ProjectSpec, name: str, variant: str, partitioned: bool) -> list[str]:
     """List the ops that a step consists of, in their order."""
     if name in project.tasks:
         return [graph_name(project, "task", name, variant)]
     staging = ["truncate", "load", *(["check"] if len(project.partners(name)) > 1 else [])]
+    graphs = [("stage", staging), ("publish", ["swap", "analyze"])]
+    if partitioned and is_one_graph(project, name):
+        graphs = [("table", roles) for _, roles in graphs]
     return [
         f"{graph_name(project, graph, name, variant)}.{op_name(project, role, name)}"
-        for graph, roles in (("stage", staging), ("publish", ["swap", "analyze"]))
+        for graph, roles in graphs
         for role in roles
     ]

@@ -1,20 +1,24 @@
-"""Runs Dagster's webserver and daemon, or a Celery worker, for one project."""
+"""Runs Dagster's code server, webserver and daemon, or a Celery worker, for one project."""
 
 import os
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Self
 
 from filelock import FileLock, Timeout
 
 from etl_assets.errors import EtlError, ProjectError
 from etl_assets.orchestration import instance, internals
+from etl_assets.orchestration.code_server import MODULE, SERVICE, CodeServer
 from etl_assets.orchestration.definitions.executor import BROKER, PRELOADED, broker_of
 from etl_assets.project.environment import PROJECT
 from etl_assets.project.model.spec import ProjectSpec
@@ -25,7 +29,7 @@ _GRACE = 40.0
 def serve(
     project: ProjectSpec, host: str, port: int, only: str | None, announce: Callable[[str], None]
 ) -> None:
-    """Run the webserver and the daemon until interrupted. Both stop if either does."""
+    """Run the service until it is interrupted. All of its parts stop if one does."""
     if not project.origin.file:
         raise ProjectError(
             "The UI loads a project from its file. Put `defs = project.definitions()` in a "
@@ -36,14 +40,17 @@ def serve(
     except OSError as error:
         message = f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. Try --port."
         raise EtlError(message) from None
-    with instance.opened(project, capture_output=True) as opened:
-        reference, home = internals.reference_to(opened), internals.folder_of(opened)
-    common = ["--instance-ref", reference, "-m", "etl_assets.definitions"]
-    common += ["-d", str(project.folder), "--log-level", "warning"]
-    common += ["--code-server-log-level", "warning"]
-    os.environ |= {PROJECT: str(project.origin.file), "DAGSTER_HOME": home}
-    commands = []
     with ExitStack() as stack:
+        history = stack.enter_context(instance.opened(project, capture_output=True))
+        home = internals.folder_of(history)
+        private = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="etl-assets-")))
+        code = CodeServer(history, project.origin.file, private, announce)
+        os.environ |= {PROJECT: str(code.file), "DAGSTER_HOME": home, SERVICE: str(code.notices)}
+        common = ["--instance-ref", internals.reference_to(history), "--log-level", "warning"]
+        serving = ["dagster", "code-server", "start", *common, "--socket", code.socket]
+        serving += ["-m", MODULE, "--location-name", MODULE, "-d", str(project.folder)]
+        common += ["-w", str(code.workspace())]
+        commands = []
         if only != "webserver":
             try:
                 stack.enter_context(FileLock(f"{home}/daemon.lock", blocking=False))
@@ -54,9 +61,17 @@ def serve(
                 raise EtlError(message) from None
             commands.append(["dagster-daemon", "run", *common])
         if only != "daemon":
-            commands.append(["dagster-webserver", *common, "-h", host, "-p", str(port)])
+            listening = ["-h", host, "-p", str(port), "--dagster-log-level", "warning"]
+            commands.append(["dagster-webserver", *common, *listening])
             announce(f"Dagster is starting at http://{host}:{port}. Stop it with Ctrl-C.")
-        _keep_running(commands)
+        code.look()
+        with _Processes() as processes:
+            processes.start(serving)
+            if processes.wait_until(code.answers):
+                for command in commands:
+                    processes.start(command)
+                threading.Thread(target=code.follow, args=(processes.stop,), daemon=True).start()
+                processes.wait_until(lambda: False)
 
 
 def _in_this_environment(program: str, *arguments: str) -> list[str]:
@@ -66,26 +81,39 @@ def _in_this_environment(program: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-c", code, *arguments]
 
 
-def _keep_running(commands: Sequence[Sequence[str]]) -> None:
-    asked = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: asked.set())
-    processes = [
-        subprocess.Popen(_in_this_environment(*command), stdin=subprocess.DEVNULL)
-        for command in commands
-    ]
-    try:
-        while not asked.wait(0.3):
-            for command, process in zip(commands, processes, strict=True):
-                if process.poll() is not None and not asked.wait(1):
-                    raise EtlError(f"{command[0]} has ended with {process.returncode}.")
-    finally:
+class _Processes:
+    """The service's programs. They end with the block, the last started first."""
+
+    def __init__(self) -> None:
+        self._started: dict[str, subprocess.Popen[bytes]] = {}
+        self.stop = threading.Event()
+
+    def __enter__(self) -> Self:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: self.stop.set())
+        return self
+
+    def start(self, command: Sequence[str]) -> None:
+        line = _in_this_environment(*command)
+        self._started[command[0]] = subprocess.Popen(line, stdin=subprocess.DEVNULL)
+
+    def wait_until(self, condition: Callable[[], bool]) -> bool:
+        """Return whether the condition came true before a signal. Raise if a program ends."""
+        while not self.stop.wait(0.3):
+            for name, process in self._started.items():
+                if process.poll() is not None and not self.stop.wait(1):
+                    raise EtlError(f"{name} has ended with {process.returncode}.")
+            if condition():
+                return True
+        return False
+
+    def __exit__(self, *_: object) -> None:
+        self.stop.set()
         deadline = time.monotonic() + _GRACE
-        for process in processes:
+        for process in reversed(self._started.values()):
             process.terminate()
-        for process in processes:
             with suppress(subprocess.TimeoutExpired):
-                process.wait(max(0, deadline - time.monotonic()))
+                process.wait(max(1, deadline - time.monotonic()))
             process.kill()
 
 
@@ -97,6 +125,7 @@ def work(project: ProjectSpec, concurrency: int) -> None:
     # In the environment, since other users can read a command line.
     os.environ |= {
         PROJECT: str(project.origin.file or project.folder),
+        SERVICE: "",
         "CELERY_BROKER_URL": broker,
         "CELERY_RESULT_BACKEND": broker,
     }

@@ -22,7 +22,7 @@ def quieten() -> None:
     """Filter Dagster's console log, in a process that has loaded one project and nothing else."""
     if logging.getLoggerClass() is logging.Logger:
         logging.setLoggerClass(_Logger)
-    # The daemon starts a new code server each minute, and lets the old one end this way.
+    # After a reload, the old code server ends this way.
     logging.getLogger("dagster.code_server").addFilter(
         lambda record: not str(record.msg).startswith("No heartbeat received")
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from etl_assets.engines.catalog import StoredColumn
-from etl_assets.ledger.facts import Facts
+from etl_assets.ledger.facts import Facts, Signature
 from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.kind import ColumnLineage
 from etl_assets.pipeline.target import Target, targets
@@ -24,6 +24,8 @@ class Published:
     source: Mapping[str, Any] = field(default_factory=dict)
     """What its load noted of its source, such as a table's comments."""
     lineage: ColumnLineage = field(default_factory=dict)
+    signature: Signature | None = None
+    """Who approved its publication, or rolled back to it."""
 
 
 def analyze(run: Run, table: Table) -> Published:
@@ -41,7 +43,11 @@ def analyze(run: Run, table: Table) -> Published:
             return Published(None, columns, 0.0)
         load = own if own and own.id == latest.load_id else ledger.loads.get(latest.load_id)
         seconds = (latest.published_at - load.started_at).total_seconds()
-        return Published(latest, columns, seconds, target.record.position, lineage)
+        signature = None
+        if run.approves(table) or latest.accepted or latest.action == "rollback":
+            facts = ledger.facts.of(latest.load_id)
+            signature = facts.approval or facts.rollback
+        return Published(latest, columns, seconds, target.record.position, lineage, signature)
 
 
 def _gather_statistics(target: Target) -> None:

@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Sequence
 from dataclasses import replace
 
-from etl_assets.errors import DatabaseError, EtlError, TableError, value_free
+from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Definition
 from etl_assets.ledger.state import UNDER_WAY, State
@@ -64,32 +64,18 @@ def _last_load(target: Target) -> Load | None:
 
 
 def is_waiting(unit: Sequence[Target]) -> bool:
-    """Whether each table has a load that a swap would take."""
+    """Whether each table has a load that a swap would take.
+
+    An earlier run's finding that there was nothing new is no such load.
+    """
     try:
-        return len({publishable(target).run_id for target in unit}) == 1
+        loads = [publishable(target) for target in unit]
     except DatabaseError:
         raise
     except EtlError:
         return False
-
-
-def refuse_failed(unit: Sequence[Target]) -> None:
-    """Stop a swap of an earlier run's loads if any failed, and name those checks."""
-    causes = {}
-    for target in unit:
-        name, load = target.table.name, target.own_load() or _last_load(target)
-        if not load or load.state not in (State.REFUSED, State.HELD):
-            continue
-        verdicts = (v for v in target.ledger.verdicts.of(target.name) if v.run_id == load.run_id)
-        failed = [v.check for v in verdicts if not v.passed and v.level == "error"]
-        if failed := [check for check in failed if check not in load.accepted]:
-            held = ", and is held for `etl-assets review`" if load.state is State.HELD else ""
-            causes[name] = value_free(
-                f"its last load failed {', '.join(failed)}{held}. "
-                f"To load it again, materialize staging/{name} with it."
-            )
-    if causes:
-        raise TableError(causes)
+    runs = {load.run_id for load in loads}
+    return runs == {unit[0].run.id} or (len(runs) == 1 and any(load.staging for load in loads))
 
 
 def approved(target: Target) -> Load:

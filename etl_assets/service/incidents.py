@@ -16,7 +16,10 @@ class Failure(NamedTuple):
     """An open failure of one step, or of one job under the name `job NAME`."""
 
     incident: str
-    """The same for all that failed together, and for as long as one of them keeps failing."""
+    """The same for all that failed together, and for as long as one of them keeps failing.
+
+    It is empty once a table loads again, while some of its `periods` are still to load.
+    """
     steps: list[str]
     """The steps that it concerns. With none, it concerns every receiver."""
     because: str | None = None
@@ -96,14 +99,22 @@ def after_run(state: State, report: RunResult) -> IncidentUpdate:
         well.add(f"job {report.job}")
     elif report.job and report.status == "failed" and not report.steps:
         new[f"job {report.job}"] = Failure("", [])
-    return _update(state, report.run_id, new, well)
+    loaded = {name: periods_in(project, report, name) for name in well}
+    return _update(state, report.run_id, new, well, loaded)
 
 
 def after_delay(state: State, job: str, steps: list[str], topic: str) -> IncidentUpdate:
     return _update(state, topic, {f"job {job}": Failure("", steps)}, set())
 
 
-def _update(state: State, event: str, new: Failures, well: set[str]) -> IncidentUpdate:
+def _update(
+    state: State,
+    event: str,
+    new: Failures,
+    well: set[str],
+    loaded: Mapping[str, Sequence[str]] | None = None,
+) -> IncidentUpdate:
+    """Store the `new` failures, and end those of what is `well` and has `loaded` these periods."""
     project = state.project
     known = {*project.steps, *(f"job {job}" for job in project.jobs)}
 
@@ -118,7 +129,13 @@ def _update(state: State, event: str, new: Failures, well: set[str]) -> Incident
             periods = sorted({*before[name].periods, *now[name].periods})
             now[name] = now[name]._replace(because=because, periods=periods)
         after = {n: each for n, each in before.items() if n not in well} | now
+        told = set(well)
+        for name in before.keys() & well:
+            if left := [p for p in before[name].periods if p not in (loaded or {}).get(name, ())]:
+                after[name] = before[name]._replace(incident="", periods=left)
+                if not before[name].incident:  # The next news is that the last has loaded.
+                    told.remove(name)
         stored["open"] = after
-        return IncidentUpdate(project, before, after, now, well)
+        return IncidentUpdate(project, before, after, now, told)
 
     return state.amend("incidents", change)

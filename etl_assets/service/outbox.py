@@ -121,7 +121,8 @@ class Outbox:
                 if line not in lines:
                     lines.append(line)
                 if not letter["tries"]:
-                    self.state.storage.log(letter["run"], line, {"project": self.project.name})
+                    facts = {"project": self.project.scoped_name}
+                    self.state.storage.log(letter["run"], line, facts)
                 if not (problem.is_about_message or recipients.has_others):
                     return
                 passed.add(letter["id"])

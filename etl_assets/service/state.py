@@ -32,7 +32,7 @@ class State:
     project: ProjectSpec
 
     def key(self, name: str) -> str:
-        return f"etl_assets/{self.project.name}/{name}"
+        return f"etl_assets/{self.project.scoped_name}/{name}"
 
     def texts(self, names: Iterable[str]) -> dict[str, str]:
         """Read several values at once, and leave out the names that have none."""

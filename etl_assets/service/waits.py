@@ -40,6 +40,10 @@ def note_tick(state: State, job: str, tick: dt.datetime, keep: dt.timedelta) -> 
     state.amend(f"ticks/{job}", add, "[]")
 
 
+def drop_ticks(state: State, job: str) -> None:
+    state.amend(f"ticks/{job}", list.clear, "[]")
+
+
 def noted_ticks(state: State, job: str) -> list[dt.datetime]:
     return [dt.datetime.fromtimestamp(stamp, dt.UTC) for stamp in state.get(f"ticks/{job}")]
 

@@ -10,7 +10,7 @@ from apprise.plugins import pagerduty
 from etl_assets import Project
 from etl_assets.alerts.message import Alert, Line
 from etl_assets.errors import ProjectError
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs.finalize import finalize
 from etl_assets.project.reading import from_python
 from etl_assets.service.outbox import Outbox
@@ -273,8 +273,14 @@ def test_a_recovery_by_another_period_names_those_that_are_still_lacking(cli, si
     site.define(tables={"t": table}, alerts=[(chat := receivers()).url])
     site.write("03.csv", "day\n2026-03-03\n")
     cli("backfill", "2026-03-01", "2026-03-03", code=1)
-    assert chat.titles[2:] == ["test: t recovered, but not for the periods that failed"]
+    assert chat.titles[2:] == [
+        "test: t recovered for 2026-03-03, with 2026-03-01, 2026-03-02 still to load"
+    ]
     assert "t still lacks its load for 2026-03-01, 2026-03-02." in chat[2]["message"]
+    for day in "01", "02":
+        site.write(f"{day}.csv", f"day\n2026-03-{day}\n")
+    cli("backfill", "2026-03-01", "2026-03-02")
+    assert chat.titles[3:] == ["test: t recovered"]
 
 
 def test_receivers_whose_urls_differ_only_in_a_secret_are_told_apart(site, history):

@@ -7,33 +7,39 @@ import subprocess
 import sys
 import threading
 import time
-from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import dagster as dg
 import pytest
+from dagster._core import remote_origin
 from dagster._core.scheduler.instigation import (
+    InstigatorState,
     InstigatorStatus,
+    InstigatorType,
     ScheduleInstigatorData,
+    TickData,
+    TickStatus,
 )
 
 import etl_assets
 from etl_assets.features.feeds import arrivals
 from etl_assets.orchestration import names
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.monitoring import calendar, sensor, triggers
 from etl_assets.orchestration.monitoring.sensor import SensorTick
 from etl_assets.orchestration.monitoring.triggers import Trigger
-from etl_assets.orchestration.run_storage import state_of
 from etl_assets.orchestration.runs.report import report_of
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.order.selection import job_plan
 from etl_assets.service import heartbeats
 from tests.feeds.drops import drop_table
+from tests.runs.buttons import Buttons
 from tests.runs.steps import sh, states
 from tests.servers import eventually
 from tests.site import pair_table, pairs_csv
 
 BERLIN = ZoneInfo("Europe/Berlin")
+SCHEDULE = InstigatorType.SCHEDULE
 MINUTE, DAY = dt.timedelta(minutes=1), dt.timedelta(days=1)
 
 
@@ -49,12 +55,36 @@ class Daemon:
     def defs(self):
         return etl_assets.load_definitions(self.site.folder)
 
-    def tick(self, job, moment):
+    def switch(self, job, status=None, since=None):
+        """Store the state of a job's schedule, or without `status` just make sure of one."""
+        here = remote_origin.RegisteredCodeLocationOrigin("here")
+        repository = remote_origin.RemoteRepositoryOrigin(here, "__repository__")
+        origin = remote_origin.RemoteInstigatorOrigin(repository, f"{job}_schedule")
+        data = ScheduleInstigatorData("* * * * *", since and since.timestamp())
+        chosen = InstigatorStatus[status or "DECLARED_IN_CODE"]
+        state, instance = InstigatorState(origin, SCHEDULE, chosen, data), self.history()
+        if not instance.get_instigator_state(state.instigator_origin_id, state.selector_id):
+            instance.add_instigator_state(state)
+        elif status:
+            instance.update_instigator_state(state)
+        return state
+
+    def preview(self, job, moment):
         schedule = self.defs.resolve_schedule_def(f"{job}_schedule")
         assert schedule.default_status == dg.DefaultScheduleStatus.RUNNING
         # Left open, its instance would be closed by the garbage collector, in some later test.
         with dg.build_schedule_context(self.history(), moment) as context:
-            return schedule.evaluate_tick(context).run_requests
+            return schedule.evaluate_tick(context)
+
+    def tick(self, job, moment):
+        """Store a tick and evaluate it, as the scheduler does."""
+        state = self.switch(job)
+        about = (state.instigator_origin_id, state.instigator_name, SCHEDULE, TickStatus.STARTED)
+        data = TickData(*about, moment.timestamp(), selector_id=state.selector_id)
+        tick = self.history().create_tick(data)
+        requests = self.preview(job, moment).run_requests
+        self.history().update_tick(tick.with_status(TickStatus.SKIPPED))
+        return requests
 
     def round(self, last=None, at=None):
         return self.result(last, at).run_requests
@@ -117,6 +147,69 @@ def test_a_tick_waits_until_its_file_has_arrived_and_settled(site, daemon):
     (request,) = eventually(lambda: daemon.round(at=tick))
     assert states(daemon.start(request)) == {"t": "success"}
     assert not daemon.round(at=tick)
+
+
+@pytest.fixture
+def waiting(site, webhook):
+    """A job that waits for t.csv."""
+    table = pair_table(source={"csv": "t.csv", "wait": "1h", "settle": "0s"})
+    jobs = {"j": {"schedule": "* * * * *", "due": "06:00"}}
+    site.define(tables={"t": table}, jobs=jobs, alerts=[webhook.url])
+
+
+@pytest.mark.usefixtures("waiting")
+def test_a_preview_changes_nothing(cli, site, daemon, history, webhook):
+    def stored():
+        with history().run_storage.connect() as connection:
+            return connection.exec_driver_sql("select key, value from kvs").all()
+
+    daemon.tick("j", tick := now() - DAY - 90 * MINUTE)
+    history().report_run_failed(daemon.create("j", tags=daemon.defs.resolve_job_def("j").run_tags))
+    before = stored()
+    for moment in tick, now(), now() + DAY:
+        assert "waits for t.csv" in daemon.preview("j", moment).skip_message
+    with dg.build_sensor_context(history(), (now() - DAY).isoformat()) as context:
+        result = daemon.defs.resolve_sensor_def("test_watch").evaluate_tick(context)
+    assert (result.run_requests, stored(), webhook) == ([], before, [])
+    site.write("t.csv", pairs_csv(1))
+    assert (cli("runs", "--waiting"), daemon.round()) == ([], [])
+
+
+@pytest.mark.usefixtures("waiting")
+@pytest.mark.parametrize("then", ["STOPPED", "RUNNING", "DECLARED_IN_CODE"])
+def test_a_schedule_that_is_switched_off_drops_its_wait(cli, site, daemon, then):
+    daemon.tick("j", now() - MINUTE)
+    assert len(cli("runs", "--waiting")) == 1
+    daemon.switch("j", "STOPPED")
+    if then == "DECLARED_IN_CODE":  # A reset leaves no trace, so the sensor must have seen it.
+        daemon.round()
+    daemon.switch("j", then, now())
+    site.write("t.csv", pairs_csv(1))
+    assert (cli("runs", "--waiting"), daemon.round()) == ([], [])
+
+
+@pytest.mark.usefixtures("waiting")
+def test_a_late_job_says_that_its_schedule_is_off(daemon, webhook):
+    daemon.switch("j", "STOPPED")
+    six = dt.datetime(2026, 3, 2, 6, tzinfo=dt.UTC)
+    daemon.round(six - 2 * DAY, six + MINUTE)
+    (alert,) = webhook
+    assert "not started, since its schedule is switched off" in alert["message"]
+
+
+def test_a_run_from_the_graph_that_could_not_start_is_told_and_leaves_its_table_as_it_was(
+    cli, site, daemon, history, webhook
+):
+    site.define(tables={"t": pair_table()}, alerts=[webhook.url])
+    site.write("t.csv", pairs_csv(1))
+    ui = Buttons(site, history())
+    ui.materialize()
+    run = history().create_run_for_job(ui.job, asset_selection=ui.graph.materializable_asset_keys)
+    history().report_run_failed(run, "In whatever words.")
+    assert ui.red() == ["staging/t", "t"]
+    daemon.round()
+    assert ([alert["title"] for alert in webhook], ui.red()) == (["test: a run died"], [])
+    assert cli("runs")[0]["run_id"] == run.run_id
 
 
 def test_when_the_wait_runs_out_only_that_table_fails(site, daemon):
@@ -195,13 +288,10 @@ def test_dates_missed_while_the_daemon_was_down_are_named(cli, site, daemon, web
     assert "did not run for 2026-03-02, 2026-03-04, because the daemon" in alert["message"]
 
 
-def test_the_sensor_tells_of_a_run_from_the_ui_once(site, daemon, history, webhook):
+def test_the_sensor_tells_of_a_run_from_the_ui_once(site, daemon, webhook):
     site.define(tasks={"a": sh("false")}, jobs={"j": {}}, alerts=[webhook.url])
     daemon.start(dg.RunRequest(job_name="j"))
     daemon.round(), daemon.round()
-    sensor = daemon.defs.resolve_sensor_def("test_watch")
-    with dg.build_sensor_context(history()) as context:
-        assert sensor.evaluate_tick(context).cursor
     assert [alert["title"] for alert in webhook] == ["test: a failed"]
 
 
@@ -274,18 +364,14 @@ def test_a_job_starts_once_for_each_version_of_a_settled_file(site, daemon, webh
     assert (step.status, step.published, step.unchanged) == ("success", False, True)
 
 
-def test_a_waiting_tick_says_what_for_and_until_when(cli, site, daemon, history):
+def test_a_waiting_tick_says_what_for_and_until_when(cli, site, daemon):
     source = {"csv": "t.csv", "wait": "2h", "settle": "0s"}
     jobs = {"j": {"schedule": "* * * * *"}, "k": {"schedule": "* * * * *", "after": "j"}}
     site.define(timezone="Asia/Tokyo", tables={"t": pair_table(source=source)}, jobs=jobs)
     tick = now().astimezone(site.project.zone)
     said = f"waits for t.csv until {tick + 120 * MINUTE:%Y-%m-%d %H:%M} JST, and then starts"
-    with dg.build_schedule_context(history(), tick) as context:
-        assert (
-            said
-            in daemon.defs.resolve_schedule_def("j_schedule").evaluate_tick(context).skip_message
-        )
-    daemon.tick("k", tick)
+    assert said in daemon.preview("j", tick).skip_message
+    daemon.tick("j", tick), daemon.tick("k", tick)
     for text in (daemon.result().skip_reason.skip_message, cli.text("status"), cli.text("runs")):
         assert said in text and "waits for job j until" in text and "then gives up" in text
     (wait,) = cli("runs", "--waiting", "--job", "j")
@@ -300,18 +386,13 @@ def test_a_waiting_tick_says_what_for_and_until_when(cli, site, daemon, history)
 
 @pytest.mark.parametrize(("written", "seen", "runs"), [(-43, 17, 1), (-43, -5, 0), (10, 50, 0)])
 def test_a_tick_between_adding_a_job_and_reading_it_is_made_up_once(
-    site, daemon, history, monkeypatch, written, seen, runs
+    site, daemon, written, seen, runs
 ):
     """The seconds count from the tick. One that comes after the reading is the scheduler's."""
     tick = now().replace(second=0, microsecond=0) - MINUTE
     site.define(tasks={"a": {}}, jobs={"new": {"schedule": f"{tick.minute} {tick.hour} * * *"}})
     os.utime(site.folder / "etl.yaml", (tick.timestamp() + written,) * 2)
-    state = SimpleNamespace(
-        instigator_name="new_schedule",
-        status=InstigatorStatus.DECLARED_IN_CODE,
-        instigator_data=ScheduleInstigatorData("* * * * *", tick.timestamp() + seen),
-    )
-    monkeypatch.setattr(history(), "all_instigator_state", lambda: [state])
+    daemon.switch("new", since=tick + dt.timedelta(seconds=seen))
     assert len([daemon.start(request) for request in daemon.round()]) == runs
     assert daemon.round() == []
 

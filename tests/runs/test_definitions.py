@@ -1,11 +1,12 @@
 import importlib
+import json
 import sys
 
 import dagster as dg
 import pytest
 
 import etl_assets
-from etl_assets.orchestration import names
+from etl_assets.orchestration import instance, names
 from etl_assets.orchestration.runs.report import report_of
 from tests.runs.steps import SMALL, select, sh, states
 from tests.site import pair_table, pairs_csv
@@ -143,17 +144,82 @@ def test_two_projects_merge(site):
     assert upstream(defs) == {"a": [], "b": []}
 
 
+def test_projects_with_the_same_names_merge_by_their_prefixes_and_commands_follow(
+    site, monkeypatch
+):
+    monkeypatch.setenv("DAGSTER_HOME", str(site.folder / "home"))
+    for name in "ab":
+        tables = {"t": select(f"select '{name}' as side"), "u": select("select * from t")}
+        keys = {"name": "shop", "connections": {"w": "sqlite:///w.db"}, "approve_in_ui": True}
+        keys |= {"tables": tables, "jobs": {"night": {"schedule": "@daily"}}}
+        site.write(f"{name}/etl.yaml", json.dumps(keys))
+    parts = [etl_assets.load_definitions(site.folder / n, key_prefix=f"eu/{n}") for n in "ab"]
+    own = dg.define_asset_job("own", etl_assets.selection("t+", key_prefix=["eu", "b"]))
+    defs = dg.Definitions.merge(*parts, dg.Definitions(jobs=[own]))
+    dg.Definitions.validate_loadable(defs)
+    assert upstream(defs)["eu/a/staging/u"] == ["eu/a/t"]
+    assert defs.resolve_schedule_def("eu__a__night_schedule")
+    a, b = (etl_assets.Project.load(site.folder / name) for name in "ab")
+    with instance.opened(b.spec) as history:
+        run_id = defs.resolve_job_def("own").execute_in_process(instance=history).run_id
+        assert (a.runs(), b.status().run_id) == ([], run_id)
+        assert states(b.status()) == {"t": "success", "u": "success"}
+        run_id = b.run("u").run_id
+        key = dg.AssetKey(["eu", "b", "u"])
+        assert history.get_latest_materialization_event(key).run_id == run_id
+    with pytest.raises(etl_assets.ProjectError, match="several projects"):
+        etl_assets.selection("t").resolve(defs.resolve_asset_graph())
+    with pytest.raises(etl_assets.ProjectError, match="key_prefix"):
+        etl_assets.load_definitions(site.folder / "a", key_prefix="a b")
+
+
+def test_a_selection_takes_tables_with_their_staging_and_partners_and_nothing_of_theirs(site):
+    @dg.asset(deps=["u"])
+    def theirs():
+        pass
+
+    def selected(selection):
+        return sorted(key.to_user_string() for key in selection.resolve(graph))
+
+    tables = {"t": pair_table(), "p": pair_table(), "u": select("select * from t", group="g")}
+    site.define(tables=tables, together=[["t", "p"]], tasks={"mail": {"after": ["u"]}})
+    defs = dg.Definitions.merge(dg.Definitions([theirs]), etl_assets.load_definitions(site.folder))
+    graph, selection = defs.resolve_asset_graph(), etl_assets.selection
+    assert selected(selection("u+")) == ["mail", "staging/u", "u"]
+    assert selected(selection("+u") - selection("group:g")) == ["p", "staging/p", "staging/t", "t"]
+    assert selected(selection("mail") | dg.AssetSelection.assets(theirs)) == ["mail", "theirs"]
+    with pytest.raises(etl_assets.ProjectError, match='Did you mean "mail"'):
+        selected(selection("mial"))
+
+
+def test_definitions_in_an_environment_change_nothing_of_production(site, db, cli, materialize):
+    site.define(
+        tables={"t": pair_table()},
+        tasks={"mail": sh("touch mailed", after=["t"])},
+        jobs={"night": {"schedule": "@daily"}},
+        environments={"dev": {"schema": "dev"}},
+    )
+    site.write("t.csv", pairs_csv(2))
+    defs = etl_assets.load_definitions(site.folder, env="dev")
+    assert materialize(defs=defs).success
+    assert (db.tables(), cli("runs"), (site.folder / "mailed").exists()) == ([], [], False)
+    assert cli("diff", "t", "--env", "dev")["added"] == 2
+    assert defs.resolve_schedule_def("night_schedule").default_status.name == "STOPPED"
+
+
 def test_the_component_loads_from_a_defs_yaml(site, monkeypatch):
-    site.define(tables={"t": pair_table()})
+    site.define(tables={"t": pair_table()}, environments={"dev": {"schema": "dev"}})
     site.write("team/__init__.py", "")
     site.write("team/defs/__init__.py", "")
     text = "type: etl_assets.EtlAssetsComponent\nattributes:\n  project: ../../../etl.yaml\n"
     site.write("team/defs/warehouse/defs.yaml", text)
+    site.write("team/defs/dev/defs.yaml", text + "  key_prefix: dev\n  env: dev\n")
     monkeypatch.syspath_prepend(site.folder)
     tree = dg.ComponentTree(
         defs_module=importlib.import_module("team.defs"), project_root=site.folder
     )
-    assert upstream(tree.build_defs())["t"] == ["staging/t"]
+    edges = upstream(tree.build_defs())
+    assert (edges["t"], edges["dev/t"]) == (["staging/t"], ["dev/staging/t"])
 
 
 def test_the_workspace_falls_back_to_the_example(site, monkeypatch):

@@ -94,7 +94,7 @@ def test_no_command_changes_production(site, cli, webhook):
         used.add(command)
         return cli(command, *arguments, "--env", "ci", code=code)
 
-    site.write("in/2.csv", pairs_csv(9))
+    site.write("in/2.csv", pairs_csv(9).replace(pairs_csv(3), "id,n\n"))  # 1 to 3 are archived.
     held = ci("run", "orders+", code=1)
     assert "etl-assets --env ci approve orders" in held["steps"]["orders"]["error"]
     (load,) = ci("review")
@@ -116,6 +116,7 @@ def test_no_command_changes_production(site, cli, webhook):
     for command in ("rejects", "checks", "files", "history", "suggest"):
         ci(command, "orders")
     ci("periods", "days")
+    ci("verify", "latest")
     ci("logs", last["run_id"])
     ci("cancel", last["run_id"], code=None)
     ci("inspect", "in/2.csv", code=None)
@@ -124,6 +125,7 @@ def test_no_command_changes_production(site, cli, webhook):
     site.write("models/revenue.sql", "").unlink()
     (text := site.folder / "etl.yaml").write_text(text.read_text().replace("revenue", "big"))
     assert "revenue" in str(ci("prune", "--orphans"))
+    assert len(ci("prune", "--drop")["dropped"]) == 5
     assert main.commands.keys() - used == {"init"}
     assert production(site, cli) == before
     assert (webhook, [file.name for file in site.folder.glob("in/*")]) == ([], ["2.csv"])
@@ -137,11 +139,16 @@ def test_the_manuals_recipe_for_a_pull_request(site, cli, db, history):
     only_reading(site, "ci")
     page = (DOCS / "environments.md").read_text().partition("## A pull request")[2]
     lines = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines()
-    valid, tested, ran, diff = (cli(*shlex.split(line)[1:]) for line in lines)
+    *first, compare, drop = (shlex.split(line, comments=True)[1:] for line in lines)
+    valid, tested, ran = (cli(*words) for words in first)
     assert (valid["valid"], tested[0]["passed"], list(ran["steps"])) == (True, True, ["revenue"])
-    assert diff["samples"]["changed"] == [
+    assert cli("diff", "--env", "ci")["revenue"]["samples"]["changed"] == [
         {"key": {"n": 1}, "old": {"total": 5}, "new": {"total": 50}}
     ]
+    assert cli.text(*compare).splitlines()[2:] == [
+        "| revenue | 0 | 0 | 1 | 0 |", "", "**revenue**", "", "- Column total changes in 1 row.",
+    ]  # fmt: skip
+    assert cli(*drop) == {"dropped": ["ci.revenue"], "left": []}
     site.write(".env", f"URL={db.url}")
     assert [list(cli("run", "--changed")["steps"]) for _ in range(2)] == [["revenue"], []]
 
@@ -165,3 +172,33 @@ def test_workers_and_a_resumed_run_keep_the_environment_and_the_vars(site, cli, 
     cli("run", "--failed", "--env", "dev")
     assert cli("diff", "u", "--env", "dev")["samples"]["added"] == [{"n": 5}]
     assert db.tables() == []
+
+
+@pytest.mark.on("sqlite", "postgres", "mariadb", "generic-postgres")
+def test_dropping_an_environment_removes_what_it_built_and_nothing_else(site, cli, db):
+    def places():
+        schemas = [] if db.kind == "sqlite" else sa.inspect(db.engine).get_schema_names()
+        found = [*schemas, *map(str, site.folder.rglob("*"))]
+        return [each for each in found if schema in each or "environments/dev" in each]
+
+    schema = f"dev_{uuid.uuid4().hex[:8]}"
+    tables = {"t": pair_table(checks={"few": {"max_rows": 2}}), "u": pair_table()}
+    keys = {"environments": {"dev": {"schema": schema}}, "tables": tables}
+    site.define(**keys)
+    site.write("t.csv", pairs_csv(1)), site.publish()
+    for command in ("prune", "--drop"), ("diff",):
+        assert "--env NAME" in cli(*command, code=2)["error"]
+    assert cli("diff", "--env", "dev") == {}
+    site.environment = "dev"
+    for rows in 1, 2, 3:  # It gets a previous copy and a held load.
+        site.write("t.csv", pairs_csv(rows)), site.publish()
+    assert {name: diff["added"] for name, diff in cli("diff", "--env", "dev").items()} == {"t": 1}
+    site.define(name="another", **keys), site.publish("u")
+
+    site.define(**keys)
+    done = cli("prune", "--env", "dev", "--drop")
+    assert [[name[-1] for name in names] for names in done.values()] == [["t"], ["u"]]
+    site.define(name="another", **keys)
+    assert len(site.history("u")) == 1 and places()
+    assert [len(cli("prune", "--env", "dev", "--drop")["dropped"]) for _ in range(2)] == [1, 0]
+    assert (places(), db.value("select count(*) from t")) == ([], 1)

@@ -52,8 +52,10 @@ def test_the_command_line_fills_fails_and_empties_partitions(site, history, cli)
     assert agreed(ui) == {1: "published", 2: "published", 3: "failed"}
     assert agreed(ui, "u") == {1: "published", 2: "published"}
     cli("rollback", "u")
-    assert agreed(ui, "u") == {1: "published"}
+    gate = ui.checks("u")["gate"]
+    assert not gate.passed and "Readers no longer see 2026-03-02." in gate.description
     cli("rollback", "u")
+    assert ui.checks("u")["gate"].passed
     assert agreed(ui, "u") == {1: "published", 2: "published"}
 
     deliver(site, 3), deliver(site, 1, n=9)
@@ -63,7 +65,7 @@ def test_the_command_line_fills_fails_and_empties_partitions(site, history, cli)
     deliver(site, 1)
     reports = cli("backfill", "2026-02-27", "2026-03-04", "--missing")
     assert [(report["date"][-2:], list(report["steps"])) for report in reports] == [
-        ("01", ["t"]), ("03", ["t", "u"]), ("04", ["t", "u"]),
+        ("01", ["t", "u"]), ("03", ["t", "u"]), ("04", ["t", "u"]),
     ]  # fmt: skip
     assert agreed(ui) == agreed(ui, "u") == dict.fromkeys((1, 2, 3, 4), "published")
     assert "2026-03-05 to " in cli.text("periods", "t")
@@ -108,6 +110,28 @@ def test_a_partition_publishes_the_load_that_waits_for_it_and_no_other(site, db,
     assert agreed(ui) == {1: "published"}
 
 
+@pytest.mark.parametrize("button", ["from_failure", "from_asset_failure"])
+def test_a_partition_needs_no_staging_beforehand_and_still_waits_for_it(site, history, button):
+    site.define(tables={"t": dated(), "u": dated(after=["t"])})
+    ui = Buttons(site, history())
+    parents = {each.to_user_string() for each in ui.graph.get(key("u")).parent_keys}
+    assert parents == {"t", "test_files/%m%d.csv"}
+    deliver(site, 1, n=9)
+    report = ui.materialize(partition="2026-03-01")
+    assert (states(report), list(report.steps["t"].seconds)) == (
+        {"t": "failed", "u": "skipped"},
+        ["truncate", "load", "check"],
+    )
+    assert (agreed(ui), agreed(ui, "u")) == ({1: "failed"}, {})
+    deliver(site, 1)
+    assert getattr(ui, button)(report).ok and ui.materialize("u", "t", partition="2026-03-01").ok
+    gate = dg.AssetCheckKey(key("t"), "gate")
+    whole = ui.defs.resolve_implicit_global_asset_job_def()
+    ui.job = whole.get_subset(asset_selection=set(), asset_check_selection={gate})
+    assert "run only with it" in ui.execute({"dagster/partition": "2026-03-01"}).cause
+    assert (len(site.history()), ui.red()) == (2, [])
+
+
 def test_a_job_of_days_and_months_books_each_under_its_own_period(site, history):
     months = select("select min(day) as day from t", columns={"day": "date"})
     months["period"] = {"column": "day", "every": "month", "start": "2026-01-15"}
@@ -136,7 +160,9 @@ def test_the_sensor_brings_a_new_run_history_in_line_with_the_ledger(site, cli):
             dg.AssetMaterialization(key("t"), partition="2026-03-09")
         )
         assert ui.sensor_ticks() == []
-        assert agreed(ui) == {1: "published", 2: "failed", 3: "published"}
+        assert ui.partitions("t") == {f"2026-03-0{day}": "published" for day in (1, 3, 9)}
+        assert "materialized, 2026-03-09 is missing" in ui.checks("t")["gate"].description
+        assert history.get_runs() == []
         site.define({"warehouse": "${NOT_SET_ANYWHERE}"}, tables={"t": dated(start="2026-02-01")})
         assert "cannot be read now" in Buttons(site, history).sensor_ticks()[0]
 
@@ -207,8 +233,9 @@ def test_a_run_history_in_postgres_follows_skips_and_rollbacks_too(site, db, cli
         for day in 1, 2, 3:
             ui.materialize(partition=f"2026-03-0{day}")
         assert agreed(ui) == {1: "published", 2: "failed", 3: "published"}
+        assert agreed(ui, "u") == {1: "published", 3: "published"}
         cli("rollback", "u")
-        assert agreed(ui, "u") == {1: "published"}
+        assert "no longer see 2026-03-03" in ui.checks("u")["gate"].description
 
 
 @pytest.mark.skipif(not THOROUGH, reason="It starts several processes.")

@@ -7,10 +7,11 @@ import pytest
 import sqlalchemy as sa
 
 from etl_assets.operations.prune import prune
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.service import durations
 from etl_assets.service.results import RunResult, StepResult
 from tests.feeds.drops import drop_table
+from tests.runs.buttons import Buttons
 from tests.site import everywhere, pair_table, pairs_csv
 
 SMALL = {"small": {"range": "n", "max": 5}}
@@ -34,8 +35,11 @@ def test_old_runs_go_whole_and_the_asset_graph_stays(cli, site, history, request
     assert [cli("prune")["runs"] for _ in range(2)] == [2, 0]
     assert [run["run_id"] for run in cli("runs")] == needed[::-1]
     instance = history()
-    assert instance.get_materialized_partitions(dg.AssetKey("days")) == {"2026-03-01", "2026-03-02"}
-    assert instance.fetch_materializations(dg.AssetKey("t"), 9).records[0].run_id == old[1]
+    assert Buttons(site, instance).partitions("days") == {
+        "2026-03-01": "published",
+        "2026-03-02": "published",
+    }
+    assert instance.get_latest_materialization_event(dg.AssetKey("t")).run_id == old[1]
     check = dg.AssetCheckKey(dg.AssetKey(["staging", "t"]), "small")
     results = instance.event_log_storage.get_asset_check_execution_history(check, 9)
     assert [result.run_id for result in results] == needed[::-1]

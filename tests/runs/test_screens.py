@@ -1,11 +1,17 @@
 """The asset graph tells what happened, and each way to mend a failure works."""
 
+import getpass
 import threading
 
 import dagster as dg
 import pytest
 
+from etl_assets import EtlError
+from etl_assets.orchestration import names
+from etl_assets.orchestration.definitions import ops
+from etl_assets.orchestration.runs.asset_status import review_offers
 from etl_assets.orchestration.runs.history import runs_of
+from tests.feeds.drops import drop_table
 from tests.runs.buttons import Buttons, key
 from tests.runs.steps import SMALL, select, sh, states
 from tests.servers import eventually
@@ -24,6 +30,7 @@ def shop(site, history):
     }
     site.define(
         timezone="Asia/Tokyo",
+        approve_in_ui=True,
         tables=tables,
         together=[["customers", "orders"]],
         tasks={"mail": sh("echo >> mailed", reads=["revenue"], owners="team:finance")},
@@ -53,13 +60,12 @@ def test_the_failure_is_on_its_table_and_the_rest_says_why_it_was_skipped(shop, 
     mend(site), run()
     assert shop.checks("orders")["gate"].passed and shop.unsynced() == []
     mend(site, 9), run()
-    names = [each.to_user_string() for each in shop.graph.materializable_asset_keys]
-    assert [name for name in names if shop.shows_as_failed(name)] == ["orders"]
+    assert shop.red() == ["orders", "staging/orders"]
 
-    gate = shop.checks("orders")["gate"]
-    assert (gate.severity.name, gate.description) == ("ERROR", "Not published: it failed small.")
-    assert gate.metadata["check small"].url.endswith("checkDetail=small")
-    assert " JST." in gate.metadata["error"].text
+    headline, offer, error = shop.checks("orders")["gate"].description.split("\n\n")
+    assert headline.startswith("Not published: it failed [small](/assets/staging/orders?")
+    assert offer.startswith("**[Approve load 5](/guess/test_approve/")
+    assert " JST." in error and "  \nTo publish them: etl-assets approve orders" in error
     for name in "customers", "revenue":
         gate = shop.checks(name)["gate"]
         assert (gate.severity.name, gate.description) == (
@@ -80,7 +86,8 @@ def test_what_is_clicked_after_a_failure_publishes_nothing_and_blames_the_right_
     after_swap = [f"publish__customers.analyze_{name}" for name in ("customers", "orders")]
     report = shop.from_selected(failed, *after_swap, "stage__revenue.truncate", "task__mail")
     assert "No swap has succeeded" in report.steps["orders"].error
-    assert (report.steps["revenue"].status, shop.shows_as_failed("orders")) == ("skipped", True)
+    assert (report.steps["revenue"].status, shop.red()) == ("skipped", ["orders", "staging/orders"])
+    assert "it failed [small]" in shop.checks("orders")["gate"].description
 
     for report in shop.from_failure(failed), shop.materialize("customers", "orders"):
         assert (states(report)["customers"], states(report)["orders"]) == ("skipped", "failed")
@@ -89,7 +96,6 @@ def test_what_is_clicked_after_a_failure_publishes_nothing_and_blames_the_right_
     assert db.value("select sum(n) from orders") == 4
 
     mend(site, 3)
-    assert "etl-assets run --failed" in report.steps["orders"].error
     assert states(cli("run", "--failed")) == EVERY_STEP
     assert (db.value("select n from revenue"), cli("run", "--failed")["steps"]) == (6, {})
 
@@ -116,7 +122,10 @@ def test_a_load_that_broke_is_made_again_with_the_partner_that_it_reads(site, db
     ui = Buttons(site, history())
     failed = ui.materialize()
     assert states(failed) == {"t": "skipped", "u": "failed"}
-    assert ui.checks("staging/u") == {}
+    assert (ui.red(), ui.checks("t")["gate"].description) == (
+        ["staging/u", "u"],
+        "Skipped, because u failed.",
+    )
     db.execute("create table later (id integer)", "insert into later values (1)")
     assert getattr(ui, button)(failed).status == "success"
     assert db.column("select n from u") == [7]
@@ -141,35 +150,103 @@ def test_analyze_alone_goes_on_from_a_swap_that_had_succeeded(site, history):
     assert ui.from_selected(again, "publish__t.analyze").status == "success"
 
 
-def test_failed_takes_up_the_date_and_job_of_the_run_before_a_refused_click(site, history, cli):
-    tables = {"t": pair_table(checks=SMALL), "u": select("select * from t")}
-    site.define(tables=tables, jobs={"night": {}})
-    site.write("t.csv", pairs_csv(1, 9))
-    cli("run", "--job", "night", "--date", "2026-03-01", code=1)
-    Buttons(site, history()).materialize("t")
+@pytest.mark.on("sqlite", "postgres")
+def test_materialize_on_published_tables_loads_them_in_order_unless_a_load_waits(shop, site, db):
+    mend(site, 1), shop.materialize(), mend(site, 2)
+    assert shop.materialize("revenue", "customers", "orders").status == "success"
+    assert (db.value("select n from revenue"), shop.red(), shop.unsynced()) == (4, [], ["mail"])
+    mend(site, 3), shop.materialize("staging/customers", "staging/orders"), mend(site, 4)
+    shop.materialize("customers", "orders")
+    assert db.value("select max(n) from orders") == 3
+
+
+def test_materialize_looks_for_new_files_although_the_last_run_found_none(site, db, history):
+    site.define(tables={"t": drop_table()})
+    site.write("s_1.csv", "v\n1\n")
+    site.publish(), site.publish(), site.write("s_2.csv", "v\n2\n")
+    assert Buttons(site, history()).materialize("t").ok
+    assert db.value("select count(*) from t") == 2
+
+
+def test_a_table_is_not_red_when_only_its_analyze_has_failed(site, history, monkeypatch):
+    def refuse(*_):
+        raise EtlError("the server has gone away.")
+
+    site.define(tables={"t": pair_table()})
     site.write("t.csv", pairs_csv(1))
-    report = cli("run", "--failed")
-    assert (report["date"], report["job"], list(report["steps"])) == (
-        "2026-03-01",
-        "night",
-        ["t", "u"],
+    monkeypatch.setattr(ops, "analyze", refuse)
+    ui = Buttons(site, history())
+    assert (ui.materialize().status, ui.red(), ui.metadata("t")) == (
+        "failed",
+        [],
+        {"rows_loaded": 1},
     )
+    assert "published, but analyze failed" in ui.checks("t")["gate"].description
 
 
-def test_a_rollback_is_an_event_and_outdates_what_was_built_on_it(shop, site, cli):
+def test_a_table_says_who_approved_it_and_so_does_the_run(shop, cli):
+    shop.materialize()
+    offer = shop.checks("orders")["gate"].description.split("\n\n")[1]
+    assert shop.submit(offer, by="Ann", reason="a *refund*").success
+    run = shop.instance.get_run_by_id(cli("history", "orders")[0]["run_id"])
+    assert (run.job_name, run.tags["etl_assets/approved_by"]) == ("approval", "Ann")
+    assert "Approved by Ann: a *refund*." in cli.text("logs", run.run_id)
+    for name in "orders", "customers":
+        assert {"approved_by": "Ann", "reason": "a *refund*"}.items() <= shop.metadata(name).items()
+        assert shop.checks(name)["gate"].description.endswith(r"Approved by Ann: a \*refund\*.")
+    assert (shop.red(), "approve" in str(shop.checks("staging/orders"))) == ([], False)
+
+
+@pytest.mark.parametrize("way", ["ui", "command line", "edit"])
+def test_a_load_that_is_no_longer_held_is_no_longer_offered(shop, site, cli, way):
+    mend(site), shop.materialize(), mend(site, 9), shop.materialize()
+    review_offers(shop.instance, shop.project)
+    offer = shop.checks("staging/orders")["small"].description.partition(" or ")[2]
+    if way == "edit":
+        (file := site.folder / "etl.yaml").write_text(file.read_text().replace("max: 5", "max: 6"))
+        review_offers(shop.instance, site.project, at_once=True)
+    elif way == "ui":
+        assert shop.submit(offer, by="Bo", reason="a typo").success
+    else:
+        cli("discard", "orders", "--by", "Bo", "--reason", "a typo")
+    said = "Load 5, which failed small, was discarded by Bo: a typo."
+    for result in shop.checks("orders")["gate"], shop.checks("staging/orders")["small"]:
+        assert ("can no longer be approved" if way == "edit" else said) in result.description
+        assert "/guess/" not in str(result) and "etl-assets approve" not in str(result)
+    if way != "edit":
+        assert shop.red() == ["staging/orders"]
+        assert site.ledger(lambda it, _: it.facts.of(5).discard, "orders").by == "Bo"
+
+
+def test_a_rollback_is_signed_can_be_undone_and_outdates_what_was_built_on_it(shop, site, db, cli):
     for n in 1, 2:
         mend(site, n), shop.materialize()
-    cli("rollback", "orders")
-    event = shop.instance.get_latest_materialization_event(key("orders")).asset_materialization
-    assert event.description.startswith("Rolled back")
-    assert shop.unsynced() == ["staging/revenue"]
+    first = shop.metadata("orders")["rollback"]
+    form = shop.submit(first, by="Ann", reason="too early")
+    entry = cli("history", "customers")[0]
+    assert (entry["run_id"], entry["by"], entry["reason"]) == (form.run_id, "Ann", "too early")
+    assert shop.instance.get_latest_materialization_event(key("orders")).run_id == form.run_id
+    gate = shop.checks("orders")["gate"]
+    assert gate.passed and gate.description.startswith("Rolled back by Ann: too early.")
+    assert (shop.unsynced(), shop.red()) == (["revenue", "staging/revenue"], [])
     gate = shop.checks("revenue")["gate"]
-    assert (gate.passed, "before the rollback of customers, orders" in gate.description) == (
-        False,
-        True,
-    )
+    assert not gate.passed and "before the rollback of customers, orders" in gate.description
+    assert not shop.submit(first).success
+    assert shop.submit(shop.metadata("orders")["rollback"]).success
+    assert db.value("select max(n) from orders") == 2
+
+    undone = cli("rollback", "orders", "--reason", "after all")
+    shown = {"run": undone["run_id"], "rolled_back_by": getpass.getuser(), "reason": "after all"}
+    assert shown.items() <= shop.metadata("orders").items() and shop.checks("orders")["gate"].passed
     cli("run", "revenue")
     assert (shop.checks("revenue")["gate"].passed, shop.unsynced()) == (True, ["mail"])
+
+
+def test_a_description_shows_any_text_as_it_is_line_by_line():
+    text = "# one\n\n  [x](http://a) <b>\n- two\n1. snake_case, 2.5"
+    assert names.plain(text).split("  \n") == [
+        r"\# one", "\xa0\xa0" + r"\[x\](http://a) \<b\>", r"\- two", r"1\. snake_case, 2.5",
+    ]  # fmt: skip
 
 
 ENDLESS = """

@@ -37,9 +37,10 @@ def staged(
 
     It fails the op if a check stands in the way.
     """
-    refused = at_fault(op.run, results)
+    project, refused = op.run.project, at_fault(op.run, results)
     for each, result_name in zip(results, result_names(len(results)), strict=True):
-        asset, output = names.staging_key(each.table.name), result_name if are_outputs else None
+        asset = names.staging_key(project, each.table.name)
+        output = result_name if are_outputs else None
         found = metadata.of_staging(each.load, each.columns, seconds[each.table.name])
         version = _NO_DATA if refused else None
         yield from _materialized(op, each.table, asset, output, found, version)
@@ -48,21 +49,21 @@ def staged(
         "\n".join(lines),
         {each.table.name: metadata.facts(each, op.run.diff) | facts for each in results},
     )
-    is_declared = are_outputs and op.build.declares_checks
     for each in results:
-        asset, review = names.staging_key(each.table.name), metadata.of_hold(op.run.project, each)
         for verdict in each.verdicts:
-            result = metadata.check_result(asset, verdict, review if verdict.blocks else {})
-            yield result if is_declared else metadata.evaluation(result, verdict.level == "error")
+            result = metadata.check_result(project, each, verdict)
+            is_output = are_outputs and op.expects(result)
+            yield result if is_output else metadata.evaluation(result, verdict.level == "error")
     if refused:
         op.fail({each.table.name: messages.refusal(op.run, each) for each in refused})
 
 
 def published(op: Supervisor, table: Table, outcome: Published) -> Events:
-    asset, found = names.asset_key(table.name), metadata.of_table(op.build.whole, table, outcome)
+    asset = names.asset_key(op.run.project, table.name)
+    found = metadata.of_table(op.build.whole, table, outcome)
     yield from _materialized(op, table, asset, "result", found)
     gate = metadata.gate_result(asset, outcome)
-    yield gate if op.build.declares_checks else metadata.evaluation(gate, blocking=False)
+    yield gate if op.expects(gate) else metadata.evaluation(gate, blocking=False)
 
 
 def _materialized(

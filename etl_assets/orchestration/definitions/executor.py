@@ -15,7 +15,7 @@ from etl_assets.engines.pools import keeping_files_open
 from etl_assets.errors import EtlError, ProjectError, ignoring, install_extra
 from etl_assets.orchestration import internals
 from etl_assets.orchestration.definitions.snapshots import RunSnapshots
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs import asset_status
 from etl_assets.orchestration.runs.finalize import note_death
 from etl_assets.orchestration.runs.report import RunTracker, report_of
@@ -26,7 +26,7 @@ from etl_assets.service import heartbeats
 
 BROKER = "ETL_ASSETS_BROKER_URL"
 WORKERS = "ETL_ASSETS_WORKERS"
-PRELOADED = ["etl_assets.orchestration.launch", "etl_assets.orchestration.storage"]
+PRELOADED = ["etl_assets.orchestration.launch", "etl_assets.orchestration.internals.storage"]
 """Imported once by the process that workers are forked from, so that none imports them again."""
 
 _POLL = 0.5

@@ -21,7 +21,7 @@ _DESCRIPTIONS = {
     "truncate": "Clears what earlier loads left, and opens this one.",
     "load": "Fills a staging table, checking rows as they stream.",
     "check": "Runs the audits of tables that are published together.",
-    "swap": "Publishes a load that passed, in one atomic step.",
+    "swap": "Publishes a load that passed, in one atomic step. If none waits, it loads first.",
     "analyze": "Brings the planner's statistics up to date.",
 }
 
@@ -33,6 +33,9 @@ def assets_of(build: BuildOptions, specs: AssetSpecs) -> list[dg.AssetsDefinitio
             assets.append(_task(build, specs, project.tasks[unit[0]]))
             continue
         tables = [project.tables[name] for name in unit]
+        if build.partitioned and names.is_one_graph(project, unit[0]):
+            assets.append(_partitioned(build, specs, tables[0]))
+            continue
         assets.append(_staging(build, specs, tables))
         if not build.trial:
             assets.append(_production(build, specs, tables))
@@ -53,7 +56,7 @@ def _op(
 
     return dg.OpDefinition(
         compute,
-        names.definition_name(role, name, build.variant),
+        names.definition_name(build.project, role, name, build.variant),
         ins={each: dg.In(dg.Nothing) for each in ins},
         outs={"result": dg.Out(dg.Nothing)} if outs is None else outs,
         description=_DESCRIPTIONS.get(role),
@@ -66,7 +69,7 @@ class _Graph:
     """Collects the ops of one graph-backed asset."""
 
     def __init__(self, build: BuildOptions, role: str, specs: Mapping[str, dg.AssetSpec]) -> None:
-        self._build, self._specs = build, specs
+        self._build, self._specs, self._can_subset = build, specs, role == "table"
         self._name = names.graph_name(build.project, role, next(iter(specs)), build.variant)
         self.inputs = _inputs(specs.values())
         self._ops: list[dg.OpDefinition] = []
@@ -97,7 +100,7 @@ class _Graph:
         outs = {result: dg.Out(dg.Nothing) for result in results}
         # With Nothing as its type, a check that gave no result would not hold the swap back.
         own = {f"check_{n}": check for n, check in enumerate(checks, len(self._checks))}
-        outs |= {output: dg.Out() for output in own}
+        outs |= {output: dg.Out(is_required=not self._can_subset) for output in own}
         self._checks |= own
         op = _op(self._build, role, name, body, subject, [*waits, *outside], outs)
         self._ops.append(op)
@@ -126,6 +129,7 @@ class _Graph:
             keys_by_output_name=self._keys,
             specs=list(self._specs.values()),
             check_specs_by_output_name=self._checks,
+            can_subset=self._can_subset,
         )
 
 
@@ -173,6 +177,23 @@ def _production(
     for table in tables:
         own: dict[str, Any] = {"materializes": [table.name], "checks": specs.gate(table)}
         graph.add("analyze", table.name, ops.analyze_op, table, after=[swap], **own)
+    return graph.asset()
+
+
+def _partitioned(build: BuildOptions, specs: AssetSpecs, table: Table) -> dg.AssetsDefinition:
+    """Make both assets of one graph, whose ops are in order without an edge between the assets.
+
+    With that edge, the UI says that a partition cannot be materialized until its staging has been.
+    """
+    name, staging = table.name, specs.staging(table)
+    published = specs.table(table).replace_attributes(deps=staging.deps)
+    graph = _Graph(build, "table", {name: published, f"{name} staged": staging})
+    opened = graph.add("truncate", name, ops.truncate_op, table, first=True)
+    own: dict[str, Any] = {"materializes": [f"{name} staged"], "checks": specs.checks(table)}
+    load = graph.add("load", name, ops.load_op, table, after=[opened], **own)
+    swap = graph.add("swap", name, ops.swap_op, [table], after=[load], first=True)
+    own = {"materializes": [name], "checks": specs.gate(table)}
+    graph.add("analyze", name, ops.analyze_op, table, after=[swap], **own)
     return graph.asset()
 
 

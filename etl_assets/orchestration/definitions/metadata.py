@@ -10,15 +10,17 @@ from etl_assets.checks.verdict import Verdict
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.errors import for_alert, legible
 from etl_assets.ledger.loads import Load
-from etl_assets.orchestration import names
-from etl_assets.orchestration.definitions import forms
+from etl_assets.orchestration import links, names
+from etl_assets.orchestration.runs import gates
 from etl_assets.pipeline.audit import CheckResults
 from etl_assets.pipeline.finish import Published
+from etl_assets.pipeline.hold import HeldLoad
 from etl_assets.pipeline.kind import ColumnLineage
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order.dependencies import Relation
 from etl_assets.project.order.plan import Plan
+from etl_assets.publish.diff import Diff
 
 _REPORTED = ("passed", "level", "value", "failing_rows", "message", "finding", "accepted")
 
@@ -42,12 +44,10 @@ def facts(result: CheckResults, with_diff: bool) -> dict[str, Any]:
     return found | ({"diff": json.dumps(vars(result.diff))} if with_diff and result.diff else {})
 
 
-def of_hold(project: ProjectSpec, result: CheckResults) -> dict[str, Any]:
+def _of_hold(held: HeldLoad, diff: Diff | None) -> dict[str, Any]:
     """Describe a held load. Rows' values go into a table, whose cells are not read as Markdown."""
-    if not (held := result.held):
-        return {}
     found: dict[str, Any] = {}
-    if diff := result.diff:
+    if diff:
         columns = [f"{name} changes in {count:,}" for name, count in diff.columns.items()]
         found["diff"] = "; ".join([str(diff), *columns, *diff.schema])
         samples = diff.samples
@@ -62,10 +62,7 @@ def of_hold(project: ProjectSpec, result: CheckResults) -> dict[str, Any]:
     found["to_approve"] = held.approval
     if held.failed_partners:
         found["partners"] = held.also_accepted
-    if project.approve_in_ui:
-        partners = list(held.failed_partners)
-        found["approve"] = forms.link(project, "approve", held.table, held.load, partners)
-        found["discard"] = forms.link(project, "discard", held.table, held.load)
+    found[gates.HELD] = str(held.load)  # A number would be plotted.
     return found
 
 
@@ -110,8 +107,8 @@ def of_table(whole: Plan, table: Table, published: Published) -> dict[str, Any]:
             "seconds_from_load_to_publication": round(published.seconds, 3),
         }
         found |= {"accepted": ", ".join(publication.accepted)} if publication.accepted else {}
-        if project.approve_in_ui and publication.previous:
-            found["rollback"] = forms.link(project, "rollback", table.name, publication.load_id)
+        found |= gates.decision(publication, published.signature)
+        found |= links.to_undo(project, table.name, publication)
     return found
 
 
@@ -119,8 +116,9 @@ def _lineage(whole: Plan, table: Table, lineage: ColumnLineage) -> dict[str, Any
     own, home = whole.dependencies.tables, whole.project.connection_of(table)
 
     def dependency(read: Relation, column: str) -> dg.TableColumnDep:
-        key = names.asset_key(own[read].name) if read in own else names.foreign_key(read, home)
-        return dg.TableColumnDep(key, column)
+        if read in own:
+            return dg.TableColumnDep(names.asset_key(whole.project, own[read].name), column)
+        return dg.TableColumnDep(names.foreign_key(read, home), column)
 
     deps = {name: [dependency(*each) for each in origins] for name, origins in lineage.items()}
     return {"dagster/column_lineage": dg.TableColumnLineage(deps)} if deps else {}
@@ -145,9 +143,13 @@ def column_of(name: str, type: str, required: bool, comment: str | None = None) 
 
 
 def check_result(
-    asset: dg.AssetKey, verdict: Verdict, review: Mapping[str, Any]
+    project: ProjectSpec, results: CheckResults, verdict: Verdict
 ) -> dg.AssetCheckResult:
-    found: dict[str, Any] = {"finding": verdict.finding, **review}
+    found: dict[str, Any] = {"finding": verdict.finding}
+    said = names.plain(verdict.message)
+    if results.held and verdict.blocks:
+        found |= _of_hold(results.held, results.diff)
+        said = f"{said}\n\n{links.to_decide(project, results.held)}".strip()
     if verdict.value is not None:  # Numbers are all floats, so that they plot as one series.
         is_number = isinstance(verdict.value, int | float)
         found["value"] = float(verdict.value) if is_number else str(verdict.value)
@@ -159,18 +161,17 @@ def check_result(
         found["sample"] = _table(verdict.rows)
     stops = verdict.level == "error" and not verdict.accepted
     return dg.AssetCheckResult(
-        asset_key=asset,
+        asset_key=names.staging_key(project, results.table.name),
         check_name=names.identifier(verdict.name),
         passed=verdict.passed,
         severity=dg.AssetCheckSeverity.ERROR if stops else dg.AssetCheckSeverity.WARN,
-        description=verdict.message,
+        description=said,
         metadata=found,
     )
 
 
 def gate_result(asset: dg.AssetKey, published: Published) -> dg.AssetCheckResult:
-    accepted = ", ".join(published.publication.accepted) if published.publication else ""
-    said = f"Published, with {accepted} accepted." if accepted else "Its checks passed."
+    said = gates.standing(published.publication, published.signature)
     return dg.AssetCheckResult(
         asset_key=asset, check_name=names.GATE, passed=True, description=names.plain(said)
     )

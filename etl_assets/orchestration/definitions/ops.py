@@ -13,7 +13,6 @@ from etl_assets.orchestration import internals, names
 from etl_assets.orchestration.definitions import asset_events, metadata
 from etl_assets.orchestration.definitions.asset_events import Events
 from etl_assets.orchestration.definitions.supervision import Supervisor
-from etl_assets.orchestration.runs import partitions
 from etl_assets.orchestration.runs.options import BuildOptions
 from etl_assets.orchestration.runs.report import report_of
 from etl_assets.pipeline import gate, messages
@@ -32,6 +31,7 @@ Context = dg.OpExecutionContext
 
 
 def truncate_op(context: Context, build: BuildOptions, table: Table) -> Events:
+    _require_selected(context, names.staging_key(build.project, table.name))
     op = Supervisor(context, build, [table], messages.not_published)
     if not op.run.approves(table):
         op.do(lambda run: truncate(run, table))
@@ -84,8 +84,8 @@ def check_op(context: Context, build: BuildOptions, tables: Sequence[Table]) -> 
 
 
 def _stage_for_swap(op: Supervisor, tables: Sequence[Table]) -> Events:
-    is_partition = op.build.partitioned and any(partitions.key_of(t, op.run.date) for t in tables)
-    if op.do(lambda run: _needs_load(run, tables, is_partition=is_partition)):
+    """Load and check the tables for a swap that runs without their staging, if no load waits."""
+    if not op.do(lambda run: _is_waiting(run, tables)):
         in_order, began = _in_load_order(op.build, tables), time.monotonic()
         op.do(lambda run: _load_missing(run, in_order))
         results = op.do(lambda run: _check(run, in_order))
@@ -94,6 +94,7 @@ def _stage_for_swap(op: Supervisor, tables: Sequence[Table]) -> Events:
 
 
 def swap_op(context: Context, build: BuildOptions, tables: Sequence[Table]) -> Events:
+    _require_selected(context, names.asset_key(build.project, tables[0].name))
     op = Supervisor(context, build, tables, messages.not_published)
     if not _stages(context, build, tables[0]):
         yield from _stage_for_swap(op, tables)
@@ -119,6 +120,9 @@ def task_op(context: Context, build: BuildOptions, task: Task) -> Events:
     op, began = Supervisor(context, build, [task], messages.task_failed), time.monotonic()
     if task.name in op.options["withhold"]:
         op.fail({task.name: messages.outcome_unknown([task.name])}, withheld=True)
+    if build.project.environment:
+        yield dg.Output(None, metadata={"not_run": "In an environment, a task counts as done."})
+        return
     rows = op.do(lambda run: runner.perform(run, task))
     if rows is not None:
         op.record(f"Affected {counted(rows, 'row')}.", {task.name: {"rows_affected": rows}})
@@ -148,26 +152,30 @@ def _load_missing(run: Run, tables: Sequence[Table]) -> None:
                 load(run, table)
 
 
+def _require_selected(context: Context, asset: dg.AssetKey) -> None:
+    """Refuse to run for a check without its asset, which the UI offers for a partitioned table."""
+    if asset not in context.selected_asset_keys:
+        internals.without_traceback(context.log)
+        said = f"The checks of {asset.to_user_string()} run only with it. Materialize it."
+        raise dg.Failure(said, allow_retries=False)
+
+
 def _stages(context: dg.OpExecutionContext, build: BuildOptions, table: Table) -> bool:
     """Tell whether this run has the op that checks the table."""
-    *_, checking, _, _ = names.op_keys(build.project, table.name, build.variant)
+    *_, checking, _, _ = build.op_keys(table.name)
     return checking in internals.ops_to_run(context.instance, context.run)
 
 
-def _needs_load(run: Run, tables: Sequence[Table], *, is_partition: bool) -> bool:
-    """Tell whether a swap that runs without its load must load, as from the partition view."""
+def _is_waiting(run: Run, tables: Sequence[Table]) -> bool:
     with targets(run, tables) as unit:
-        if is_partition:
-            return not gate.is_waiting(unit)
-        gate.refuse_failed(unit)
-        return False
+        return gate.is_waiting(unit)
 
 
 def _lacks_swap(context: dg.OpExecutionContext, build: BuildOptions, table: Table) -> str | None:
     """Say why analyze must not run, if no swap has succeeded: it would turn the asset green."""
     if not context.run.parent_run_id:
         return None
-    *_, swap, _ = names.op_keys(build.project, table.name, build.variant)
+    *_, swap, _ = build.op_keys(table.name)
     if internals.has_succeeded(context.instance, context.run, swap):
         return None
     return "no swap has succeeded, so there is nothing to analyze. Re-execute from the failure."

@@ -24,7 +24,7 @@ from etl_assets.engines.snapshots import (
 from etl_assets.engines.transactions import OpenTransactions
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.orchestration import internals, names
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.secrets import redact
 from etl_assets.service.state import State
@@ -37,7 +37,7 @@ _holders: dict[tuple[str, str], SnapshotHolder] = {}
 
 def snapshots_of(instance: dg.DagsterInstance, project: ProjectSpec, run_id: str) -> Snapshots:
     """Return the run's snapshots: those kept in this process, or else borrowed ones."""
-    return _holders.get((project.name, run_id)) or _BorrowedSnapshots(
+    return _holders.get((project.scoped_name, run_id)) or _BorrowedSnapshots(
         state_of(instance, project), run_id
     )
 
@@ -53,12 +53,12 @@ class RunSnapshots:
         self._tables: dict[str, str] = {}
         executed = set(ops)
         # A job may have its own variant of each graph, whose name then has a suffix.
-        for variant in ("", *(f"__{names.job_name(job)}" for job in project.jobs)):
+        variants = ("", *(f"__{names.job_name(project, job)}" for job in project.jobs))
+        for variant, partitioned in (("", True), *((each, False) for each in variants)):
             for name in project.origin.copied:
-                truncate, load, *check, swap, _ = names.op_keys(project, name, variant)
-                # These two load what a re-execution, or the partition view, has left out.
-                late = [*check, swap] if project.tables[name].period else check
-                if executed.intersection([load, *late]):
+                truncate, load, *check, swap, _ = names.op_keys(project, name, variant, partitioned)
+                # The last two load what a run has left out.
+                if executed.intersection([load, *check, swap]):
                     self._tables |= {truncate: name, load: name}
         self._copies = copies_among(project, list(dict.fromkeys(self._tables.values())))
         self._pending = {copy: set(tables) for copy, tables in self._copies.items()}
@@ -82,7 +82,7 @@ class RunSnapshots:
             f"{', '.join(copies)}. To have them, say snapshot: false."
         )
         warned = {self._copies[copies[0]][0]: {"warnings": [message]}}
-        facts = {"project": self._project.name, "steps": warned}
+        facts = {"project": self._project.scoped_name, "steps": warned}
         internals.tell(self._instance, run, f"Warning: {message}", facts)
 
     def see(self, event: dg.DagsterEvent) -> None:
@@ -97,7 +97,7 @@ class RunSnapshots:
 
     @contextmanager
     def kept(self, *, for_workers: bool) -> Iterator[None]:
-        key, over = (self._project.name, self._run_id), threading.Event()
+        key, over = (self._project.scoped_name, self._run_id), threading.Event()
         lender = threading.Thread(target=self._lend, args=(over,), daemon=True)
         if for_workers and self._copies:
             self._state.put(_name(self._run_id, "tables"), self._copies)

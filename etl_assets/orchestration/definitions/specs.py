@@ -2,20 +2,22 @@
 
 import re
 import shlex
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
 
-from etl_assets.orchestration import names
+from etl_assets.orchestration import links, names
 from etl_assets.orchestration.definitions import metadata
 from etl_assets.orchestration.runs import partitions
-from etl_assets.orchestration.runs.asset_status import check_url
 from etl_assets.orchestration.runs.options import BuildOptions
 from etl_assets.project.model.sources import FileSource, PythonSource, SqlSource
+from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Step, Table
 from etl_assets.project.model.table_source import TableSource
 from etl_assets.project.model.tasks import ExportTask, PythonTask, ShellTask, SqlTask, Task
+from etl_assets.secrets import redact
 
 _MOST_PARTNERS = 10
 _OWNER = re.compile(r"team:.+|[A-Za-z0-9_][A-Za-z0-9._%+-]*@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}")
@@ -33,10 +35,11 @@ class AssetSpecs:
         self._built, dependencies = set(self._plan.order), self._whole.dependencies
         self._written = {each for name in self._whole.order for each in dependencies[name].writes}
         self._databases = {n: self._project.dialect_of(n).name for n in self._project.connections}
+        self._tags = {names.PROJECT: names.asset_tag(self._project)}
+        self._notice = notice_of_mistake(self._project)
 
     def staging(self, table: Table) -> dg.AssetSpec:
-        source, deps = table.source, self._upstream(table)
-        name = table.name
+        source, name, deps = table.source, table.name, self._upstream(table)
         text = f"Staging: the rows for `{name}`, loaded and checked where no reader sees them."
         if isinstance(source, SqlSource):
             text += _code(self._project.sql_text(source.sql), "sql")
@@ -48,14 +51,15 @@ class AssetSpecs:
         elif isinstance(source, FileSource):
             deps.append(self._file_key(source))
         return dg.AssetSpec(
-            names.staging_key(table.name),
-            deps=map(self._dependency, deps) if self._partitions(table) else deps,
+            names.staging_key(self._project, table.name),
+            deps=self._dependencies(table, deps),
             description=text,
             owners=_owners(table),
             partitions_def=self._partitions(table),
             group_name=names.identifier(table.group),
             kinds={source.kind, "staging"},
             metadata=_declared(table),
+            tags=self._tags,
         )
 
     def table(self, table: Table) -> dg.AssetSpec:
@@ -72,10 +76,13 @@ class AssetSpecs:
         keyed = f" Key: {names.plain(', '.join(table.primary_key))}." if table.key else ""
         source = table.source
         sql = self._project.sql_text(source.sql) if isinstance(source, SqlSource) else None
+        # It follows what it reads too, for a run in which its swap has to load it.
+        staged = {names.staging_key(self._project, n) for n in self.partners_read_by(own)}
+        read = [key for key in self._upstream(table) if key not in staged]
         return self._spec(
             table,
             f"{how} once its checks have passed.{keyed}{_code(sql, 'sql') if sql else ''}",
-            deps=[names.staging_key(table.name)],
+            deps=self._dependencies(table, [names.staging_key(self._project, own), *read]),
             kinds={self._databases[self._project.connection_of(table)] or "table", "published"},
             partitions_def=self._partitions(table),
             metadata={"dagster/table_name": table.name, **_declared(table)},
@@ -106,10 +113,11 @@ class AssetSpecs:
         """Declare the published table's `gate` check, which links to its staging asset's checks."""
         if not self._declares_checks:
             return []
-        checks = (*table.built_in_checks(), *table.checks)
-        links = (f"[{names.plain(name)}]({check_url(table.name, name)})" for name in checks)
-        text = f"Whether readers see its last load, which must pass: {', '.join(links)}."
-        return [dg.AssetCheckSpec(names.GATE, asset=names.asset_key(table.name), description=text)]
+        project, name = self._project, table.name
+        checks = links.to_checks(project, name, [*table.built_in_checks(), *table.checks])
+        text = f"Whether readers see its last load, which must pass: {checks}."
+        asset = names.asset_key(project, name)
+        return [dg.AssetCheckSpec(names.GATE, asset=asset, description=text)]
 
     def checks(self, table: Table) -> list[dg.AssetCheckSpec]:
         if not self._declares_checks:
@@ -120,7 +128,7 @@ class AssetSpecs:
         return [
             dg.AssetCheckSpec(
                 names.identifier(name),
-                asset=names.staging_key(table.name),
+                asset=names.staging_key(self._project, table.name),
                 description=texts[name],
                 blocking=check.level == "error",
             )
@@ -143,6 +151,13 @@ class AssetSpecs:
             for key, (source, group) in found.items()
         ]
 
+    def mistake(self) -> list[dg.AssetSpec]:
+        """Give the project's mistake, if any, a group in the graph, which shows no descriptions."""
+        if not (self._notice and (file := self._project.origin.file)):
+            return []
+        key = [f"{self._project.name}_files", file.name]
+        return [dg.AssetSpec(key, description=self._notice, group_name="THE_PROJECT_HAS_A_MISTAKE")]
+
     def partners_read_by(self, name: str) -> list[str]:
         """List the partners whose load this table's load waits for."""
         partners, edges = self._project.partners(name), self._plan.waits[name].values()
@@ -150,8 +165,9 @@ class AssetSpecs:
 
     def _spec(self, step: Step, text: str, **more: Any) -> dg.AssetSpec:
         return dg.AssetSpec(
-            names.asset_key(step.name),
-            description=f"{step.description}\n\n{text}" if step.description else text,
+            names.asset_key(self._project, step.name),
+            description="\n\n".join(filter(None, (self._notice, step.description, text))),
+            tags=self._tags,
             group_name=names.identifier(step.group),
             freshness_policy=self._freshness.get(step.name),
             owners=_owners(step),
@@ -161,21 +177,27 @@ class AssetSpecs:
     def _partitions(self, table: Table) -> dg.PartitionsDefinition | None:
         return partitions.definition_of(self._project, table) if self._partitioned else None
 
+    def _dependencies(self, table: Table, keys: list[dg.AssetKey]) -> list[dg.AssetDep]:
+        declare = self._dependency if self._partitions(table) else dg.AssetDep
+        return [declare(key) for key in dict.fromkeys(keys)]
+
     def _dependency(self, key: dg.AssetKey) -> dg.AssetDep:
         """Declare a dependency whose partitions may start later, or be shorter."""
         table = self._project.tables.get(key.path[-1])
         if not (table and key in self._own_keys(table.name) and self._partitions(table)):
             return dg.AssetDep(key)
-        mapping = dg.TimeWindowPartitionMapping(allow_nonexistent_upstream_partitions=True)
+        with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+            mapping = dg.TimeWindowPartitionMapping(allow_nonexistent_upstream_partitions=True)
         return dg.AssetDep(key, partition_mapping=mapping)
 
     def _upstream(self, step: Step) -> list[dg.AssetKey]:
         """List a step's upstream assets, even those not being built, or the UI calls it stale."""
-        partners = self._project.partners(step.name)
+        project, partners = self._project, self._project.partners(step.name)
         key_of = names.staging_key if self._trial else names.asset_key
-        keys = [key_of(name) for name in self._plan.waits[step.name] if name not in partners]
-        keys += map(names.staging_key, self.partners_read_by(step.name))
-        keys += (names.asset_key(n) for n in self._whole.waits[step.name] if n not in self._built)
+        keys = [key_of(project, n) for n in self._plan.waits[step.name] if n not in partners]
+        keys += (names.staging_key(project, name) for name in self.partners_read_by(step.name))
+        unbuilt = (name for name in self._whole.waits[step.name] if name not in self._built)
+        keys += (names.asset_key(project, name) for name in unbuilt)
         return keys + self.foreign(step)
 
     def foreign(self, step: Step) -> list[dg.AssetKey]:
@@ -190,7 +212,17 @@ class AssetSpecs:
 
     def _file_key(self, source: FileSource) -> dg.AssetKey:
         parts = [part for part in source.shown_path.split("/") if part]
-        return dg.AssetKey([f"{self._project.name}_files", *parts])
+        return dg.AssetKey(
+            [*self._project.origin.key_prefix, f"{self._project.name}_files", *parts]
+        )
+
+
+def notice_of_mistake(project: ProjectSpec) -> str:
+    """Word what each description begins with while the project's files have a mistake."""
+    if not (mistake := project.origin.mistake):
+        return ""
+    said = names.plain(redact(mistake))
+    return f"**The project has a mistake.** The last valid one runs until it is mended.\n\n{said}"
 
 
 def _declared(table: Table) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from functools import cached_property
 from typing import Any, NoReturn, TypeVar
 
 import dagster as dg
@@ -29,7 +30,7 @@ from etl_assets.orchestration import internals
 from etl_assets.orchestration.definitions.op_log import OpLog
 from etl_assets.orchestration.definitions.snapshots import snapshots_of
 from etl_assets.orchestration.instance import close_history
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs import history, journal, options
 from etl_assets.pipeline.messages import cause_of
 from etl_assets.project.model.steps import Step, Table
@@ -244,6 +245,14 @@ class Supervisor:
         internals.without_traceback(self._context.log)
         raise dg.Failure("\n".join(errors.values()), allow_retries=False)
 
+    def expects(self, result: dg.AssetCheckResult) -> bool:
+        """Tell whether a check is an output in this run. Any other is reported as an event."""
+        return (result.asset_key, result.check_name) in self._selected_checks
+
+    @cached_property
+    def _selected_checks(self) -> set[tuple[dg.AssetKey | None, str | None]]:
+        return {(key.asset_key, key.name) for key in self._context.selected_asset_check_keys}
+
     def record(self, message: str, facts: Mapping[str, Mapping[str, Any]]) -> None:
         """Store each step's facts for the run's report."""
         self._note(message, steps=facts)
@@ -263,5 +272,5 @@ class Supervisor:
         self._rows = rows
 
     def _note(self, message: str, **facts: Any) -> None:
-        facts["project"] = self._project.name
+        facts["project"] = self._project.scoped_name
         internals.tell(self._instance, self._context.run, message, facts, self._op)

@@ -16,14 +16,14 @@ from etl_assets.run import Run
 
 
 def verifying_job(
-    build: BuildOptions, name: str, executor: dg.ExecutorDefinition
+    build: BuildOptions, name: str, executor: dg.ExecutorDefinition, description: str | None = None
 ) -> dg.JobDefinition:
     project, build = build.project, replace(build, verify=True, partitioned=False)
     tables = [project.tables[step] for step in build.plan.order if step in project.tables]
     ops = [_op(build, name, table) for table in tables if not table.view]
     return dg.GraphDefinition(
-        names.job_name(name),
-        description=project.jobs[name].description,
+        names.job_name(project, name),
+        description=description,
         node_defs=ops,
         dependencies={dg.NodeInvocation(op.name, op.tags["alias"]): {} for op in ops},
     ).to_job(
@@ -48,9 +48,9 @@ def _op(build: BuildOptions, job: str, table: Table) -> dg.OpDefinition:
         op = Supervisor(context, build, [table], _not_verified)
         op.record(op.do(compare), {})
 
-    alias = names.verifying_op(table.name)
+    alias = names.verifying_op(build.project, table.name)
     return dg.op(
-        name=f"{alias}__{names.job_name(job)}",
+        name=f"{alias}__{names.job_name(build.project, job)}",
         description="Compares the table with its rebuild.",
         required_resource_keys={options.KEY},
         tags={"alias": alias},

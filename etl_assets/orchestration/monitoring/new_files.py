@@ -9,8 +9,8 @@ import dagster as dg
 
 from etl_assets.errors import EtlError
 from etl_assets.orchestration import names
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.monitoring.triggers import Trigger
-from etl_assets.orchestration.run_storage import state_of
 from etl_assets.orchestration.runs import journal
 from etl_assets.orchestration.runs.history import UNFINISHED, runs_of
 from etl_assets.project.model.sources import FileSource

@@ -9,16 +9,18 @@ import dagster as dg
 
 from etl_assets.alerts.message import Alert
 from etl_assets.errors import EtlError, ignoring
-from etl_assets.orchestration import names, run_storage
+from etl_assets.orchestration import names
+from etl_assets.orchestration.internals.tables import note_placement, state_of
 from etl_assets.orchestration.monitoring import calendar, new_files
 from etl_assets.orchestration.monitoring.triggers import Trigger
-from etl_assets.orchestration.runs import alert_text, journal, partitions
-from etl_assets.orchestration.runs.dead_runs import end_dead_runs
+from etl_assets.orchestration.runs import alert_text, asset_status, journal, partitions
+from etl_assets.orchestration.runs.dead_runs import adopt_failed_runs, end_dead_runs
 from etl_assets.orchestration.runs.finalize import conclude, last_good_run, outcomes
 from etl_assets.orchestration.runs.history import FINISHED, runs_of
 from etl_assets.orchestration.runs.retention import prune_some_runs
 from etl_assets.project.model.spec import ProjectSpec
-from etl_assets.service import incidents
+from etl_assets.secrets import redact
+from etl_assets.service import incidents, mistakes
 from etl_assets.service.deadlines import side_by_side
 from etl_assets.service.migration import migrate
 from etl_assets.service.outbox import Outbox
@@ -48,22 +50,28 @@ class SensorTick:
 
     @property
     def state(self) -> State:
-        return run_storage.state_of(self.instance, self.project)
+        return state_of(self.instance, self.project)
 
     def result(self) -> dg.SensorResult:
         """Run the tick. If no run starts, the result says what is being waited for."""
-        requests, zone = self.go(), self.project.zone
-        triggers = () if requests else self.triggers.values()
-        lines = [w.describe(zone) for each in triggers for w in each.waits(self.instance, self.now)]
-        lines += Outbox(self.state).undelivered()
-        reason = None if requests else " ".join(lines) or "Nothing is waiting."
-        return dg.SensorResult(requests, reason, cursor=self.now.isoformat())
+        requests = self.go()
+        return dg.SensorResult(requests, None if requests else self.news(), self.now.isoformat())
+
+    def news(self) -> str:
+        """Say what is wrong and what is waiting. It changes nothing."""
+        mistake, zone, triggers = self.project.origin.mistake, self.project.zone, self.triggers
+        lines = [redact(f"The last valid project runs. {mistake}")] if mistake else []
+        for trigger in triggers.values():
+            lines += [wait.describe(zone) for wait in trigger.waits(self.instance, self.now)]
+        return " ".join([*lines, *Outbox(self.state).undelivered()]) or "Nothing is waiting."
 
     def go(self) -> list[dg.RunRequest]:
         """Do the tick's parts side by side, and return the runs to start.
 
         Dagster drops a tick that takes 60 seconds. What a slow part leaves is found next time.
         """
+        note_placement(self.instance, self.project)
+        mistakes.tell(self.state)
         self._make_up_ticks()
         requests: list[dg.RunRequest] = []
         parts: dict[str, Callable[[], object]] = {}
@@ -73,6 +81,7 @@ class SensorTick:
         parts["ended"] = partial(_gather, self._ended_runs(), requests)
         parts["retention"] = partial(prune_some_runs, self.instance, self.project)
         parts["periods"] = partial(partitions.reconcile_due, self.instance, self.project, self.log)
+        parts["offers"] = partial(asset_status.review_offers, self.instance, self.project)
         side_by_side(parts, _WORKING)
         for failure in Outbox(self.state).flush(_SENDING, is_daemon=True):
             self.log(failure)
@@ -95,9 +104,9 @@ class SensorTick:
         """Note a new schedule's tick that fell before the daemon had reread the project."""
         times = {job: _last_written(self.project, job) for job in self.triggers}
         recent = {job: at for job, at in times.items() if at and at > self.now - 2 * _READ_WITHIN}
-        starts = run_storage.schedule_starts(self.instance) if recent else {}
         for job, written in recent.items():
-            if start := starts.get((trigger := self.triggers[job]).schedule_name):
+            schedule = (trigger := self.triggers[job]).schedule(self.instance)
+            if schedule and not schedule.is_switched and (start := schedule.since):
                 ticks = calendar.ticks(self.project, job, max(written, start - _READ_WITHIN), start)
                 for tick in [tick for tick in ticks if tick < start][-1:]:
                     trigger.note_tick(self.instance, tick)
@@ -106,6 +115,7 @@ class SensorTick:
         instance, project = self.instance, self.project
         end_dead_runs(instance, project, then=conclude)
         since = self.last - _OVERLAP if self.last else self.now - _FIRST_LOOK
+        adopt_failed_runs(instance, project, since)
         records = runs_of(instance, project, statuses=FINISHED, updated_after=since)
         known = outcomes(instance, project, (record.dagster_run.run_id for record in records))
         for record in reversed(records):
@@ -130,6 +140,8 @@ class SensorTick:
             if due and not last_good_run(self.instance, self.project, job, date.isoformat()):
                 lacks = ", ".join(self.triggers[job].lacks(self.instance, date))
                 state = "it has not started" + (f", and waits for {lacks}" if lacks else "")
+                if self.triggers[job].is_off(self.instance):
+                    state = "it has not started, since its schedule is switched off"
                 for record in self._runs(job, date):
                     is_over = record.dagster_run.is_finished
                     state = "its last run did not end well" if is_over else "it is still running"
@@ -139,7 +151,7 @@ class SensorTick:
         if dates := self.triggers[job].given_up(self.instance, last, self.now):
             why = "what it waits for was not ready within a day"
             self._post(job, f"given up/{dates[-1]}", alert_text.missed(job, dates, why))
-        if self.now - last < _DOWN_AFTER:
+        if self.now - last < _DOWN_AFTER or self.triggers[job].is_off(self.instance):
             return
         ticks = calendar.ticks(self.project, job, last, self.now)
         # Dagster's scheduler makes up for the latest tick alone.

@@ -8,8 +8,8 @@ from typing import Any
 
 import dagster as dg
 
-from etl_assets.orchestration import names, run_storage
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration import internals, names
+from etl_assets.orchestration.internals.tables import state_of, tag_values
 from etl_assets.orchestration.runs import journal, options
 from etl_assets.orchestration.runs.finalize import last_good_run
 from etl_assets.orchestration.runs.history import runs_of, undone
@@ -59,7 +59,10 @@ class Trigger:
     def at_tick(
         self, instance: dg.DagsterInstance, tick: dt.datetime
     ) -> dg.RunRequest | dg.SkipReason:
-        """Start the job, or leave the tick to the sensor, so that waiting holds no worker."""
+        """Start the job, or leave the tick to the sensor, so that waiting holds no worker.
+
+        A preview gets the same answer, and leaves nothing.
+        """
         date = journal.date_at(self.project, tick, self.name)
         if not (self._awaited or self.project.jobs[self.name].after):
             return self.request(date, tick)
@@ -67,8 +70,9 @@ class Trigger:
         wait = self._look(instance, date, [*earlier, tick])
         if not (wait.waits_for or earlier):
             return self.request(date, tick)
-        self.note_tick(instance, tick)
-        waits.note_wait(state_of(instance, self.project), wait, 2 * self.horizon)
+        if internals.is_real_tick(instance, self._sensor_name, self.schedule_name, tick):
+            self.note_tick(instance, tick)
+            waits.note_wait(state_of(instance, self.project), wait, 2 * self.horizon)
         return dg.SkipReason(wait.describe(self.project.zone))
 
     def note_tick(self, instance: dg.DagsterInstance, tick: dt.datetime) -> None:
@@ -76,12 +80,15 @@ class Trigger:
 
     def ready(self, instance: dg.DagsterInstance, now: dt.datetime) -> Iterator[dg.RunRequest]:
         """Request one run for each date whose waiting ticks may now start."""
+        state = state_of(instance, self.project)
+        if waits.noted_ticks(state, self.name) and self.is_off(instance):
+            waits.drop_ticks(state, self.name)
         for date, moments in self.waiting(instance, now - self.horizon).items():
             # Files that are no longer waited for are not looked for: their store may be stalling.
             served = [moment for moment in moments if moment + self._longest_wait <= now]
             if served != moments or self._awaited_jobs(instance, date):
                 wait = self._look(instance, date, moments)
-                waits.note_wait(state_of(instance, self.project), wait, 2 * self.horizon)
+                waits.note_wait(state, wait, 2 * self.horizon)
                 patience = wait.until - wait.since
                 is_free = wait.then == "starts"
                 served = [moment for moment in moments if is_free and moment + patience <= now]
@@ -95,7 +102,24 @@ class Trigger:
 
     @property
     def schedule_name(self) -> str:
-        return f"{names.job_name(self.name)}_schedule"
+        return f"{names.job_name(self.project, self.name)}_schedule"
+
+    @property
+    def _sensor_name(self) -> str:
+        return names.own_name(self.project, "watch")
+
+    def schedule(self, instance: dg.DagsterInstance) -> internals.Schedule | None:
+        """Describe the job's schedule, once the daemon or a person has touched it."""
+        return internals.schedules(instance, self._sensor_name).get(self.schedule_name)
+
+    def is_off(self, instance: dg.DagsterInstance) -> bool:
+        schedule = self.schedule(instance)
+        return bool(schedule and not schedule.is_on)
+
+    def prerequisites(self) -> list[str]:
+        """List the jobs and files for which any of its runs may have to wait."""
+        jobs = [f"job {job}" for job in self.project.jobs[self.name].after]
+        return [*jobs, *dict.fromkeys(source.shown_path for source in self._awaited.values())]
 
     def _look(
         self, instance: dg.DagsterInstance, date: dt.date, moments: list[dt.datetime]
@@ -139,18 +163,27 @@ class Trigger:
     ) -> Iterator[tuple[dt.date, dt.datetime]]:
         job, project = self.project.jobs[self.name], self.project
         if job.schedule:
-            for tick in waits.noted_ticks(state_of(instance, project), self.name):
-                if tick > since:
-                    yield journal.date_at(project, tick, self.name), tick
+            for tick in self._noted_ticks(instance, since):
+                yield journal.date_at(project, tick, self.name), tick
             return
         dates: set[str] = set()
         for before in job.after:
             tags = {**names.project_tag(project), names.JOB: before}
             recent_runs = dg.RunsFilter(tags=tags, updated_after=since)
-            dates |= run_storage.tag_values(instance, recent_runs, names.DATE)
+            dates |= tag_values(instance, recent_runs, names.DATE)
         for date in map(read_date, dates):
             if (ended := self._predecessors(instance, date)) and ended > since:
                 yield date, ended
+
+    def _noted_ticks(self, instance: dg.DagsterInstance, since: dt.datetime) -> list[dt.datetime]:
+        """List the ticks that had to wait, but for those from before the schedule was last off."""
+        noted = waits.noted_ticks(state_of(instance, self.project), self.name)
+        schedule = self.schedule(instance) if noted else None
+        if schedule and not schedule.is_on:
+            return []
+        if schedule and schedule.is_switched and schedule.since:
+            since = max(since, schedule.since)
+        return [tick for tick in noted if tick > since]
 
     def _predecessors(self, instance: dg.DagsterInstance, date: dt.date) -> dt.datetime | None:
         """Return when all the jobs that this one follows had ended well for the date."""
@@ -230,7 +263,7 @@ class Trigger:
         tags = {names.DATE: date.isoformat(), names.TICK: tick}
         return dg.RunRequest(
             run_key=f"{self.name} {date} {tick} {resumes}".strip(),
-            job_name=names.job_name(self.name),
+            job_name=names.job_name(self.project, self.name),
             run_config=options.run_config(date=date.isoformat(), withhold=withhold or []),
             tags=tags | ({names.RESUMES: resumes} if resumes else {}),
             **more,

@@ -11,10 +11,10 @@ from itertools import islice
 from etl_assets.alerts.message import Alert, Line, Rank, Severity
 from etl_assets.errors import LEFT_OUT, EtlError, counted, for_alert, ignoring
 from etl_assets.orchestration import names
-from etl_assets.orchestration.runs.asset_status import check_url
+from etl_assets.orchestration.links import check_url
 from etl_assets.project.model.alert_routes import AlertRoute
 from etl_assets.project.model.spec import ProjectSpec
-from etl_assets.service.incidents import IncidentUpdate, awaits_review, periods_in
+from etl_assets.service.incidents import IncidentUpdate, awaits_review
 from etl_assets.service.results import RunResult, StepResult
 from etl_assets.sources.request import DRIFT_MARK as DRIFT
 
@@ -74,12 +74,8 @@ class _RunAlert:
     @cached_property
     def gaps(self) -> dict[str, list[str]]:
         """The failed periods that recovered tables still lack."""
-        found = {}
-        for name in self.change.recovered:
-            loaded = periods_in(self.project, self.report, name)
-            if left := [each for each in self.change.before[name].periods if each not in loaded]:
-                found[name] = left
-        return found
+        after = self.change.after
+        return {name: list(after[name].periods) for name in self.change.recovered if name in after}
 
     @property
     def is_broken(self) -> bool:
@@ -127,7 +123,9 @@ class _RunAlert:
             return f"a file of {_listed(aside)} was set aside", "warning"
         if recovered:
             how = ", with a failed check accepted" if checks else ""
-            how = ", but not for the periods that failed" if self.gaps else how
+            if self.gaps:
+                lacking = sorted({period for left in self.gaps.values() for period in left})
+                how = f" for {self.report.date}, with {_listed(lacking)} still to load"
             return f"{_listed(recovered)} recovered{how}", "success"
         if accepted := list(dict.fromkeys(name for name, _ in checks)):
             return f"a failed check of {_listed(accepted)} was accepted", "success"
@@ -192,7 +190,7 @@ class _RunAlert:
             rows = f", {counted(verdict.failing_rows, 'row')}" if verdict.failing_rows else ""
             text = f"{name}.{check} ({level}{rows})" + (f": {untold.strip()}" if untold else "")
             yield Line(text, Rank.DETAIL if said else Rank.CAUSE)
-            page = check_url(name, check).lstrip("/")
+            page = check_url(self.project, name, check).lstrip("/")
             yield from _link(self.project, f"Open {name}.{check}", page, Rank.DETAIL)
         yield from _owners(self.project, [name])
 
@@ -227,7 +225,7 @@ def about_job(job: str, news: Alert, change: IncidentUpdate, route: AlertRoute) 
     if not (failure := change.new.get(f"job {job}")):
         return None
     own = [name for name in failure.steps if route.covers(project.steps[name])]
-    link = _link(project, "Open the job", f"guess/{names.job_name(job)}", Rank.RUN)
+    link = _link(project, "Open the job", f"guess/{names.job_name(project, job)}", Rank.RUN)
     return replace(
         news,
         title=f"{project.name}: {news.title}",

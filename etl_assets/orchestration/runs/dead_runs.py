@@ -1,5 +1,6 @@
 """Ends runs from outside: those that have died, and those that someone cancels."""
 
+import datetime as dt
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +9,7 @@ import dagster as dg
 from filelock import FileLock
 
 from etl_assets.orchestration import internals, names
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs.finalize import end_sessions, finalize, note_death
 from etl_assets.orchestration.runs.report import RunTracker
 from etl_assets.project.model.spec import ProjectSpec
@@ -45,6 +46,17 @@ def end_dead_runs(
         then(instance, project, run_id)
 
 
+def adopt_failed_runs(
+    instance: dg.DagsterInstance, project: ProjectSpec, since: dt.datetime
+) -> None:
+    """Tag the runs from the asset graph that failed before their first op could do it."""
+    tag = names.project_tag(project)
+    failed = dg.RunsFilter(statuses=[Status.FAILURE], updated_after=since)
+    for run in (record.dagster_run for record in instance.get_run_records(failed)):
+        if not tag.keys() <= run.tags.keys() and _is_ours(project, run):
+            internals.add_tags(instance, run.run_id, tag)
+
+
 def _is_ours(project: ProjectSpec, run: dg.DagsterRun) -> bool:
     """Tell whether a run is the project's. One from the asset graph has no tag until it begins."""
     if names.project_tag(project).items() <= run.tags.items():
@@ -67,7 +79,7 @@ def _cause_of_death(
     # Only our jobs have our executor, which beats. A team's own may keep the first op queued.
     if run.status == Status.STARTED and names.JOB not in run.tags:
         return None
-    patience = instance.run_monitoring_start_timeout_seconds
+    patience = internals.start_timeout(instance)
     is_late = 0 < patience < time.time() - record.update_timestamp.timestamp()
     return f"it did not start within {patience}s" if is_late else None
 

@@ -9,7 +9,7 @@ import dagster as dg
 from etl_assets.engines import connect
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.orchestration import internals, names
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs import alert_text, asset_status
 from etl_assets.orchestration.runs.history import runs_of
 from etl_assets.orchestration.runs.report import report_of
@@ -23,8 +23,6 @@ from etl_assets.service.migration import migrate
 from etl_assets.service.outbox import Outbox
 from etl_assets.service.results import RunResult
 
-_FROM_OUTSIDE = "This run has been marked as failed from outside the execution context."
-"""Dagster's words for a run whose process it found gone, or could not start."""
 _PATIENCE = 45.0
 """Seconds for which a command waits for receivers. What is left then is sent later."""
 
@@ -103,7 +101,7 @@ def note_death(
 ) -> str:
     """Record the cause of a run's death for its report, and return the line that was logged."""
     line = f"The run has died: {cause}."
-    internals.tell(instance, run, line, {"project": project.name, "run": {"died": cause}})
+    internals.tell(instance, run, line, {"project": project.scoped_name, "run": {"died": cause}})
     return line
 
 
@@ -111,7 +109,7 @@ def _unnoted_death(
     instance: dg.DagsterInstance, run: dg.DagsterRun, report: RunResult
 ) -> str | None:
     """Say why a run died, if Dagster has ended it and nobody asked for that."""
-    if report.cause == _FROM_OUTSIDE:
+    if report.cause and internals.was_failed_from_outside(instance, run.run_id):
         return "its process is gone, or could not start"
     is_of_service = names.TICK in run.tags or run.remote_job_origin
     if report.status == "cancelled" and is_of_service and not report.died:

@@ -8,7 +8,8 @@ from typing import Any
 import dagster as dg
 
 from etl_assets.errors import EtlError, ProjectError, suggestion
-from etl_assets.orchestration import internals, names, run_storage
+from etl_assets.orchestration import internals, names
+from etl_assets.orchestration.internals import tables
 from etl_assets.orchestration.runs.report import RunTracker
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.run import Run
@@ -33,7 +34,7 @@ def runs_of(
     """List the project's runs, newest first."""
     wanted = dg.RunsFilter(tags={**names.project_tag(project), **(tags or {})}, **filters)
     rare = names.TICK if names.TICK in wanted.tags else names.DATE
-    return run_storage.runs(instance, wanted, limit, rare)
+    return tables.runs(instance, wanted, limit, rare)
 
 
 def find_run(instance: dg.DagsterInstance, project: ProjectSpec, start: str | None) -> str:
@@ -44,7 +45,7 @@ def find_run(instance: dg.DagsterInstance, project: ProjectSpec, start: str | No
         raise ProjectError("There are no runs yet. Start one: etl-assets run")
     if instance.get_run_by_id(start):
         return start
-    ids = instance.get_run_ids(dg.RunsFilter(tags=names.project_tag(project)))
+    ids = internals.run_ids(instance, dg.RunsFilter(tags=names.project_tag(project)))
     matches = [each for each in ids if each.startswith(start)]
     if len(matches) != 1:
         problem = "Several runs begin with" if matches else "There is no run"

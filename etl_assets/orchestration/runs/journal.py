@@ -8,13 +8,16 @@ from typing import Any
 import dagster as dg
 
 from etl_assets.errors import EtlError
+from etl_assets.ledger.facts import Signature
 from etl_assets.orchestration import internals, names
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import note_placement, state_of
+from etl_assets.orchestration.runs import gates
 from etl_assets.orchestration.runs.options import BuildOptions
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.order.selection import is_hourly, job_plan, loads_hours
 from etl_assets.project.periods import Hour, parse_date, run_date
+from etl_assets.secrets import redact
 
 _PARTITION = "dagster/partition"
 _PARTITION_RANGE = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
@@ -48,7 +51,7 @@ def job_of(project: ProjectSpec, run: dg.DagsterRun) -> str | None:
     """Name a run's job, also if the Materialize button on its page has left the tag out."""
     if names.JOB in run.tags or "dagster/from_ui" not in run.tags:
         return run.tags.get(names.JOB)
-    return next((job for job in project.jobs if names.job_name(job) == run.job_name), None)
+    return next((job for job in project.jobs if names.job_name(project, job) == run.job_name), None)
 
 
 def begin(
@@ -68,7 +71,17 @@ def begin(
     if not tags.items() <= run.tags.items():
         internals.add_tags(instance, run.run_id, tags)
     message = f"{project.name} for {date}. The plan is in this event's metadata."
-    internals.tell(instance, run, message, {"project": project.name, "plan": steps})
+    facts = {"project": project.scoped_name}
+    internals.tell(instance, run, message, facts | {"plan": steps})
+    if mistake := project.origin.mistake:
+        warning = redact(
+            f"Warning: this is the last valid project. The files have a mistake: {mistake}"
+        )
+        internals.tell(instance, run, warning, facts)
+    if approval := build.approval:
+        said = gates.signed("Approved", Signature(approval.by, approval.reason))
+        internals.tell(instance, run, redact(said), facts)
+    note_placement(instance, project)
     state_of(instance, project).put_text(f"{run.run_id}/date", date.isoformat())
     return date
 
@@ -99,9 +112,9 @@ def _stated_date(
 
 def _outline(build: BuildOptions, selected: frozenset[str]) -> list[Mapping[str, Any]]:
     plan, project = build.plan, build.project
-    ops = {name: names.op_keys(project, name, build.variant) for name in plan.order}
+    ops = {name: build.op_keys(name) for name in plan.order}
     if build.verify:
-        ops = {name: [names.verifying_op(name)] for name in plan.order}
+        ops = {name: [names.verifying_op(project, name)] for name in plan.order}
     chosen = {name: mine for name in ops if (mine := [op for op in ops[name] if op in selected])}
     return [
         {

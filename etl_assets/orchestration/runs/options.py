@@ -5,6 +5,7 @@ from typing import Any
 
 import dagster as dg
 
+from etl_assets.orchestration import names
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.plan import Plan
 from etl_assets.run import Approval
@@ -35,6 +36,9 @@ class BuildOptions:
     @property
     def project(self) -> ProjectSpec:
         return self.plan.project
+
+    def op_keys(self, name: str) -> list[str]:
+        return names.op_keys(self.project, name, self.variant, self.partitioned)
 
 
 def _field(kind: Any, default: Any, description: str) -> dg.Field:

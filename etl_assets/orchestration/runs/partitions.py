@@ -16,7 +16,8 @@ from etl_assets.errors import EtlError
 from etl_assets.ledger.periods import PeriodStatus
 from etl_assets.operations.period_status import periods_of
 from etl_assets.orchestration import internals, names
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import state_of
+from etl_assets.orchestration.runs import gates
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.periods import HOUR_FORMAT, Every, Hour, first_hour
@@ -29,6 +30,7 @@ _CRON = {"hour": "0 * * * *", "day": "0 0 * * *", "week": "0 0 * * 1", "month": 
          "year": "0 0 1 1 *"}  # fmt: skip
 _SHOWN_AS = {"MATERIALIZED": "published", "FAILED": "failed", "IN_PROGRESS": "running"}
 _COMPARED_EVERY = 600.0
+_MOST_LISTED = 10
 _PATIENCE = 10.0
 """Seconds for each round. A sensor has a minute for all of its work."""
 
@@ -114,44 +116,59 @@ def reconcile_due(
         timer.cancel()
 
 
-def reconcile(instance: dg.DagsterInstance, run: Run, table: Table) -> None:
-    """Mend the partitions that differ from the ledger, but for those that a run is loading."""
-    project, asset = run.project, names.asset_key(table.name)
+def shown(instance: dg.DagsterInstance, project: ProjectSpec, table: Table) -> dict[str, str]:
+    """Read each partition's status from the view, which Dagster thereby brings up to date."""
     if not (table.period and table.period.start and (definition := definition_of(project, table))):
-        return
+        return {}
     present = Hour.of(dt.datetime.now(dt.UTC), project.zone)
     keys = [str(each) for each in table.period.between(table.period.start, present, project.zone)]
-    # Dagster is read first, so that nothing which it shows is newer than what the ledger says.
+    asset = names.asset_key(project, table.name)
     found = instance.get_status_by_partition(asset, keys, definition) or {}
-    shown = {key: _SHOWN_AS[s.name] if (s := found.get(key)) else "missing" for key in keys}
-    staged = instance.get_materialized_partitions(names.staging_key(table.name))
-    stand_in = cache(lambda: internals.add_failed_run(instance, "failed_periods"))
+    return {key: _SHOWN_AS[s.name] if (s := found.get(key)) else "missing" for key in keys}
+
+
+def reconcile(instance: dg.DagsterInstance, run: Run, table: Table) -> None:
+    """Mend the partitions that differ from the ledger, but for those that a run is loading.
+
+    No event makes a partition missing again, or failed without a failed run. The gate names those.
+    """
+    asset, wrong = names.asset_key(run.project, table.name), {}
+    # Dagster is read first, so that nothing which it shows is newer than what the ledger says.
+    view = shown(instance, run.project, table)
     for period in periods_of(run, table):
-        status = "published" if period.status == "stale" else period.status
-        if shown.get(key := str(period.period), "running") in ("running", status):
+        key, status = str(period.period), "published" if period.status == "stale" else period.status
+        if view.get(key, "running") in ("running", status):
             continue
         run.stop.check()
+        failed = instance.get_run_by_id(period.run_id or "") if status == "failed" else None
         if status == "published":
-            _report_published(instance, table, period, is_staged=key in staged)
-        elif period.status == "missing":
-            wipe(instance, table, key)
-        else:
-            failed = instance.get_run_by_id(period.run_id or "")
-            if failed and failed.status == dg.DagsterRunStatus.FAILURE:
-                internals.plan_partition(instance, failed, asset, key)
-            elif not failed or failed.is_finished:
-                internals.plan_partition(instance, stand_in(), asset, key)
+            _report_published(instance, run.project, table, period)
+        elif failed and failed.status == dg.DagsterRunStatus.FAILURE:
+            internals.plan_partition(instance, failed, asset, key)
+        elif view[key] == "published" and (not failed or failed.is_finished):
+            wrong[key] = status
+    _warn_of(instance, run.project, table, wrong)
 
 
-def wipe(instance: dg.DagsterInstance, table: Table, partition: str) -> None:
-    for asset in (names.staging_key(table.name), names.asset_key(table.name)):
-        internals.wipe_partition(instance, asset, partition)
+def _warn_of(
+    instance: dg.DagsterInstance, project: ProjectSpec, table: Table, wrong: Mapping[str, str]
+) -> None:
+    """Have the gate name the partitions that wrongly show as there, unless it has worse news."""
+    if not wrong:
+        return
+    listed = ", ".join(f"{key} is {status}" for key, status in list(wrong.items())[:_MOST_LISTED])
+    more = f", and so are {len(wrong) - _MOST_LISTED} more" if len(wrong) > _MOST_LISTED else ""
+    said = f"Although the Partitions tab shows it as materialized, {listed}{more}. {gates.REFILL}"
+    check = gates.key(project, table.name)
+    latest = internals.latest_result(instance, check, past_plans=True)
+    if not latest or (latest.passed and internals.latest_result(instance, check)):
+        internals.report(instance, None, gates.warning(check, said))
 
 
 def _report_published(
-    instance: dg.DagsterInstance, table: Table, period: PeriodStatus, *, is_staged: bool
+    instance: dg.DagsterInstance, project: ProjectSpec, table: Table, period: PeriodStatus
 ) -> None:
     facts = {"rows_loaded": period.rows, "run": period.run_id}
     said = "The ledger has this period as published."
-    for asset in (names.staging_key(table.name), names.asset_key(table.name))[is_staged:]:
+    for asset in names.assets_of(project, table.name):
         instance.report_runless_asset_event(materialization(asset, str(period.period), facts, said))

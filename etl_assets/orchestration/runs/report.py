@@ -9,7 +9,7 @@ import dagster as dg
 
 from etl_assets.errors import quoting, reworded, value_free
 from etl_assets.orchestration import internals, names
-from etl_assets.orchestration.run_storage import state_of
+from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.periods import read_date
 from etl_assets.secrets import redact
@@ -117,7 +117,7 @@ class RunTracker:
             op.failure = reworded(internals.failure_of(event), redact)
 
     def _note(self, facts: dict[str, Any], key: str) -> None:
-        if facts.get("project") != self.project.name:
+        if facts.get("project") != self.project.scoped_name:
             return
         self._plan = self._plan or facts.get("plan", [])
         self._run_facts = facts.get("run", {}) | self._run_facts

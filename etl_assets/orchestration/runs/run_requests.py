@@ -15,7 +15,7 @@ from etl_assets.orchestration.runs.dead_runs import end_dead_runs
 from etl_assets.orchestration.runs.finalize import last_good_run
 from etl_assets.orchestration.runs.history import runs_of, undone
 from etl_assets.orchestration.runs.options import carried_on
-from etl_assets.orchestration.runs.report import RunTracker, date_of, report_of
+from etl_assets.orchestration.runs.report import date_of, report_of
 from etl_assets.pipeline.audit import UNACCEPTABLE
 from etl_assets.pipeline.messages import outcome_unknown
 from etl_assets.project.model.spec import ProjectSpec
@@ -191,9 +191,6 @@ def _outstanding(
 ) -> _Outstanding:
     """Collect what `runs`, newest first, left undone. The latest run of each step decides."""
     left = _Outstanding(date_of(runs[0]), runs[0].tags.get(names.JOB))
-    follows_failure = len(runs) > 1 and runs[1].status != dg.DagsterRunStatus.SUCCESS
-    if follows_failure and _is_refused_swap(instance, project, runs[0]):
-        left.date = date_of(runs[1]) or left.date  # It has loaded nothing for a date of its own.
     answered: set[str] = set()
     for run in runs[:_LOOKED_BACK]:
         job = run.tags.get(names.JOB)
@@ -216,13 +213,3 @@ def _outstanding(
         if names.FAILED in run.tags:
             break
     return left
-
-
-def _is_refused_swap(
-    instance: dg.DagsterInstance, project: ProjectSpec, run: dg.DagsterRun
-) -> bool:
-    tracker = RunTracker(instance, project, run.run_id)
-    report = tracker.refresh()
-    ops = [op for name in report.steps for op in tracker.ops_of(name)]
-    only_publishes = bool(ops) and all(op.startswith("publish__") for op in ops)
-    return only_publishes and not report.names("success")

@@ -1,6 +1,7 @@
 """What Dagster's run storage has no call for, in SQL on its tables."""
 
 import datetime as dt
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -13,13 +14,17 @@ from etl_assets.orchestration import internals
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.service.state import State
 
-VALUES = sa.table("kvs", sa.column("key"), sa.column("value"))
+_VALUES = sa.table("kvs", sa.column("key"), sa.column("value"))
 _TAGS = sa.table("run_tags", *(sa.column(name, sa.Text) for name in ("run_id", "key", "value")))
 _RUNS = sa.table(
     "runs",
     *(sa.column(name) for name in ("id", "run_id", "status")),
     *(sa.column(name, sa.DateTime) for name in ("create_timestamp", "update_timestamp")),
 )
+_CHECKS = sa.table(
+    "asset_check_executions", *map(sa.column, ("id", "run_id", "asset_key", "check_name"))
+)
+_RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def runs(
@@ -79,18 +84,44 @@ def _query(
     return query.order_by((run.id + 0 if is_narrow else run.id).desc()).limit(limit)
 
 
-def schedule_starts(instance: dg.DagsterInstance) -> dict[str, dt.datetime]:
-    """Tell when the daemon first saw each schedule that nobody has switched on or off."""
-    return {
-        state.instigator_name: dt.datetime.fromtimestamp(start, dt.UTC)
-        for state in instance.all_instigator_state()
-        if state.status.name == "DECLARED_IN_CODE"
-        and (start := getattr(state.instigator_data, "start_timestamp", None))
-    }
+def forget_runs(instance: dg.DagsterInstance, ids: Sequence[str], prefixes: Sequence[str]) -> None:
+    """Delete what `delete_run` leaves of these runs, but for each check's latest result.
+
+    That is their check results, which hold sample rows, and our values under these prefixes.
+    """
+    check, key = _CHECKS.c, _VALUES.c.key
+    latest = sa.select(sa.func.max(check.id)).group_by(check.asset_key, check.check_name)
+    with internals.sql_events(instance).index_connection() as connection:
+        connection.execute(_CHECKS.delete().where(check.run_id.in_(ids), check.id.not_in(latest)))
+    ours = (key.startswith(each, autoescape=True) for each in prefixes)
+    with internals.sql_runs(instance).connect() as connection:
+        every = connection.scalars(sa.select(key).where(sa.or_(*ours)))
+        keys = [each for each in every if not set(_RUN_ID.findall(each)).isdisjoint(ids)]
+        for start in range(0, len(keys), MOST_BINDS):
+            connection.execute(_VALUES.delete().where(key.in_(keys[start : start + MOST_BINDS])))
 
 
 def state_of(instance: dg.DagsterInstance, project: ProjectSpec) -> State:
     return State(_KeyValueTable(instance), project)
+
+
+def note_placement(instance: dg.DagsterInstance, project: ProjectSpec) -> None:
+    """Store the project's `key_prefix`, for commands that open this run history."""
+    if not project.environment:
+        table, prefix = _KeyValueTable(instance), "/".join(project.origin.key_prefix)
+        if table.read([key := _placement_key(project)]).get(key, "") != prefix:
+            table.write(key, prefix)
+
+
+def follow_placement(instance: dg.DagsterInstance, project: ProjectSpec) -> None:
+    """Give the project the `key_prefix` that it has in this run history's Dagster."""
+    key = _placement_key(project)
+    prefix = _KeyValueTable(instance).read([key]).get(key, "")
+    project.place_in_dagster(prefix.split("/") if prefix else (), prefix)
+
+
+def _placement_key(project: ProjectSpec) -> str:
+    return f"etl_assets/{project.name}/key_prefix/{project.folder.resolve().name}"
 
 
 class _KeyValueTable:
@@ -107,8 +138,8 @@ class _KeyValueTable:
         self._runs.set_cursor_values({key: text})
 
     def replace(self, key: str, old: str | None, new: str) -> bool:
-        update = VALUES.update().where(VALUES.c.key == key, VALUES.c.value == old)
-        statement = VALUES.insert() if old is None else update
+        update = _VALUES.update().where(_VALUES.c.key == key, _VALUES.c.value == old)
+        statement = _VALUES.insert() if old is None else update
         try:
             with self._runs.connect() as connection:
                 return bool(connection.execute(statement.values(key=key, value=new)).rowcount)
