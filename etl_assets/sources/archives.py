@@ -18,6 +18,7 @@ from typing import IO, Any, cast
 
 from etl_assets.errors import SourceError, counted, with_article
 from etl_assets.project.model.formats import SpelledSource
+from etl_assets.project.natural_order import natural_order
 from etl_assets.sources import limits
 from etl_assets.sources.request import Chunk, Request
 from etl_assets.stores import StoredFile
@@ -123,7 +124,7 @@ def members(file: StoredFile) -> Iterator[list[Member]]:
                 archive=archive,
                 entry=entry,
             )
-            for entry in sorted(archive.infolist(), key=lambda entry: entry.filename)
+            for entry in sorted(archive.infolist(), key=lambda each: natural_order(each.filename))
             if _is_content(entry)
         ]
 
