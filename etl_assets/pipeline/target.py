@@ -195,6 +195,7 @@ class Target:
             load=load.id,
             ledger=self.ledger,
             rebuilds=bool(rebuilt and rebuilt.keeps_past),
+            verifies=self.run.verify,
         )
         scope = registry().modes[table.mode].work(self.extractor.for_mode(load, context))
         return RebuiltTable(scope) if is_rebuilt_whole else scope

@@ -142,9 +142,9 @@ def decide(situation: Situation, offer: Offer) -> Decision:
 
 
 def _rebuild(situation: Situation, cause: Cause) -> Decision:
-    """Rebuild an incremental table. For `verify`, its mode must tell what it keeps by design."""
+    """Rebuild an incremental table. For `verify`, a merge's deletes tell what it keeps by design."""
     table = situation.table
-    keeps_by_rule = table.deletes or table.within or table.write_mode.keeps_versions
+    keeps_by_rule = (table.deletes or table.within) and not table.write_mode.keeps_versions
     if situation.verify and situation.exists and keeps_by_rule:
         return Increment("verify reads all rows again", is_full=True)
     return Rebuild(cause.reason, cause)

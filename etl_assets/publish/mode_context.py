@@ -25,6 +25,8 @@ class ModeContext:
     """The source wins over the table, whatever `latest` says."""
     rebuilds: bool = False
     """A history gets all of its source: it keeps its past, and its current versions follow."""
+    verifies: bool = False
+    """That rebuild is only compared, and the keys which the source has dropped are no change."""
     replaced_files: tuple[Name, int] | None = None
     """The ledger's list of the files whose published rows give way, and this load's id."""
     keys: Name | None = None

@@ -41,6 +41,14 @@ def test_marked_rows_and_earlier_versions_are_kept(site):
     assert verified(site, "t") == (0, 0, 0, 2)
 
 
+def test_the_past_that_a_rebuild_leaves_to_a_history_is_no_difference(site):
+    columns = {"id": "integer", "n": "integer", "at": "integer"}
+    site.define(tables={"t": pair_table(mode="history", latest="at", columns=columns)})
+    site.write("t.csv", "id,n,at\n1,1,1\n1,2,2\n"), site.publish()
+    site.write("t.csv", "id,n,at\n1,9,1\n1,2,2\n")
+    assert verified(site, "t") == (0, 0, 0, 1)
+
+
 def test_each_period_is_compared_and_one_whose_file_is_gone_is_kept(site):
     period = {"column": "day", "every": "day"}
     table = {"source": {"csv": "%d.csv"}, "columns": {"day": "date", "n": "integer"}}

@@ -38,7 +38,7 @@ class KeyedOutcome(KeyedRows, Derived):
         super().__init__(basis.table.primary_key, basis.outcome, None if basis.is_first else "D")
         deletes = basis.table.deletes
         self.basis, self.when = basis, deletes and deletes.when
-        self.missing = bool(deletes and deletes.missing) or basis.rebuilds
+        self.missing = bool(deletes and deletes.missing) or (basis.rebuilds and not basis.verifies)
         self.mark = deletes and deletes.mark
         self.ended_by = [self.mark] if self.mark else []
         self.source_wins = basis.full or basis.table.gives_current_state
