@@ -6,6 +6,7 @@ With --broken it breaks one mechanism after another, and exits 1 unless it finds
 """
 
 import argparse
+import gc
 import sys
 from collections import Counter
 from contextlib import nullcontext
@@ -51,6 +52,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="that of the first history")
     parser.add_argument("--broken", action="store_true")
     options = parser.parse_args()
+    gc.set_threshold(100_000)  # as the command does
     seeds = range(options.seed, options.seed + options.steps // LENGTH)
     server = getattr(servers, options.engine.removeprefix("generic-"), nullcontext)
     with server() as host:

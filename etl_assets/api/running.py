@@ -10,7 +10,7 @@ from typing import Any
 from etl_assets import alerts
 from etl_assets.api.base import RunOptions
 from etl_assets.errors import EtlError, ProjectError, ignoring
-from etl_assets.operations.period_status import periods_to_build
+from etl_assets.operations.stale_periods import periods_to_build
 from etl_assets.orchestration import instance
 from etl_assets.orchestration.launch import launch
 from etl_assets.orchestration.runs import asset_status, run_requests

@@ -49,9 +49,9 @@ class TableCommands(ProjectBase):
     def periods(self, table: str) -> list["PeriodStatus"]:
         """List the table's periods, oldest first: published, stale, failed or missing."""
         chosen = self.spec.table(table)
-        from etl_assets.operations.period_status import periods_of
+        from etl_assets.operations.stale_periods import periods_with_stale
 
-        return periods_of(self._ad_hoc_run(), chosen)
+        return periods_with_stale(self._ad_hoc_run(), chosen)
 
     def files(self, table: str) -> list["LoadedFile"]:
         """List the files that a table with `only_new` or `archive` holds, in name order."""

@@ -1,7 +1,7 @@
 """Whether a load still follows from its table and its inputs, as those are now."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -11,8 +11,9 @@ from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.target import Target
 from etl_assets.planning.validity import is_overtaken, why_outrun
+from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
-from etl_assets.project.periods import first_hour
+from etl_assets.project.periods import Hour
 
 
 def why_outdated(target: Target, load: Load, *, has_waited: bool) -> str | None:
@@ -34,9 +35,10 @@ def why_outdated(target: Target, load: Load, *, has_waited: bool) -> str | None:
             return "the table has been emptied since it was loaded"
     for name, read, now in _moved_inputs(target, record):
         inputs, other = Inputs(target), target.run.project.tables[name]
-        since = published_since(inputs.history(name, now), read.load)
-        if load.period:
-            since = concerning(target, other, since, load.period)
+        since = _published_since(inputs.history(name, now), read.load)
+        if load.period and other.period:
+            theirs = {None, *sharing_time(target.run.project, other, table, load.period)}
+            since = [each for each in since if each.period in theirs]
         if any(each.action == "rollback" for each in since):
             return f"{name}, which it has read, has been rolled back since"
         if has_waited and since:
@@ -58,24 +60,20 @@ def _moved_inputs(target: Target, record: Provenance) -> list[tuple[str, Input, 
     ]
 
 
-def published_since(history: Sequence[Publication], load_id: int) -> Sequence[Publication]:
+def _published_since(history: Sequence[Publication], load_id: int) -> Sequence[Publication]:
     """List those of a table's publications, newest first, that came after this one."""
     ids = [each.load_id for each in history]
     return history[: ids.index(abs(load_id))] if abs(load_id) in ids else history
 
 
-def concerning(
-    target: Target, other: Table, publications: Sequence[Publication], period: dt.date
-) -> list[Publication]:
-    """Keep those of an input's publications that have written rows of the time of this period."""
-    zone = target.run.project.zone
-    start, end = (first_hour(edge, zone) for edge in target.table.period_of(period))
-
-    def overlaps(theirs: dt.date) -> bool:
-        low, high = (first_hour(edge, zone) for edge in other.period_of(theirs))
-        return low < end and start < high
-
-    return [each for each in publications if not each.period or overlaps(each.period)]
+def sharing_time(
+    project: ProjectSpec, table: Table, other: Table, period: dt.date
+) -> Iterator[dt.date]:
+    """Yield the table's periods that share time with this period of another table."""
+    assert table.period
+    start, end = other.period_of(period)
+    last = start if isinstance(end, Hour) else end - dt.timedelta(days=1)
+    return table.period.between(start, last, project.zone)
 
 
 def relinked(target: Target, load: Load, record: Provenance) -> Provenance:

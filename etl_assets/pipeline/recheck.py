@@ -52,8 +52,9 @@ def guards(target: Target, load: Load, staged: Staged) -> list[Verdict]:
     if REBUILD in names:
         cause = target.ledger.facts.of(load.id).rebuilt
         undone = _undone_rows(target) if cause and cause.undoes else None
-        if cause and cause.undoes and target.record and target.record.is_first:
-            cause = msgspec.structs.replace(cause, is_asked=True)  # That load inserted them all.
+        has_kept_none = cause and cause.undoes and target.record and target.record.is_first
+        if cause and (has_kept_none or target.run.project.environment):
+            cause = msgspec.structs.replace(cause, is_asked=True)
         found.append(rebuild(staged, target.key, cause, undone))
     return [*found, shrink(staged)] if SHRINK in names else found
 

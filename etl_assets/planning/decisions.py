@@ -142,7 +142,7 @@ def decide(situation: Situation, offer: Offer) -> Decision:
 
 
 def _rebuild(situation: Situation, cause: Cause) -> Decision:
-    """Rebuild an incremental table. For `verify`, a merge's deletes tell what it keeps by design."""
+    """Rebuild an incremental table. For `verify`, a merge's deletes tell what it keeps."""
     table = situation.table
     keeps_by_rule = (table.deletes or table.within) and not table.write_mode.keeps_versions
     if situation.verify and situation.exists and keeps_by_rule:

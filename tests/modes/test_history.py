@@ -105,3 +105,12 @@ def test_a_table_with_no_versions_becomes_a_history_only_by_a_rebuild(site, db):
         publish_rows(site, count=1, n=1, forward_only=["t"])
     publish_rows(site, count=1, n=1)
     assert db.rows("select id, valid_to from t") == [(1, None)]
+
+
+@pytest.mark.on("postgres")
+def test_versions_may_be_dated_by_a_uuid(site, db):
+    columns = {"id": "integer", "n": "integer", "at": "uuid"}
+    define(site, mode="history", latest="at", columns=columns)
+    for n, at in ((1, "2"), (2, "1")):
+        site.write("t.csv", f"id,n,at\n1,{n},{at * 32}\n"), site.publish(full=True)
+    assert db.column("select n from t where valid_to is null") == [2]

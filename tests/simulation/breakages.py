@@ -10,7 +10,7 @@ BREAKAGES = {
     "later files are read again": ("features.feeds.new_files.to_replay", lambda *_: ([], [])),
     "undone files are new again": ("features.feeds.new_files.EarlierFiles.undone", lambda *_: []),
     "an outdated load is void": ("pipeline.gate.why_outdated", lambda *_, **__: None),
-    "a period becomes stale": ("operations.period_status._stale_periods", lambda *_: ()),
+    "a period becomes stale": ("operations.stale_periods._stale_periods", lambda *_: ()),
 }
 
 

@@ -6,8 +6,8 @@ from collections import Counter
 from contextlib import suppress
 
 from etl_assets.errors import EtlError
-from etl_assets.operations.period_status import periods_of, periods_to_build
 from etl_assets.operations.rollback import rollback
+from etl_assets.operations.stale_periods import periods_to_build, periods_with_stale
 from etl_assets.operations.verify import verify
 from etl_assets.project.order.backfill import runs_between
 from tests.simulation.runs import Runner, cut_at, failed_checks, records
@@ -20,7 +20,7 @@ class Periods:
     """A month that `periods` calls published must be the sum of its days as they are."""
 
     STEPS = (
-        *["deliver"] * 25, *["run_day"] * 5, *["run_month"] * 2, *["backfill"] * 2, "redefine",
+        *["deliver"] * 50, *["run_day"] * 5, *["run_month"] * 2, *["backfill"] * 2, "redefine",
         "roll_back", "roll_back", "drop", "empty", "kill", "verify",
     )  # fmt: skip
 
@@ -55,7 +55,7 @@ class Periods:
 
     def require_months_right(self):
         months, days = self.sums("months", 7), self.sums("days", 7)
-        for period in periods_of(self.runner.run(), self.runner.project.tables["months"]):
+        for period in periods_with_stale(self.runner.run(), self.runner.project.tables["months"]):
             month = str(period.period)[:7]
             if period.status == "published" and not self.is_tampered:
                 assert months[month] == days[month] * self.factor, (month, months, days)
@@ -93,7 +93,7 @@ class Periods:
                 self.load(name, date)
         self.is_tampered = False
         for table, count in zip(self.runner.tables(steps), (len(DAYS), 2), strict=True):
-            found = periods_of(run, table)
+            found = periods_with_stale(run, table)
             assert [each.status for each in found] == ["published"] * count, found
         assert len(self.sums("days", 10)) == len(DAYS)
         self.require_months_right()

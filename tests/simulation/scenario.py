@@ -19,7 +19,7 @@ class Scenario:
     """One project, with what its tables should hold."""
 
     STEPS = (
-        *["change"] * 40, *["commit_late"] * 12, *["run_all"] * 7, *["run_one"] * 2,
+        *["change"] * 70, *["commit_late"] * 20, *["run_all"] * 7, *["run_one"] * 2,
         "spoil", "mend", "mend", "redefine", "reword", "load_whole", "run_with_option",
         "roll_back", "roll_back", "undo_poison", "drop", "empty", "stage", "stage", "resume",
         "resume", "kill", "decide", "run_in_environment", "verify",

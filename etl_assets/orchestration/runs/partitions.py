@@ -136,12 +136,12 @@ def reconcile(instance: dg.DagsterInstance, run: Run, table: Table) -> None:
     # Dagster is read first, so that nothing which it shows is newer than what the ledger says.
     view = shown(instance, run.project, table)
     for period in periods_of(run, table):
-        key, status = str(period.period), "published" if period.status == "stale" else period.status
-        if view.get(key, "running") in ("running", status):
+        key, status = str(period.period), period.status
+        if view.get(key, "running") in ("running", period.status):
             continue
         run.stop.check()
         failed = instance.get_run_by_id(period.run_id or "") if status == "failed" else None
-        if status == "published":
+        if period.status == "published":
             _report_published(instance, run.project, table, period)
         elif failed and failed.status == dg.DagsterRunStatus.FAILURE:
             internals.plan_partition(instance, failed, asset, key)

@@ -112,8 +112,11 @@ class _Events:
         """Write the last time of which the table tells for the staged row's key."""
         outcome = self.outcome
         known, column = self._known_until("h"), outcome.columns[VALID_FROM]
+        is_uuid = column.native == "uuid"  # PostgreSQL has no max of those.
+        if is_uuid:
+            known = self.session.dialect.sql.exact_text.format(value=known)
         last = f"max({outcome.ordered(VALID_FROM, known)})"
-        if is_decimal_text(column):
+        if is_uuid or is_decimal_text(column):
             last = outcome.engine.publisher.converted(last, column)
         return f"(select {last} from {outcome.target} h where {outcome.match('h')})"
 
