@@ -73,6 +73,8 @@ class CodeServer:
 
     def look(self) -> bool:
         """Read the files and the waits. Keep a valid project, and tell whether anything is new."""
+        if self._kept and not last_valid.is_kept(self.file):  # A deployment has a new folder.
+            last_valid.keep(self.file, self._kept)
         whole, stated = last_valid.read(self.file)
         mistake, waits = whole.project.origin.mistake, json.dumps(self._waits(whole))
         if stated != self._kept:

@@ -50,6 +50,12 @@ def cause_of_death(state: State, run_id: str, active_ops: Mapping[str, float]) -
     return None
 
 
+def has_vanished(state: State, run_id: str) -> bool:
+    """Tell whether a run's process never began, or is gone without having said so."""
+    driver = beats(state, run_id, [DRIVER]).get(DRIVER, {})
+    return not driver.get("is_last") and _liveness(driver) != "alive"
+
+
 def _key(run_id: str, op: str) -> str:
     return f"{PREFIX}{run_id}/{op}"
 

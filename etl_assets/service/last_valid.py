@@ -49,13 +49,17 @@ def keep(file: Path, stated: str) -> None:
     Path(draft.name).replace(place)
 
 
+def is_kept(file: Path) -> bool:
+    return _place(file).exists()
+
+
 def _place(file: Path) -> Path:
-    """Choose the project's folder, which workers may share, unless that is read-only."""
-    folder = file.parent
-    if not os.access(folder, os.W_OK):
-        folder = Path(os.environ.get("DAGSTER_HOME") or folder)
+    """Choose the project's folder, which workers may share, unless we may not write there."""
+    folder = file.with_name(".etl-assets")
+    if not os.access(folder if folder.exists() else file.parent, os.W_OK):
+        folder = Path(os.environ.get("DAGSTER_HOME") or file.parent, "projects")
     digest = hashlib.sha256(bytes(file.resolve())).hexdigest()[:8]
-    return folder / ".etl-assets" / f"last-valid-{digest}.json"
+    return folder / f"last-valid-{digest}.json"
 
 
 def _planned(project: ProjectSpec) -> Plan:

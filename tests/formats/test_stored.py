@@ -14,8 +14,11 @@ import pytest
 from etl_assets import Project
 from etl_assets.operations.changed import changed_tables
 from etl_assets.operations.rollback import rollback
+from etl_assets.orchestration import instance
+from etl_assets.orchestration.monitoring.sensor import SensorTick
 from tests.formats.record import UNPUBLISHED, database_of, define
 from tests.formats.test_migrations import is_migrated_despite_a_cut
+from tests.runs.buttons import Buttons
 from tests.runs.conftest import Cli
 from tests.safety.test_privacy import reader_of, showing
 from tests.site import ENGINES, Site, pair_table, pairs_csv
@@ -74,6 +77,21 @@ def test_every_command_answers_as_the_release_did(stored):
     for words, then in stored.answers:
         now = cli(*words, code=None)
         assert covers(now, then), (words, now, then)
+
+
+def test_the_graph_shows_a_stored_run_history_and_the_sensor_only_adds_to_it(stored):
+    def events():
+        with closing(sqlite3.connect(stored.folder / ".etl-assets/history/runs/index.db")) as index:
+            return index.execute("select * from event_logs order by id").fetchall()
+
+    before = events()
+    with instance.opened(stored.project) as history:
+        ui, runs = Buttons(stored, history), history.get_runs()
+        long_ago, now = dt.datetime(2020, 1, 1, tzinfo=dt.UTC), dt.datetime.now(dt.UTC)
+        SensorTick(history, ui.project, {}, long_ago, now, print).go()
+        assert ui.metadata("orders")["dagster/row_count"] and ui.checks("staging/orders")
+        assert [run.run_id for run in history.get_runs()] == [run.run_id for run in runs]
+    assert before and events()[: len(before)] == before
 
 
 @stored_engines

@@ -85,9 +85,10 @@ def test_runs_go_on_and_all_who_look_are_told_once(site, db, service, history, c
     assert "Warning: this is the last valid project" in cli.text("logs", report.run_id)
 
 
-def test_what_is_kept_is_closed_to_others_and_without_it_a_mistake_is_raised(site, service):
+def test_what_is_kept_is_closed_to_others_and_written_again_if_it_is_lost(site, service):
     (kept,) = site.folder.glob(".etl-assets/last-valid-*")
     assert stat.S_IMODE(kept.stat().st_mode) == 0o600
     edit(site, *MISTAKES["key"]), kept.unlink()
     with pytest.raises(ProjectError, match="nmae"):
         Project.last_valid(site.folder)
+    assert service.look() and Project.last_valid(site.folder).spec.name == "test"

@@ -8,6 +8,7 @@ import pytest
 
 from etl_assets import Project
 from etl_assets.orchestration import instance
+from etl_assets.orchestration.runs.finalize import finalize
 from etl_assets.orchestration.runs.partitions import definition_of
 from tests.runs.buttons import Buttons, key
 from tests.runs.steps import SMALL, select, sh, states
@@ -130,6 +131,17 @@ def test_a_partition_needs_no_staging_beforehand_and_still_waits_for_it(site, hi
     ui.job = whole.get_subset(asset_selection=set(), asset_check_selection={gate})
     assert "run only with it" in ui.execute({"dagster/partition": "2026-03-01"}).cause
     assert (len(site.history()), ui.red()) == (2, [])
+
+
+def test_a_run_that_could_not_start_does_not_fail_a_published_day(site, history):
+    site.define(tables={"t": dated()})
+    ui, day = Buttons(site, history()), "2026-03-01"
+    deliver(site, 1), ui.materialize(partition=day)
+    run = ui.instance.create_run_for_job(ui.job, tags={"dagster/partition": day})
+    ui.instance.report_run_failed(run)
+    assert ui.partitions("t") == {day: "failed"}
+    finalize(ui.instance, ui.project, run.run_id), ui.sensor_ticks()
+    assert (agreed(ui), ui.red()) == ({1: "published"}, [])
 
 
 def test_a_job_of_days_and_months_books_each_under_its_own_period(site, history):

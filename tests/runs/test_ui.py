@@ -4,7 +4,7 @@ import datetime as dt
 import json
 import time
 import urllib.request
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -170,10 +170,10 @@ def test_what_people_do_in_the_ui_works_on_two_servers_with_two_workers(
 
     mend_a_failure(page, address, cli, site, webhook)
     assert (db.value("select n from u"), other.value("select n from m")) == (2, 2)
-    backfill_the_missing_weeks(page, address, cli, site, weeks)
-    approve_and_roll_back(address, cli, site, {"u": db, "m": other})
-    terminate_two_loads(address, cli, db, other)
-    switch_a_waiting_schedule_off(page, address, cli, site)
+    with backfilling_the_missing_weeks(page, address, cli, site, weeks):
+        approve_and_roll_back(address, cli, site, {"u": db, "m": other})
+        terminate_two_loads(address, cli, db, other)
+        switch_a_waiting_schedule_off(page, address, cli, site)
     ui.process.terminate()
     ui.wait()
     mariadb.drop(other)
@@ -196,7 +196,10 @@ def mend_a_failure(page, address, cli, site, webhook):
     assert "recovered" in eventually(lambda: webhook[2:], 180)[0]["title"]
 
 
-def backfill_the_missing_weeks(page, address, cli, site, weeks):
+@contextmanager
+def backfilling_the_missing_weeks(page, address, cli, site, weeks):
+    """The daemon takes half a minute to notice a backfill, which other scenes can use."""
+
     def shows(published, failed, missing):
         page.goto(f"{address}/assets/visits?view=partitions")
         for words in (f"Materialized ({published})", f"Failed ({failed})", f"Missing ({missing})"):
@@ -212,6 +215,8 @@ def backfill_the_missing_weeks(page, address, cli, site, weeks):
     expect(page.get_by_text("2 partitions", exact=True)).to_be_visible()
     expect(page.get_by_text("Warnings")).to_have_count(0)
     page.get_by_role("button", name="Launch backfill").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    yield
     eventually(lambda: time.sleep(1) or site.db.value("select count(*) from visits") == 3, 180)
     shows(3, 0, 0)
     assert {each["status"] for each in cli("periods", "visits")} == {"published"}

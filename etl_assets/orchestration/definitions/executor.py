@@ -104,9 +104,9 @@ class _MonitoredExecutor(dg.Executor):
         """Tell whether a failure has halted a run that fails fast."""
         return bool(state_of(instance, self._project).text(f"{run.run_id}/halted"))
 
-    def _beat(self, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    def _beat(self, instance: dg.DagsterInstance, run: dg.DagsterRun, **more: bool) -> None:
         state = state_of(instance, self._project)
-        heartbeats.beat(state, run.run_id, heartbeats.DRIVER, runs_ops=self._runs_ops)
+        heartbeats.beat(state, run.run_id, heartbeats.DRIVER, runs_ops=self._runs_ops, **more)
 
     @contextmanager
     def _pulsing(self, instance: dg.DagsterInstance, run: dg.DagsterRun) -> Iterator[None]:
@@ -128,6 +128,7 @@ class _MonitoredExecutor(dg.Executor):
         finally:
             over.set()
             pulse.join()
+            self._beat(instance, run, is_last=True)
             if is_main:
                 signal.signal(signal.SIGUSR1, usual)
 

@@ -195,7 +195,7 @@ def failure_of_run(event: dg.DagsterEvent) -> str:
 
 
 def was_failed_from_outside(instance: dg.DagsterInstance, run_id: str) -> bool:
-    """Tell whether Dagster failed a run whose process it found gone, or could not start.
+    """Tell whether a run was failed by another process, as one that is gone or could not start is.
 
     Only then has the failure no data, without a request to stop before it.
     """

@@ -1,7 +1,7 @@
 """Makes the asset graph say what no op can: what a run left undone, and what a person decided."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import dagster as dg
@@ -43,8 +43,7 @@ def after_run(instance: dg.DagsterInstance, project: ProjectSpec, report: RunRes
             internals.report(instance, run, event)
             if isinstance(event, dg.AssetCheckEvaluation):
                 planned.checks[event.asset_check_key] = event
-    done = report.names("success")
-    idle = [name for name in project.steps if name not in (*failed, *done)]
+    idle = project.steps.keys() - {*failed, *report.names("success")}
     _leave_as_they_were(instance, project, run, planned, idle)
     if offers := {name: load for name in failed if (load := _offered(project, planned, name))}:
         state.amend("offers", lambda stored: stored.setdefault("loads", {}).update(offers))
@@ -97,7 +96,7 @@ def _leave_as_they_were(
     project: ProjectSpec,
     run: dg.DagsterRun,
     planned: Planned,
-    steps: Sequence[str],
+    steps: Iterable[str],
 ) -> None:
     """Answer a run's plans for steps that it did not do, which would show as failures."""
     assets = {asset: name for name in steps for asset in names.assets_of(project, name)}

@@ -17,7 +17,7 @@ from etl_assets.orchestration.runs.retention import prune_some_runs
 from etl_assets.pipeline.cleanup import end_trial
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.run import Run
-from etl_assets.service import durations, incidents
+from etl_assets.service import durations, heartbeats, incidents
 from etl_assets.service.incidents import ENDED_WELL
 from etl_assets.service.migration import migrate
 from etl_assets.service.outbox import Outbox
@@ -40,7 +40,7 @@ def conclude(instance: dg.DagsterInstance, project: ProjectSpec, run_id: str) ->
     report = report_of(instance, project, run_id)
     if report.status == "running" or not (stored := instance.get_run_by_id(run_id)):
         return report
-    if death := _unnoted_death(instance, stored, report):
+    if death := _unnoted_death(instance, project, stored, report):
         note_death(instance, project, stored, death)
         report = report_of(instance, project, run_id)
 
@@ -106,10 +106,11 @@ def note_death(
 
 
 def _unnoted_death(
-    instance: dg.DagsterInstance, run: dg.DagsterRun, report: RunResult
+    instance: dg.DagsterInstance, project: ProjectSpec, run: dg.DagsterRun, report: RunResult
 ) -> str | None:
     """Say why a run died, if Dagster has ended it and nobody asked for that."""
-    if report.cause and internals.was_failed_from_outside(instance, run.run_id):
+    is_from_outside = report.cause and internals.was_failed_from_outside(instance, run.run_id)
+    if is_from_outside and heartbeats.has_vanished(state_of(instance, project), run.run_id):
         return "its process is gone, or could not start"
     is_of_service = names.TICK in run.tags or run.remote_job_origin
     if report.status == "cancelled" and is_of_service and not report.died:
