@@ -261,6 +261,7 @@ class Scenario:
         self.origin.withdraw_poison()
         for unit in [] if self.is_together else self.units[1:]:
             assert self.load(unit, None)
+        self.origin.change(random)  # Or the next rollback would bring that row back, as it should.
         assert self.run_all(None)
 
     def drop(self, random):
