@@ -13,6 +13,7 @@ from etl_assets.api.base import RunOptions
 from etl_assets.api.results import AlertTest, DroppedEnvironment
 from etl_assets.api.run_history import HistoryCommands
 from etl_assets.api.tables import TableCommands
+from etl_assets.api.versions import VersionCommands
 from etl_assets.errors import ProjectError
 from etl_assets.project.reading import from_python
 from etl_assets.project.reading.reader import project_file, read_project, validated
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from etl_assets.sources.inspect.proposal import Proposal
 
 
-class Project(HistoryCommands, TableCommands):
+class Project(HistoryCommands, TableCommands, VersionCommands):
     """Tables, tasks and jobs, with a method for each command.
 
     It takes the keys of `etl.yaml`, with functions for `python` and Python's own values. Paths
@@ -176,14 +177,26 @@ class Project(HistoryCommands, TableCommands):
 
         return list(review.held_loads(self._ad_hoc_run()))
 
-    def diff(self, table: str, *, load: int | None = None) -> "Diff":
+    def diff(
+        self,
+        table: str,
+        *,
+        load: int | None = None,
+        from_: int | None = None,
+        to: int | None = None,
+    ) -> "Diff":
         """Show what publishing the table's held load would change.
 
         In an environment, and without `load`, how the table there differs from production's.
+        With `from_`, how the state after that load differs from that after `to`, or the published.
         """
+        if (load and from_) or (to and not from_):
+            raise ProjectError("--from names a kept state, and --to another. --load is a held one.")
         from etl_assets.features import environments
-        from etl_assets.operations import review
+        from etl_assets.operations import review, versions
 
+        if from_:
+            return versions.compare(self._ad_hoc_run(), self.spec.table(table), from_, to)
         if self.spec.environment and not load:
             return environments.against_production(self._ad_hoc_run(), self.spec.table(table))
         return review.compare(self._ad_hoc_run(), self.spec.table(table), load)

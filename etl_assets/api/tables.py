@@ -4,7 +4,7 @@ import datetime as dt
 from typing import TYPE_CHECKING
 
 from etl_assets.api.base import ProjectBase
-from etl_assets.api.results import HistoryEntry, RestoredTable, Rollback
+from etl_assets.api.results import RestoredTable, Rollback
 from etl_assets.errors import EtlError
 from etl_assets.project.periods import day_of
 from etl_assets.project.types import Name
@@ -14,9 +14,8 @@ if TYPE_CHECKING:
     from etl_assets.ledger.files import LoadedFile
     from etl_assets.ledger.findings import Reject, StoredVerdict
     from etl_assets.ledger.periods import PeriodStatus
+    from etl_assets.operations.history import HistoryEntry
     from etl_assets.operations.verify import Verification
-
-_HISTORY_FACTS = ("approval", "rebuilt", "forward_only", "rollback")
 
 
 class TableCommands(ProjectBase):
@@ -57,31 +56,31 @@ class TableCommands(ProjectBase):
         """List the files that a table with `only_new` or `archive` holds, in name order."""
         return self._ask(table, lambda ledger, target: ledger.files.loaded(target))
 
-    def history(self, table: str) -> list[HistoryEntry]:
+    def history(self, table: str) -> list["HistoryEntry"]:
         """List the table's publications, newest first."""
+        chosen = self.spec.table(table)
+        from etl_assets.operations.history import history_of
 
-        def question(ledger: "Ledger", target: Name) -> list[HistoryEntry]:
-            found = ledger.publications.history(target)
-            ids, entries = [each.load_id for each in found], []
-            facts = {name: ledger.facts.having(name, ids) for name in _HISTORY_FACTS}
-            for each in found:
-                own = (getattr(facts[name].get(each.load_id), name, None) for name in facts)
-                entries.append(HistoryEntry.of(each, *own))
-            return entries
-
-        return self._ask(table, question)
+        return history_of(self._ad_hoc_run(), chosen)
 
     def rollback(
-        self, table: str, *, alter: bool = False, by: str | None = None, reason: str | None = None
+        self,
+        table: str,
+        *,
+        to: int | None = None,
+        alter: bool = False,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> Rollback:
-        """Put back a table's previous data. Those published with it go back too."""
+        """Put back a table's previous state, or that after the load `to`, with its partners'."""
         chosen, plan = self.spec.table(table), self._whole
         from etl_assets.operations.rollback import mending, rollback
+        from etl_assets.operations.versions import rollback_to
         from etl_assets.pipeline import messages
 
         run = self._signed_run(by, reason, alter=self.spec.tables if alter else ())
         try:
-            restored = rollback(run, chosen)
+            restored = rollback_to(run, chosen, to) if to else rollback(run, chosen)
         except EtlError as error:
             cause, readers = messages.sentence(str(error)), messages.readers_see(run, chosen)
             raise EtlError(f"{table}: not rolled back. {cause}\n{readers}") from None

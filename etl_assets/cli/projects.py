@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -132,6 +133,7 @@ def doctor(call: Invocation, select: Sequence[str]) -> int:
             decided = [f"{finding.decision}, as {finding.because}"] if finding.decision else []
             for label, lines, colour in (
                 ("next load", decided, None),
+                ("keeps", _kept(finding), None),
                 ("differs", finding.differences, None),
                 ("warning", finding.warnings, "yellow"),
                 ("missing grant", finding.missing_rights, "red"),
@@ -146,3 +148,10 @@ def doctor(call: Invocation, select: Sequence[str]) -> int:
 
     call.answer(findings, show)
     return int(bool(stopping))
+
+
+def _kept(finding: Any) -> list[str]:
+    if not finding.versions:
+        return []
+    size = f", in {finding.versions_bytes / 1e6:,.1f} MB" if finding.versions_bytes else ""
+    return [counted(finding.versions, "earlier version") + size]

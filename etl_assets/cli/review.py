@@ -29,22 +29,24 @@ def review(call: Invocation) -> None:
 @command
 @click.argument("table", required=False, shell_complete=step_names)
 @_load_option
+@click.option("--from", "from_", type=click.IntRange(1), metavar="LOAD", help="A kept state.")
+@click.option("--to", type=click.IntRange(1), metavar="LOAD", help="Another, or the published.")
 @click.option("--markdown", is_flag=True, help="Word it for a pull request, without any row.")
-def diff(call: Invocation, table: str | None, load: int | None, markdown: bool) -> None:
+def diff(call: Invocation, table: str | None, markdown: bool, **loads: int | None) -> None:
     """Show what publishing the table's held load would change.
 
-    With --env, and without --load, it compares the table there with production's. With no
-    table, it compares all that the environment has built.
+    With --from, it compares two kept states. With --env, and without --load, it compares the table
+    there with production's. With no table, it compares all that the environment has built.
     """
     if markdown and call.as_json:
         raise ProjectError("--markdown and --json exclude each other. Give one of them.")
-    if load and not table:
-        raise ProjectError("--load needs its table. See them: etl-assets review")
+    if any(loads.values()) and not table:
+        raise ProjectError("A load needs its table. See the held ones: etl-assets review")
     if not table:
         every = call.project.diff_environment()
         call.answer(every, lambda: (diffs.markdown if markdown else diffs.show_all)(call, every))
         return
-    found = call.project.diff(table, load=load)
+    found = call.project.diff(table, **loads)
     if markdown:
         diffs.markdown(call, {table: found})
         return

@@ -117,6 +117,8 @@ def history(call: Invocation, table: str) -> None:
     found = call.project.history(table)
     rows = [
         [
+            str(each.load),
+            "kept" if each.kept else "",
             call.clock(each.at),
             each.action + (_signature(each) if each.action == "rollback" else ""),
             each.run_id[:8],
@@ -130,7 +132,7 @@ def history(call: Invocation, table: str) -> None:
         ]
         for each in found
     ]
-    header = ["at", "action", "run", "date", "rows", "accepted", "how"]
+    header = ["load", "state", "at", "action", "run", "date", "rows", "accepted", "how"]
     never = f"{table} has never been published."
     call.answer(found, lambda: call.table(header, rows) if rows else call.say(never))
 
@@ -143,17 +145,19 @@ def _signature(entry: Any) -> str:
 
 @command
 @table_argument
+@click.option("--to", type=click.IntRange(1), metavar="LOAD", help="The state after this load.")
 @click.option("--alter", is_flag=True, help="Also if that drops or retypes others' columns.")
 @signed
 def rollback(call: Invocation, table: str, **options: Any) -> None:
-    """Undo a table's last publication. Those published with it go back too."""
+    """Undo a table's last publication, or go back to a kept state. Its partners go back too."""
     result = call.project.rollback(table, **options)
     downstream = result.downstream
 
     def show() -> None:
         for name, restored in result.tables.items():
             if restored.inserted is None:
-                call.say(f"{name}: readers see the previous {counted(restored.rows, 'row')}.")
+                which = "earlier" if options["to"] else "previous"
+                call.say(f"{name}: readers see the {which} {counted(restored.rows, 'row')}.")
             else:
                 kinds = ("inserted", "updated", "deleted")
                 counts = ", ".join(f"{getattr(restored, kind):,} {kind}" for kind in kinds)

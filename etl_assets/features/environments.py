@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from contextlib import nullcontext
 
-from etl_assets.engines.changes import Changes
 from etl_assets.engines.guarding import guarding_production
-from etl_assets.engines.plan import PublishPlan, PublishRequest
+from etl_assets.engines.plan import PublishRequest
 from etl_assets.errors import EtlError
 from etl_assets.pipeline.target import Target
 from etl_assets.project.model.sources import SqlSource
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.types import Name
-from etl_assets.publish.diff import Diff, diff
+from etl_assets.publish.diff import Diff, diff, plan_between
 from etl_assets.publish.modes.replace import WholeTable
 from etl_assets.publish.outcome import flagged_rows
 from etl_assets.run import Run
@@ -94,17 +93,16 @@ def against_production(run: Run, table: Table) -> Diff:
                 "or name a held load with --load."
             )
         current = catalog.describe_relation(theirs := catalog.in_production(name))
-        before = current.columns if current else {}
-        retyped = [c for c in built.loadable if before.get(c.name, c).native != c.native]
-        is_untyped = (
-            current and current.is_view and not engine.session.dialect.has_schemas
-        )  # SQLite
-        changes = Changes(
-            added=[column for column in built.loadable if column.name not in before],
-            dropped=[c for c in before.values() if c.name not in (*built.columns, *table.keep)],
-            retyped=[] if is_untyped else retyped,
-        )
         request = PublishRequest(
-            built.name, theirs, theirs, WholeTable(), built.key, stamps=table.stamps
+            built.name,
+            theirs,
+            theirs,
+            WholeTable(),
+            built.key,
+            keep=table.keep,
+            stamps=table.stamps,
         )
-        return diff(engine, PublishPlan(request, built, current, changes, []))
+        plan = plan_between(request, built, current)
+        if current and current.is_view and not engine.session.dialect.has_schemas:
+            plan.changes.retyped = []  # SQLite's views have no types.
+        return diff(engine, plan)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
@@ -90,6 +91,10 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     """Of a partial publication: its `counts`, and what `undo.describe` gave."""
     kept: int | None = None
     """The rows of its previous copy, where a crash of the server could empty that."""
+    whole_copy: int | None = None
+    """The rows of the whole table's copy, which it made before dropping or retyping a column."""
+    restores: int | None = None
+    """The load whose rows a rollback has brought back."""
     measures: dict[str, float] | None = None
     """Its figures, from which later loads learn what is usual."""
     source_keys: dict[str, int] | None = None
@@ -142,14 +147,15 @@ class FactTable(LedgerPart, Generic[F]):
         values = reply.then(lambda rows: {row.name: json.loads(row.value) for row in rows})
         return values.then(lambda found: msgspec.convert(found, self._kind))
 
-    def having(self, name: str, load_ids: Sequence[int]) -> dict[int, F]:
-        """Read just one fact, for each of these loads that has it."""
-        table, found = self._table, {}
+    def having(self, names: str | Sequence[str], load_ids: Sequence[int]) -> dict[int, F]:
+        """Read just one fact or a few, for each of these loads that has any of them."""
+        table, found = self._table, defaultdict[int, dict[str, Any]](dict)
+        wanted = table.c.name.in_([names] if isinstance(names, str) else names)
         for start in range(0, len(load_ids), MOST_BINDS):
             among = table.c.load_id.in_(load_ids[start : start + MOST_BINDS])
-            for row in self.session.rows(table.select().where(table.c.name == name, among)):
-                found[row.load_id] = msgspec.convert({name: json.loads(row.value)}, self._kind)
-        return found
+            for row in self.session.rows(table.select().where(wanted, among)):
+                found[row.load_id][row.name] = json.loads(row.value)
+        return {id: msgspec.convert(values, self._kind) for id, values in found.items()}
 
     def forget(self, load: Load) -> None:
         self.session.execute(self._table.delete().where(self._table.c.load_id == load.id))

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from etl_assets.engines import Engine, connect
 from etl_assets.engines.plan import Method, PublishPlan
-from etl_assets.errors import EtlError
+from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.features.copies.source_preflight import source_warnings
+from etl_assets.kinds.versions import kept_bytes, kept_versions
 from etl_assets.ledger import Ledger, migrations
 from etl_assets.ledger.provenance import Provenance
 from etl_assets.operations.preflight import (
@@ -56,6 +57,10 @@ class Finding:
     decision: str | None = None
     """What the planner would have a load do now: skip, increment, rebuild or stop."""
     because: str = ""
+    versions: int = 0
+    """How many earlier states of the table are kept."""
+    versions_bytes: int | None = None
+    """What those take in the database, if that tells."""
 
 
 def examine(project: ProjectSpec, plan: Plan) -> list[Finding]:
@@ -189,7 +194,11 @@ def _decide(run: Run, table: Table, ledger: Ledger | None, exists: bool, finding
     if table.period and table.period.every == "hour":
         run = replace(run, date=Hour.of(dt.datetime.now(dt.UTC), run.project.zone))
     if ledger:
-        decision = preview(Target(run, table, ledger.engine, ledger))
+        target = Target(run, table, ledger.engine, ledger)
+        decision = preview(target)
+        with ignoring(DatabaseError, during="measuring the kept versions"):
+            finding.versions = len(kept_versions(target).keys() - {target.latest_id})
+            finding.versions_bytes = kept_bytes(target)
     else:
         decision = decide(Situation(table, run.date, exists), Offer())
     finding.decision, finding.because = decision.word, decision.reason

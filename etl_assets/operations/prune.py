@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from etl_assets.engines import Engine, connect
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger import Ledger
-from etl_assets.pipeline.cleanup import clean_up, discard
+from etl_assets.pipeline.cleanup import clean_up, discard, drop_copies
 from etl_assets.pipeline.target import Target
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
@@ -111,9 +111,7 @@ def _drop(target: Target) -> None:
             with engine.session.lock(load.lock):
                 discard(target, ledger.loads.get(load.id))
         for publication in ledger.publications.ask_with_previous(target.name).value:
-            if publication.previous:
-                engine.staging.drop(publication.previous)
-                ledger.publications.forget_previous(publication)
+            drop_copies(target, publication)
         drop_tombstones(engine, ledger, target.name, spared=0)
         wholly = not engine.catalog.is_taken(target.name)
         ledger.inventory.forget(str(target.name), wholly=wholly)

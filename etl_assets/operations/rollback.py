@@ -1,12 +1,13 @@
 """Puts the previous data of a table back, the way that any load is published."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from etl_assets.errors import DatabaseError, EtlError
-from etl_assets.kinds.restored import previous_version
+from etl_assets.errors import DatabaseError, EtlError, ignoring
+from etl_assets.kinds.restored import Restored, previous_version
 from etl_assets.ledger.facts import Facts, Signature
+from etl_assets.pipeline.cleanup import ask_leftovers, sweep
 from etl_assets.pipeline.publish import Swapped, lock_all, publish, resolve
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.model.steps import Table
@@ -32,17 +33,34 @@ def rollback(run: Run, table: Table, load_id: int | None = None) -> dict[str, Sw
         if load_id and target.latest and target.latest.load_id != load_id:
             raise EtlError(f"{table.name} has been published or rolled back since that load.")
         _require_partners_unmoved(unit)
-        previous = [previous_version(each) for each in unit]
-        loads = [each.as_load() for each in previous]
-        for load in loads:
-            target.ledger.facts.store(load.id, Facts(rollback=Signature(run.by, run.reason)))
-        requests = [each.request(load) for each, load in zip(previous, loads, strict=True)]
+        finish = restore([previous_version(each) for each in unit])
+    return finish()
+
+
+def restore(versions: Sequence[Restored]) -> Callable[[], dict[str, Swapped]]:
+    """Publish these versions in one step, under their tables' locks.
+
+    Call the result once their session is closed. Only then can a lost commit be asked about.
+    """
+    unit = [each.target for each in versions]
+    run, tables = unit[0].run, [each.table for each in unit]
+    try:
+        loads = [each.as_load() for each in versions]
+        for each, load in zip(versions, loads, strict=True):
+            signed = Facts(rollback=Signature(run.by, run.reason), restores=each.record.load)
+            each.target.ledger.facts.store(load.id, signed)
+        requests = [each.request(load) for each, load in zip(versions, loads, strict=True)]
         try:
-            done = publish(unit, loads, requests, "rollback", [each.date for each in previous])
-            return _by_name(tables, done)
+            done = publish(unit, loads, requests, "rollback", [each.date for each in versions])
         except (DatabaseError, Stopped) as error:
             doubt = error
-    return _by_name(tables, resolve(run, tables, loads, doubt))
+            return lambda: _by_name(tables, resolve(run, tables, loads, doubt))
+    except EtlError:
+        for target in unit:
+            with ignoring(EtlError, during="dropping a refused rollback"):
+                sweep(target, ask_leftovers(target))
+        raise
+    return lambda: _by_name(tables, done)
 
 
 def mending(plan: Plan, downstream: Sequence[str]) -> list[str]:

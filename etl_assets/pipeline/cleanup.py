@@ -17,6 +17,7 @@ from etl_assets.ledger.state import ENDED, State
 from etl_assets.pipeline.gate import voided
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.planning.validity import SHELF_LIFE
+from etl_assets.planning.versions import keeps_earlier_state
 from etl_assets.publish.tombstones import withdraw_tombstones
 from etl_assets.run import Run
 
@@ -44,15 +45,17 @@ class Leftovers(NamedTuple):
     """The replies from which `sweep` tells what a table's earlier loads have left."""
 
     staged: Reply[list[Load]]
-    latest: Reply[Publication | None]
+    newest: Reply[list[Publication]]
     with_copies: Reply[list[Publication]]
 
 
 def ask_leftovers(target: Target) -> Leftovers:
     ledger, name = target.ledger, target.name
+    versions = target.run.project.versions_of(target.table)
+    count = max(versions, 1) if isinstance(versions, int) else 1
     return Leftovers(
         ledger.loads.ask_with_staging(name),
-        ledger.publications.ask_latest(name),
+        ledger.publications.ask(table_name=str(name), limit=count),
         ledger.publications.ask_with_previous(name),
     )
 
@@ -60,7 +63,7 @@ def ask_leftovers(target: Target) -> Leftovers:
 def sweep(target: Target, leftovers: Leftovers) -> None:
     """Drop useless loads and old copies, under the table's lock. Those in use are left."""
     engine, ledger = target.engine, target.ledger
-    staged, latest = leftovers.staged.value, leftovers.latest.value
+    staged, newest = leftovers.staged.value, leftovers.newest.value
 
     def ask_again(load: Load) -> tuple[Reply[list[Load]], Reply[Facts]]:
         return ledger.loads.ask(id=load.id), ledger.facts.ask(load.id)
@@ -77,11 +80,23 @@ def sweep(target: Target, leftovers: Leftovers) -> None:
                 found, facts = replies
                 if _is_useless(target, found.value[0]) or surplus:
                     discard(target, found.value[0], facts.value)
+    versions = target.run.project.versions_of(target.table)
     for publication in leftovers.with_copies.value:
-        if publication != latest and publication.previous:
-            with ignoring(EtlError, during="dropping an old copy"), dropping(engine.session):
-                engine.staging.drop(publication.previous)
-                ledger.publications.forget_previous(publication)
+        if not keeps_earlier_state(versions, publication, newest):
+            with ignoring(EtlError, during="dropping an old copy"):
+                drop_copies(target, publication)
+
+
+def drop_copies(target: Target, publication: Publication) -> None:
+    """Drop what a publication has kept of the state before it."""
+    engine, ledger, id = target.engine, target.ledger, publication.load_id
+    names = [publication.previous] if publication.previous else []
+    if publication.method == "in_place" and ledger.facts.of(id).whole_copy is not None:
+        names.append(target.whole_copy_name(id))
+    with dropping(engine.session):
+        for name in names:
+            engine.staging.drop(name)
+        ledger.publications.forget_previous(publication)
 
 
 def _is_useless(target: Target, load: Load) -> bool:
@@ -89,7 +104,7 @@ def _is_useless(target: Target, load: Load) -> bool:
     if load.state is State.HELD:
         return bool(voided(target, load))
     return (
-        load.state in (State.LOADING, *ENDED)
+        load.state in (State.LOADING, State.RESTORING, *ENDED)
         or dt.datetime.now(dt.UTC) - load.started_at > SHELF_LIFE
         or bool(target.ledger.publications.overtaking(load))
     )
@@ -116,6 +131,8 @@ def discard(target: Target, load: Load, facts: Facts | None = None) -> None:
         if load.state is not State.PUBLISHED:
             withdraw_tombstones(engine, target.name, load.id, facts)
         names = [load.staging, *(target.derived_names(load) if is_derived else ())]
+        if facts.whole_copy is not None and load.state is not State.PUBLISHED:
+            names.append(target.whole_copy_name(load.id))
         names += [empty_copy(engine, load.staging)] if load.state is State.LOADED else []
         with dropping(engine.session):
             for name in names:

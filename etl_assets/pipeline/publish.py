@@ -19,6 +19,7 @@ from etl_assets.pipeline.gate import publishable
 from etl_assets.pipeline.outdated import relinked
 from etl_assets.pipeline.recheck import recheck
 from etl_assets.pipeline.target import Target, require_staged_rows, targets
+from etl_assets.pipeline.whole_copy import keep_whole_copy
 from etl_assets.project.model.steps import Table
 from etl_assets.project.values import spell_duration
 from etl_assets.publish.change_set import Counts
@@ -89,6 +90,7 @@ def _requests(unit: Sequence[Target], loads: Sequence[Load]) -> list[PublishRequ
     recheck(unit, loads, records)
     requests = [target.request(load) for target, load in zip(unit, loads, strict=True)]
     for target, load, request in zip(unit, loads, requests, strict=True):
+        keep_whole_copy(target, load, request)
         if not (request.scope.is_whole or target.current):
             counts = Counts(inserted=target.engine.session.count(request.staged))
             target.ledger.facts.store(load.id, Facts(changes={"counts": asdict(counts)}))

@@ -135,6 +135,10 @@ class Target:
         return self.table.forward_only or self.table.name in self.run.forward_only
 
     @property
+    def keeps_several_versions(self) -> bool:
+        return self.run.project.versions_of(self.table) not in (0, 1)
+
+    @property
     def key(self) -> Sequence[str]:
         """The table's key, or that of an existing table that states none."""
         return self.table.key or self.owned.existing_primary_key(self.current)
@@ -172,6 +176,9 @@ class Target:
 
     def work_name(self, load: Load, role: str) -> Name:
         return work_name(self.engine.session, f"{load.id}_{role}_{self.name.table}", self.name)
+
+    def whole_copy_name(self, load_id: int) -> Name:
+        return work_name(self.engine.session, f"{load_id}_all_{self.name.table}", self.name)
 
     def scope(self, load: Load) -> Scope:
         table = self.table

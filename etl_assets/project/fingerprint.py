@@ -11,7 +11,7 @@ from etl_assets.project.named_files import check_files
 from etl_assets.project.order.binds import VarValues
 
 NOT_SHAPING = {*Step.model_fields, "keep", "optional", "lock_wait", "publish", "drift", "hold"}
-NOT_SHAPING |= {"descriptions", "skip_unchanged", "forward_only"}
+NOT_SHAPING |= {"descriptions", "skip_unchanged", "forward_only", "versions"}
 
 
 def fingerprint(project: ProjectSpec, table: Table) -> str:

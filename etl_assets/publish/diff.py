@@ -6,8 +6,10 @@ from typing import Any
 
 from etl_assets.checks.verdict import plain
 from etl_assets.engines import Engine
+from etl_assets.engines.catalog import StoredTable
+from etl_assets.engines.changes import Changes
 from etl_assets.engines.conditions import by_value, differ, digest
-from etl_assets.engines.plan import PublishPlan
+from etl_assets.engines.plan import PublishPlan, PublishRequest
 
 SAMPLE_ROWS = 5
 Row = dict[str, Any]
@@ -51,6 +53,17 @@ def diff(
         for kind in ("added", "removed", "changed"):
             found.samples[kind] = sides.sample(kind) if getattr(found, kind) else []
     return found
+
+
+def plan_between(request: PublishRequest, new: StoredTable, old: StoredTable | None) -> PublishPlan:
+    """Plan, only for `diff`, that one whole table takes the place of another."""
+    before = old.columns if old else {}
+    changes = Changes(
+        added=[column for column in new.loadable if column.name not in before],
+        dropped=[c for c in before.values() if c.name not in (*new.columns, *request.keep)],
+        retyped=[c for c in new.loadable if before.get(c.name, c).native != c.native],
+    )
+    return PublishPlan(request, new, old, changes, [])
 
 
 class _Sides:

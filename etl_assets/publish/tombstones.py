@@ -190,8 +190,14 @@ def _withdraw(engine: Engine, target: Name, load: int, role: str, kept: Tombston
 
 
 def drop_tombstones(engine: Engine, ledger: Ledger, target: Name, *, spared: int) -> None:
-    """Drop a table's tombstones, but for those of its last `spared` publications."""
-    loads = [publication.load_id for publication in ledger.publications.history(target)]
+    """Drop a table's tombstones, but for those of its last `spared` publications.
+
+    Unless that is 0, those of all the states that a rollback may bring back are spared too.
+    """
+    history = ledger.publications.history(target)
+    loads = [publication.load_id for publication in history]
+    if spared:
+        spared = max([spared, *(place + 2 for place, each in enumerate(history) if each.previous)])
     names = {
         load: {_name_of(engine, target, *pair) for pair in (facts.tombstones or {}).items()}
         for load, facts in ledger.facts.having("tombstones", loads).items()

@@ -21,9 +21,18 @@ from etl_assets.publish.modes.replace import WholeTable
 
 def describe(plan: PublishPlan) -> dict[str, Any] | None:
     """Give what a rollback needs to know, as the ledger keeps it. A whole table needs nothing."""
-    request, scope = plan.request, plan.request.scope
-    if scope.is_whole:
+    if plan.request.scope.is_whole:
         return None
+    described, changes = _rows_of(plan), plan.changes
+    if changes.added:
+        described["added"] = [column.name for column in changes.added]
+    if changes.dropped or changes.retyped:
+        described["loses_columns"] = True
+    return described
+
+
+def _rows_of(plan: PublishPlan) -> dict[str, Any]:
+    request, scope = plan.request, plan.request.scope
     if isinstance(scope, Period):
         return {"period": [scope.column, scope.start.isoformat(), scope.end.isoformat()]}
     if isinstance(scope, UnkeyedRows):

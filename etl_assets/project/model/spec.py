@@ -26,6 +26,7 @@ from etl_assets.project.model.stores import SECRET_KEYS, AnyStore, StoreSpec
 from etl_assets.project.model.tasks import AnyTask, ExportTask
 from etl_assets.project.model.unit_tests import UnitTest
 from etl_assets.project.model.variables import Vars
+from etl_assets.project.model.versions import Versions
 from etl_assets.project.sql_models import without_header
 from etl_assets.project.types import Name
 from etl_assets.project.values import (
@@ -125,6 +126,8 @@ class ProjectSpec(Spec):
     """The first failure cancels the run."""
     hold: Duration = dt.timedelta(days=3)
     """How long a load that checks have stopped is kept for approval. 0s keeps none."""
+    versions: Versions = 1
+    """How many earlier states of each table are kept, or for how long, as in 30d."""
     approve_in_ui: bool = False
     """Gives Dagster's UI, which has no login, forms to approve, discard and roll back."""
     retention: Retention = Field(default_factory=Retention)
@@ -137,6 +140,9 @@ class ProjectSpec(Spec):
 
     def hold_of(self, table: Table) -> dt.timedelta:
         return self.hold if table.hold is None else table.hold
+
+    def versions_of(self, table: Table) -> int | dt.timedelta:
+        return self.versions if table.versions is None else table.versions
 
     @model_validator(mode="after")
     def _reviews_can_happen(self) -> Self:

@@ -34,6 +34,7 @@ from etl_assets.project.model.sources import (
     SqlSource,
 )
 from etl_assets.project.model.table_source import TableSource
+from etl_assets.project.model.versions import Versions
 from etl_assets.project.periods import PeriodSpec
 from etl_assets.project.values import (
     Duration,
@@ -146,6 +147,8 @@ class Table(Step):
     """A run replaces only the rows of its date's period."""
     hold: Duration | None = None
     """How long a load that checks have stopped is kept for approval. By default, the project's."""
+    versions: Versions | None = None
+    """How many earlier states are kept, or for how long. By default, the project's."""
     review: Literal["always", "stopped"] = "stopped"
     """always holds every load for approval, also one that passed."""
     checks: dict[str, AnyCheck] = Field(default_factory=dict)
