@@ -55,7 +55,11 @@ def backfill(
     **given: Any,
 ) -> list[RunResult]:
     project = whole.project
-    select = select or [name for name, table in project.tables.items() if table.period]
+    if not select:  # A table between two that have periods passes their rows on.
+        periodic = [name for name, table in project.tables.items() if table.period]
+        above = {each for name in periodic for each in whole.ancestors(name, of_rows=True)}
+        between = whole.reach(periodic, whole.followers) & above & project.tables.keys()
+        select = [*periodic, *between]
     if not select:
         raise ProjectError("No table has a period. Name the steps to run once for each day.")
     watcher, skip, options = _split(**given)

@@ -1,7 +1,7 @@
 """The built-in check that a rebuild loses nothing which the table has kept."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from etl_assets.checks.staged import Staged
 from etl_assets.checks.verdict import Verdict, verdict_of
@@ -25,7 +25,7 @@ class UndoneRows(NamedTuple):
 def rebuild(
     staged: Staged, key: Sequence[str], cause: Rebuilding | None, undone: UndoneRows | None = None
 ) -> Verdict:
-    """Fail a rebuild that would lose a key or, with no key, leave fewer rows.
+    """Fail a rebuild that would lose a key or, with no key, leave fewer rows, or that lacks a file.
 
     One that a person has asked for fails only if it would leave nothing at all.
     """
@@ -34,22 +34,35 @@ def rebuild(
         return verdict_of(REBUILD, None, True, "no published row gives way to a rebuild.")
     if cause.is_asked and (staged.rows or staged.table.allow_empty):
         return verdict_of(REBUILD, None, True, f"it is rebuilt because {cause.reason}.")
-    rows: list[dict[str, object]] = []
-    if key and _can_match(staged, current, key):
-        lost, rows = staged.failing_where(_lost_keys(staged, current, key, undone))
-    else:
-        session = staged.engine.session
-        after = staged.value(f"select count(*) from {_rebuilt_rows(staged)} n")
-        lost = max(0, session.count(staged.target) - after - (undone.inserted if undone else 0))
+    lost, rows = _lost(staged, current, key, undone)
     finding = f"it is rebuilt because {cause.reason}, and would lose {counted(lost, 'row')}"
-    if not lost:
+    if lost:
+        finding += " that its source no longer gives."
+    elif cause.lacks and not cause.is_asked and staged.engine.session.has_rows(staged.target):
+        finding = f"it is rebuilt because {cause.reason}, without {cause.lacks}, which is gone."
+    else:
         return verdict_of(REBUILD, None, True, value_free(f"{finding}."), 0)
-    finding += " that its source no longer gives."
     if cause.undoes:
         finding += f" If only its last load is wrong: etl-assets rollback {name}."
     if not cause.is_asked:
         finding += f" To keep its rows as they are: etl-assets run {name} --forward-only"
     return verdict_of(REBUILD, None, False, value_free(finding), lost, lost, rows)
+
+
+def _lost(
+    staged: Staged, current: StoredTable, key: Sequence[str], undone: UndoneRows | None
+) -> tuple[int, list[dict[str, Any]]]:
+    """Count and sample the rows that would go. With no key, the cursor tells some of them."""
+    if key and _can_match(staged, current, key):
+        return staged.failing_where(_lost_keys(staged, current, key, _rebuilt_rows(staged), undone))
+    session, cursor = staged.engine.session, staged.table.cursor
+    after = staged.value(f"select count(*) from {_rebuilt_rows(staged)} n")
+    fewer = session.count(staged.target) - after - (undone.inserted if undone else 0)
+    if fewer > 0 or not (cursor and _can_match(staged, current, [cursor])):
+        return max(0, fewer), []
+    values = f"(select distinct {session.quote(cursor)} from {_rebuilt_rows(staged)} r)"
+    undone = undone and undone._replace(key=[cursor])
+    return staged.failing_where(_lost_keys(staged, current, [cursor], values, undone))
 
 
 def _rebuilt_rows(staged: Staged) -> str:
@@ -72,12 +85,12 @@ def _can_match(staged: Staged, current: StoredTable, key: Sequence[str]) -> bool
 
 
 def _lost_keys(
-    staged: Staged, current: StoredTable, key: Sequence[str], undone: UndoneRows | None
+    staged: Staged, current: StoredTable, key: Sequence[str], new: str, undone: UndoneRows | None
 ) -> str:
     """Give a FROM clause for the published rows, called s, whose key the rebuild lacks."""
     session, scope = staged.engine.session, staged.scope
     staged.engine.staging.collate_like(staged.name, staged.target, key)
-    conditions = [f"n.{session.quote(key[0])} is null"]
+    conditions = [f"n.{session.quote(key[0])} is null", f"s.{session.quote(key[0])} is not null"]
     if not scope.is_whole:
         conditions.append(scope.live(session, "s", list(current.columns)))
     if undone and undone.key:
@@ -86,6 +99,6 @@ def _lost_keys(
         is_undone = among(session, values, undone.change_set, undone.key, was_inserted)
         conditions.append(f"not ({is_undone})")
     return (
-        f"{session.table(staged.target)} s left join {_rebuilt_rows(staged)} n "
+        f"{session.table(staged.target)} s left join {new} n "
         f"on {same(session, 'n', 's', key)} where {' and '.join(conditions)}"
     )

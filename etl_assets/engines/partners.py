@@ -16,6 +16,8 @@ class Partners:
 
     staged: dict[Name, tuple[Name, Scope]] = field(default_factory=dict)
     """Each target's staging table, and which of its published rows that replaces."""
+    emptied: Name | None = None
+    """A table that is being built from nothing, and so reads as empty."""
 
     @property
     def binds(self) -> dict[str, Any]:
@@ -40,6 +42,7 @@ class Partners:
         """Rewrite a user's SQL to read each of these tables as it would be published."""
         session, words = engine.session, set(re.findall(r"\w+", sql.lower()))
         names = [*self.staged, *map(Name.parse, session.settings.tables)]
+        names += [self.emptied] if self.emptied else []
         names += [Name(None, "main")] if session.settings.environment else []
         if not any(words.issuperset(re.findall(r"\w+", name.table.lower())) for name in names):
             return sql
@@ -53,9 +56,11 @@ class Partners:
         )
 
     def _as_published(self, engine: Engine, name: Name) -> str | None:
-        if not self.staged:
+        if not (self.staged or self.emptied):
             return None
         session, name = engine.session, engine.catalog.resolve(name)
+        if self.emptied and str(self.emptied).lower() == str(name).lower():
+            return f"(select * from {session.table(self.emptied)} e where 1 = 0)"
         for number, (target, (staging, scope)) in enumerate(self.staged.items()):
             if str(target).lower() != str(name).lower():
                 continue

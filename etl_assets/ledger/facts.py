@@ -69,6 +69,8 @@ class Rebuilding(msgspec.Struct, frozen=True):
     """Whether it follows a rollback."""
     keeps_past: bool = False
     """Whether it only brings the current versions of a history in line."""
+    lacks: str | None = None
+    """A file that the table was loaded from, and that the rebuild has not read."""
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):

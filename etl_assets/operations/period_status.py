@@ -1,8 +1,10 @@
 """A table's periods, as its ledger knows them."""
 
 import datetime as dt
+from collections.abc import Iterator
 from dataclasses import replace
 
+from etl_assets.checks.audits import moment_of
 from etl_assets.errors import ProjectError
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.periods import PeriodStatus
@@ -34,9 +36,28 @@ def _known(target: Target, spec: PeriodSpec) -> dict[dt.date, PeriodStatus]:
     """Give the ledger's periods, less what has gone with the table's rows."""
     known = target.ledger.periods.of(target.name, spec)
     if target.current and not was_emptied(target):
-        return known
+        lineage = target.ledger.provenance.lineage(target.name)
+        if all(each.period in known for each in lineage):
+            return known
+        # It has rows that were loaded whole, or in periods of another length.
+        return {
+            period: PeriodStatus(period, "missing") for period in periods_of_rows(target)
+        } | known
     failed = {p: replace(each, rows=None) for p, each in known.items() if each.status == "failed"}
     return {period: PeriodStatus(period, "missing") for period in known} | failed
+
+
+def periods_of_rows(target: Target) -> Iterator[dt.date]:
+    """Yield the periods from that of the table's first row to that of its last."""
+    session, spec, zone = target.engine.session, target.table.period, target.run.project.zone
+    if spec and target.current and (column := target.current.columns.get(spec.column)):
+        name, table = session.quote(column.name), session.table(target.name)
+        ends = session.rows(f"select min({name}), max({name}) from {table}")[0]
+        if ends[0] is not None:
+            declared = target.table.columns.get(spec.column)
+            type = declared.column_type if declared else column.type
+            first, last = (Hour.of(moment_of(end, type, zone), zone) for end in ends)
+            yield from spec.between(first, last, zone)
 
 
 def note_failure(run: Run, table: Table) -> bool:

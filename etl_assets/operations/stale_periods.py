@@ -11,7 +11,7 @@ from etl_assets.ledger.periods import PeriodStatus
 from etl_assets.ledger.provenance import Input
 from etl_assets.ledger.publications import Publication
 from etl_assets.operations.period_status import periods_of
-from etl_assets.pipeline.inputs import Inputs
+from etl_assets.pipeline.inputs import Inputs, ledger_of
 from etl_assets.pipeline.outdated import sharing_time
 from etl_assets.pipeline.situation import definition_of, redefinition_of
 from etl_assets.pipeline.target import Target
@@ -53,23 +53,38 @@ def _stale_periods(target: Target) -> Iterator[dt.date]:
 
 
 def _test_of(target: Target, inputs: Inputs, name: str, now: Input) -> IsOutdated:
-    project = target.run.project
-    if not (other := project.tables[name]).period:
-        restatement = cache(inputs.restatement)
-        return lambda _, read: bool(restatement(name, read, now))
-    history = inputs.history(name, now)
-    times = {each.load_id: each.published_at for each in history}
-    newest = {each.period: each.published_at for each in reversed(history)}
+    """Make the test for one input. One with no period passes on what it has read of periods."""
+    run, other = target.run, target.run.project.tables[name]
+    times = {each.load_id: each.published_at for each in inputs.history(name, now)}
+    above = [name] if other.period or other.view else run.whole.ancestors(name, of_rows=True)
+    periodic = (run.project.tables.get(each) for each in above)
+    newest = [(each, _newest(target, each)) for each in periodic if each and each.period]
+    restatement = cache(inputs.restatement)
 
     def is_outdated(own: Publication, read: Input | None) -> bool:
         assert own.period
         if read and abs(read.load) not in times:  # Its ledger was made anew.
             return True
+        if not other.period and restatement(name, read, now):
+            return True
         since = times[abs(read.load)] if read else own.published_at
-        theirs = (None, *sharing_time(project, other, target.table, own.period))
-        return any(newest[period] > since for period in theirs if period in newest)
+        return any(
+            published[period] > since
+            for table, published in newest
+            for period in (None, *sharing_time(run.project, table, target.table, own.period))
+            if period in published
+        )
 
     return is_outdated
+
+
+def _newest(target: Target, table: Table) -> dict[dt.date | None, dt.datetime]:
+    """Say when each period of a table was last written, and under None when all of it was."""
+    for production in (False, True) if target.run.project.environment else (False,):
+        with ledger_of(target, table, production=production) as (ledger, name):
+            if history := ledger and ledger.publications.history(name):
+                return {each.period: each.published_at for each in reversed(history)}
+    return {}
 
 
 def periods_to_build(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from etl_assets.engines.conditions import same
 from etl_assets.errors import EtlError, counted
 from etl_assets.ledger.loads import Load
-from etl_assets.operations.period_status import periods_of
+from etl_assets.operations.period_status import periods_of, periods_of_rows
 from etl_assets.pipeline import stage
 from etl_assets.pipeline.cleanup import end_trial
 from etl_assets.pipeline.dry_run import situation_now
@@ -18,6 +18,7 @@ from etl_assets.pipeline.rejects import is_hopeless
 from etl_assets.pipeline.target import Target, staging_of, targets
 from etl_assets.project.model.modes import VALID_TO
 from etl_assets.project.model.steps import Table
+from etl_assets.project.periods import in_order
 from etl_assets.publish.diff import SAMPLE_ROWS, Diff
 from etl_assets.run import Run
 from etl_assets.secrets import redact
@@ -59,12 +60,14 @@ def verify(run: Run, table: Table) -> Verification:
             replace(run, verify=not is_due), table, date if date and is_dated else run.date
         )
     total = Verification(samples={"added": [], "removed": [], "changed": []})
-    for period in periods_of(run, table):
+    known = {each.period: each.rows for each in periods_of(run, table) if each.rows is not None}
+    with targets(run, [table]) as (target,):
+        periods = sorted({*known, *periods_of_rows(target)}, key=in_order)
+    for period in periods:
         try:
-            if period.rows is not None:
-                _add(total, _compare(replace(run, verify=True), table, period.period))
+            _add(total, _compare(replace(run, verify=True), table, period))
         except TooFewFiles:
-            total.kept += period.rows or 0
+            total.kept += known.get(period, 0)
     return total
 
 

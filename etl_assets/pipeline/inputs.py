@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -36,19 +37,24 @@ class Inputs:
         self._dependencies = target.run.whole.dependencies
         self._access = access = self._dependencies[target.table.name]
         self._read = self._through_views((access.reads | access.check_reads) - access.writes)
-        self._tables = self._among(self._read)
-        self.row_inputs = self._among(
-            self._through_views(access.reads - access.writes - access.ignores)
-        )
+        made_from = self._through_views(access.reads - access.writes - access.ignores, tasks=True)
+        self.row_inputs = self._among(made_from - access.writes)
         """The project's tables that its rows are made from, and that it waits for."""
+        self._tables = self._among(self._read) | self.row_inputs
 
-    def _through_views(self, relations: Iterable[Relation]) -> set[Relation]:
-        found, pending = set(), list(relations)
+    def _through_views(self, relations: Iterable[Relation], tasks: bool = False) -> set[Relation]:
+        """Add what views read and, with `tasks`, what the tasks read that fill these tables."""
+        whole, found, pending = self._target.run.whole, set(), list(relations)
+        fillers = set()
+        if tasks and self._project.tasks:
+            fillers = whole.ancestors(self._target.table.name) & self._project.tasks.keys()
         while pending:
             if (relation := pending.pop()) not in found:
                 found.add(relation)
                 if (table := self._dependencies.tables.get(relation)) and table.view:
                     pending += self._dependencies[table.name].reads
+                for task in fillers.intersection(whole.writers(relation)) if fillers else ():
+                    pending += self._dependencies[task].reads - self._dependencies[task].ignores
         return found
 
     def _among(self, relations: Iterable[Relation]) -> dict[str, Table]:
@@ -76,11 +82,14 @@ class Inputs:
 
     def restatements(self, record: Provenance) -> list[Cause]:
         """Say which inputs have taken back rows that this record was made from."""
-        found = (
-            self.restatement(name, record.inputs.get(name), now)
-            for name, now in self.publications.items()
-        )
-        return list(filter(None, found))
+        causes, has_others_moved = [], False
+        for name, now in self.publications.items():
+            read = record.inputs.get(name)
+            if cause := self.restatement(name, read, now):
+                causes.append(cause)
+            elif not (self._tables[name].view or (read and read.origin == now.origin)):
+                has_others_moved = True  # Rows that a rebuild lacks may have gone from this one.
+        return [replace(each, undoes=False) for each in causes] if has_others_moved else causes
 
     def restatement(self, name: str, read: Input | None, now: Input) -> Cause | None:
         def stands(load: int) -> bool:

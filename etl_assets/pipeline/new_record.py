@@ -7,7 +7,7 @@ from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Provenance, Restatement
 from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.pipeline.target import Target
-from etl_assets.planning.decisions import Decision, Rebuild, Situation
+from etl_assets.planning.decisions import Decision, Offer, Rebuild, Situation
 from etl_assets.planning.rebuilds import EMPTIED
 from etl_assets.project.model.modes import VALID_TO
 from etl_assets.project.order.binds import VarValues
@@ -16,7 +16,12 @@ from etl_assets.secrets import redact
 
 
 def decided(
-    target: Target, load: Load, record: Provenance, situation: Situation, decision: Decision
+    target: Target,
+    load: Load,
+    record: Provenance,
+    situation: Situation,
+    offer: Offer,
+    decision: Decision,
 ) -> tuple[Provenance, Facts]:
     """Link the load's record to the table's, and give the facts that its later ops need."""
     run, table, standing = target.run, target.table, target.record or Provenance()
@@ -26,7 +31,9 @@ def decided(
         cause, current = decision.cause, target.current
         has_past = bool(adds and current and VALID_TO in current.columns)
         adds = has_past and table.write_mode.keeps_versions
-        facts = Facts(rebuilt=Rebuilding(cause.reason, cause.is_asked, cause.undoes, adds))
+        # A source that gives one date's rows cannot give all, whoever asks for them.
+        is_asked = cause.is_asked and (not situation.is_dated or offer.has_all_dates)
+        facts = Facts(rebuilt=Rebuilding(cause.reason, is_asked, cause.undoes, adds, offer.lacks))
     elif situation.waived or (table.period and situation.forward_only):
         stated = Signature("", "forward_only: true")
         asked = Signature(redact(run.by), redact(run.reason))

@@ -55,6 +55,8 @@ def whole_situation(
     is_forced = run.force or run.full or table.name in run.rebuild
     # After a rollback the source is read again.
     may_skip = target.current and latest and latest.action == "publish" and not is_forced
+    if may_skip and recipe and latest and latest.row_count and table.is_whole:
+        may_skip = not target.is_empty
     return replace(
         situation_of(target, run.date),
         exists=bool(target.current),

@@ -78,7 +78,7 @@ def _plan_and_fill(target: Target, opened: Load, shortfall: str | None = None) -
             inputs=inputs.publications,
             recipe=recipe,
         )
-        record, facts = new_record.decided(target, opened, record, situation, decision)
+        record, facts = new_record.decided(target, opened, record, situation, offer, decision)
         target.ledger.facts.store(opened.id, facts)
         return _fill(target, opened, record, rejected)
 

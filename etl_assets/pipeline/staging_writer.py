@@ -155,14 +155,16 @@ class StagingWriter:
 
 def source_request(target: Target, load: Load) -> Request:
     """Say what this load asks of the table's source."""
-    run, table = target.run, target.table
+    run, table, partners = target.run, target.table, target.partners()
+    if table.is_incremental and target.rebuilds and target.current:
+        partners = replace(partners, emptied=target.name)
     context = Context(
         run.project,
         table,
         run.binds(table) | target.extractor.binds(),
         run.stop,
         run_id=run.id,
-        partners=target.partners(),
+        partners=partners,
         log=run.log,
         vars=run.var_values,
         plan=run.whole,

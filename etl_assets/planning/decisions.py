@@ -59,6 +59,10 @@ class Offer:
     """Whether it leaves out what was published, and so has no row to give."""
     is_as_recorded: bool = True
     """False if it has files, and they are not those of the record."""
+    has_all_dates: bool = False
+    """Whether a rebuild also gets the rows of earlier runs' dates."""
+    lacks: str | None = None
+    """A file that the table holds and that is gone, if all are to be read."""
     shortfall: str | None = None
     """Why a load of only its changes would not bring all that it has gained."""
 

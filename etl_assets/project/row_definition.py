@@ -68,7 +68,7 @@ def source_vars(project: ProjectSpec, table: Table) -> set[str]:
 
 def var_digests(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, str]:
     """Hash the value of each of these vars, which may be a secret."""
-    return {name: _digest(values[name]) for name in sorted({*names} & {*values})}
+    return {name: _digest(values[name]) if name in values else "" for name in sorted(names)}
 
 
 def _digest(value: Any) -> str:

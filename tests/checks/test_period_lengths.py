@@ -121,7 +121,7 @@ def test_a_period_whose_published_file_is_back_has_not_failed(site):
 def test_a_day_does_not_count_as_its_month_after_a_change_of_length(site):
     periodic(site, every="day")(DAY, "1,2026-03-01")
     periodic(site, every="month")
-    assert known(site) == []
+    assert known(site) == [("2026-03-01", "missing", None)]
 
 
 def test_usual_compares_an_hour_with_that_hour_of_earlier_days(site):

@@ -4,7 +4,7 @@ import pytest
 
 from etl_assets import Project
 from tests.rebuilds.scenes import NEW, define, model, pairs, rebuilt, run_both
-from tests.site import everywhere, pair_table
+from tests.site import DAY, everywhere, pair_table
 from tests.swap.scenes import approve, native, roll_back, stops, swap_staged
 
 TIMES_TEN = f"select id, n * 10 as n from t where {NEW}"
@@ -244,3 +244,64 @@ def test_skip_unchanged_tells_an_upstream_database_that_was_made_anew(site, db):
     site.define({"raw": "sqlite:///raw.db"}, target="warehouse", tables=tables)
     run_both(site, "1,1"), (site.folder / "raw.db").unlink(), run_both(site, "2,2")
     assert pairs(db) == [(2, 2)]
+
+
+@native
+def test_a_model_that_reads_itself_finds_itself_empty_in_a_rebuild(site, db):
+    db.execute("create table b (id integer primary key, n bigint)")
+    total = "select t.id, t.n + coalesce(b.n, 0) as n from t left join b on b.id = t.id"
+    define(site, model(f"{total} where t.id > (select coalesce(max(id), 0) from b)", cursor=None))
+    run_both(site, "1,1", "2,2"), site.publish("b", rebuild=["b"])
+    assert pairs(db) == [(1, 1), (2, 2)]
+
+
+def test_with_no_key_a_lost_value_of_the_cursor_holds_a_rebuild(site):
+    keyless = {"mode": "append", "key": []}
+    define(site, model(**keyless)), run_both(site, "1,1")
+    define(site, model(TIMES_TEN, **keyless))
+    assert run_both(site, "2,2", "3,3").failed == ["rebuild"]
+
+
+def test_a_rebuild_of_a_source_that_gives_one_date_is_held_though_it_is_asked_for(site):
+    site.define(tables={"t": pair_table("%d.csv", mode="merge")})
+    for id in (1, 2):
+        site.write(f"0{id}.csv", f"id,n\n{id},1\n"), site.publish(date=DAY.replace(day=id))
+    assert site.publish(date=DAY.replace(day=2), rebuild=["t"]).failed == ["rebuild"]
+
+
+def test_a_rollback_reaches_through_a_task(site, db):
+    db.execute("create table m (id integer, n integer)")
+    fill = {"sql": ["delete from m", "insert into m select * from t"], "destructive": True}
+    define(site, model(f"select id, n from m where {NEW}"), tasks={"fill": fill})
+    for text in ("1,1\n", "1,1\n99,9\n"):
+        (
+            site.write("t.csv", f"id,n\n{text}"),
+            site.publish(),
+            site.perform("fill"),
+            site.publish("b"),
+        )
+    roll_back(site), site.perform("fill"), site.publish("b")
+    assert pairs(db) == [(1, 1)]
+
+
+def test_rows_that_another_input_may_have_dropped_do_not_go_with_a_rollback(site):
+    b = model(f"select id, u.n from u where {NEW} and exists (select 1 from t)")
+    define(site, b, more={"u": pair_table("u.csv")})
+    for text in ("1,1\n", "1,1\n2,2\n"):
+        site.write("u.csv", f"id,n\n{text}"), site.publish("u"), run_both(site, "1,1")
+    site.write("u.csv", "id,n\n1,1\n"), site.publish("u"), roll_back(site)
+    assert site.publish("b").failed == ["rebuild"]
+
+
+def test_a_var_that_a_function_has_looked_for_in_vain_counts(site):
+    site.write("hopeful.py", "def rows(context):\n return [{'id': context.vars.get('z', 1)}]")
+    tables = {"b": {"source": {"python": "hopeful:rows"}, "mode": "merge", "key": "id"}}
+    site.define(tables=tables), site.publish("b")
+    site.define(tables=tables, vars={"z": 1}), site.publish("b")
+    assert rebuilt(site) == "its var z has changed"
+
+
+def test_skip_unchanged_loads_a_table_that_was_emptied(site, db):
+    define(site, t=pair_table(skip_unchanged=True)), run_both(site, "1,1")
+    db.execute("delete from t"), site.publish()
+    assert pairs(db, "t") == [(1, 1)]

@@ -73,3 +73,37 @@ def test_an_environment_stops_where_production_would_and_tells_of_a_hold(site):
         site.publish("b")
     site.publish("b", alter=["b"], warn=warnings.append)
     assert "would be held in production, by its check rebuild" in warnings[0]
+
+
+def test_a_backfill_passes_through_a_table_with_no_period(site, db, cli):
+    columns = {"columns": {"day": "date", "n": "integer"}}
+    total = {"source": {"sql": "select :period_start as day, sum(n) as n from m"}}
+    tables = {
+        "days": {"source": {"csv": "%d.csv"}, "period": {"column": "day", "every": "day"}}
+        | columns,
+        "m": {"source": {"sql": "select * from days"}},
+        "months": total | {"period": {"column": "day", "every": "month"}} | columns,
+    }
+    site.define(tables=tables)
+    for day in (DAY, second := DAY.replace(day=2)):
+        site.write(f"{day:%d}.csv", f"day,n\n{day},1\n")
+    site.publish("days"), site.publish("m"), site.publish("months")
+    site.publish("days", date=second)
+    assert [each["status"] for each in cli("periods", "months")] == ["stale"]
+    cli("backfill", "--missing")
+    assert db.column("select n from months") == [2]
+
+
+def test_rows_that_were_loaded_whole_are_missing_periods_once_the_table_has_those(site, db, cli):
+    db.execute(
+        "create table src (day date)", "insert into src values ('2026-01-05'), ('2026-03-01')"
+    )
+    columns = {"columns": {"day": "date", "n": "integer"}}
+    site.define(tables={"t": {"source": {"sql": "select day, 1 as n from src"}} | columns})
+    site.publish()
+    sql = "select day, 2 as n from src where day >= :period_start and day < :period_end"
+    period = {"period": {"column": "day", "every": "month"}, "allow_empty": True}
+    site.define(tables={"t": {"source": {"sql": sql}} | columns | period}), site.publish()
+    assert cli("verify", code=1)["t"]["added"] == 1
+    cli("backfill", "--missing")
+    assert db.column("select n from t") == [2, 2]

@@ -115,3 +115,24 @@ def test_a_late_file_adds_to_its_periods_archived_files_and_is_held_without_them
     assert send("c", 4).failed == ["late_file"]
     approve(site)
     assert db.column("select n from t") == [4]
+
+
+def test_a_rebuild_that_lacks_one_of_the_tables_files_is_held(site):
+    define(site, {}), deliver(site, 1, "1,1"), deliver(site, 2, "1,2")
+    (site.folder / "in/2.csv").unlink(), define(site, {}, latest="n")
+    assert "without in/2.csv, which is gone" in site.publish().verdicts["rebuild"].finding
+
+
+@pytest.mark.parametrize("mode", ["merge", "history"])
+def test_a_correction_undoes_its_earlier_version_in_spite_of_latest(site, db, mode):
+    define(site, mode=mode, latest="n", deletes={"when": "n = 5"})
+    deliver(site, 1, "1,1", "2,1", "3,1"), deliver(site, 2, "1,5", "3,2062")
+    deliver(site, 2, "2,5", "3,2026")
+    current = "(select * from t where valid_to is null)" if mode == "history" else "t"
+    assert pairs(db, current) == [(1, 1), (3, 2026)]
+
+
+def test_a_delivery_that_was_rolled_back_and_sent_again_stays_out_of_a_rebuild(site, db):
+    define(site), deliver(site, "s3_export", "1,1"), deliver(site, "s3_export", "99,9")
+    roll_back(site), deliver(site, "s3_export", "2,2"), site.publish(rebuild=["t"])
+    assert pairs(db, "t") == [(1, 1), (2, 2)]

@@ -7,7 +7,7 @@ BREAKAGES = {
     "a rolled-back input rebuilds": ("pipeline.inputs.restatement", lambda *_: None),
     "an emptied table is rebuilt": ("pipeline.situation.was_emptied", lambda *_: False),
     "a cursor is held back": ("planning.cursors.time_to_resume", lambda at, *_, **__: at),
-    "later files are read again": ("features.feeds.new_files.to_replay", lambda *_: ([], [])),
+    "later files are read again": ("features.feeds.new_files.to_replay", lambda *_: ([], [], None)),
     "undone files are new again": ("features.feeds.new_files.EarlierFiles.undone", lambda *_: []),
     "an outdated load is void": ("pipeline.gate.why_outdated", lambda *_, **__: None),
     "a period becomes stale": ("operations.stale_periods._stale_periods", lambda *_: ()),

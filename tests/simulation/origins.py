@@ -233,9 +233,6 @@ class Files(Origin):
             return
         number = random.choice([n for n in self.files if n not in self.faults])
         before = self.files[number]
-        if self.latest:  # A row that went back in time would lose to its earlier self.
-            self._deliver(number, [row | self.values(random) for row in before])
-            return
         self.dropped |= (
             {row["id"] for row in before} if self.mode in ("merge", "history") else set()
         )

@@ -12,6 +12,7 @@ from etl_assets.ledger.files import FileRecord
 from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.inputs import ledger_of
 from etl_assets.pipeline.target import Target
+from etl_assets.project.model.sources import DATE_CODE, FileSource
 from etl_assets.project.natural_order import natural_order
 from etl_assets.project.periods import day_of
 from etl_assets.sources import folders
@@ -19,6 +20,9 @@ from etl_assets.sources.files import Place
 from etl_assets.stores import StoredFile
 from etl_assets.stores.hashing import HashedFile
 
+_WORD = re.compile(r"[^\W_]+")
+_NUMBER = re.compile(r"\d\d|(?<![a-zA-Z])\d|\d(?:\.|$)")
+"""Not the digit in a word such as b2b or s3_export."""
 _NUMBERED = re.compile(r"(?P<stem>(?:.*/)?[^./]*)\.(?P<number>\d+)(?P<suffix>\..*)?")
 """A second sales.csv is archived as sales.2.csv."""
 
@@ -44,16 +48,20 @@ def in_order(deliveries: Iterable[Delivery]) -> list[Delivery]:
     return sorted(deliveries, key=lambda d: (natural_order(d.path), d.file.name == d.path))
 
 
-def is_reused(path: str) -> bool:
-    """Whether other content under this name may be the next delivery, and not a correction."""
-    return not any(map(str.isdigit, path))
+def is_reused(source: FileSource, path: str) -> bool:
+    """Whether other content under this name may be the next delivery, and not a correction.
+
+    It may, unless the name has a number or a date that the source's own path does not spell out.
+    """
+    fixed = set(_WORD.findall(DATE_CODE.sub("*", source.path)))
+    return not _NUMBER.search(_WORD.sub(lambda word: "" if word[0] in fixed else word[0], path))
 
 
 class EarlierFiles:
     """The files of a table's publications, also of undone ones. With --env, production's."""
 
     def __init__(self, target: Target, place: Place) -> None:
-        self._target, self._place, self._source = target, place, place.source
+        self._target, self._place, self.source = target, place, place.source
         self._takes = matcher(place.project, place.source)
 
     @cached_property
@@ -63,6 +71,15 @@ class EarlierFiles:
         production = bool(target.run.project.environment)
         with ledger_of(target, target.table, production=production) as (ledger, name):
             return ledger.files.ever_published(name) if ledger else []
+
+    @cached_property
+    def _standing(self) -> set[int]:
+        """The loads that were not undone."""
+        target = self._target
+        production = bool(target.run.project.environment)
+        with ledger_of(target, target.table, production=production) as (ledger, name):
+            lineage = ledger.provenance.lineage(name, past_drops=True) if ledger else []
+        return {each.load_id for each in lineage}
 
     @cached_property
     def _versions(self) -> dict[str, list[FileRecord]]:
@@ -103,19 +120,21 @@ class EarlierFiles:
     def of(self, path: str, present: StoredFile | None = None) -> list[Delivery]:
         """Find what has come under a name, oldest first. `present` is the file that is there now.
 
-        A correction takes the place of the earlier version. Under a name with no digit, a merge
-        takes each for a delivery of its own.
+        A correction takes the place of the earlier version. Under a name with no number, a merge
+        takes each for a delivery of its own, unless it was rolled back and followed by another.
         """
         found = [Delivery.of(present)] if present else []
-        keeps_all = is_reused(path) and "latest" in self._target.table.write_mode.takes
+        keeps_all = is_reused(self.source, path) and "latest" in self._target.table.write_mode.takes
         for record in self._versions.get(path, ()):
             if found and not keeps_all:
                 break
+            if found and record.load_id not in self._standing:
+                continue
             is_known = record.archived_to in (each.archived_to for each in found)
             name = record.archived_to if found else path
             if not is_known and name and (earlier := self._archived(record, name)):
                 found.append(earlier)
-        if not found and self._source.is_dated and (file := self._at(path)):
+        if not found and self.source.is_dated and (file := self._at(path)):
             found.append(Delivery.of(file))  # Another date's pattern lists it.
         return found[::-1]
 
@@ -132,7 +151,7 @@ class EarlierFiles:
 
         In an archive that another table shares, they may be that one's.
         """
-        project, source = self._place.project, self._source
+        project, source = self._place.project, self.source
         sources = (table.source for table in project.tables.values())
         sharing = [each for each in sources if getattr(each, "archive", None) == source.archive]
         claimed = {record.archived_to for record, _ in self._records if self._takes(record.path)}
@@ -151,7 +170,7 @@ class EarlierFiles:
         found: list[Delivery] = []
         for path in filter(self._takes, versions):
             *older, last = versions[path]
-            if is_reused(path) and "latest" in self._target.table.write_mode.takes:
+            if is_reused(self.source, path) and "latest" in self._target.table.write_mode.takes:
                 found += [Delivery(HashedFile.of(each), path, each.name) for each in older]
             found.append(Delivery(replace(HashedFile.of(last), name=path), path, last.name))
         return found

@@ -55,7 +55,11 @@ class FileExtractor(StreamExtractor):
                 self._files = place.enough_files()
             else:
                 self._files = place.fit_files()
-            yield self._offer(record)
+            offer = self._offer(record)
+            if feed := self._feed:
+                offer = replace(offer, has_all_dates=feed.reads_each_once, lacks=feed.lacking())
+                offer = replace(offer, shortfall=feed.correction)
+            yield offer
 
     def preview(self, record: Provenance | None) -> Offer:
         run, table = self.target.run, self.target.table

@@ -1,6 +1,7 @@
 """Keeps an earlier file that comes late, or is corrected, from overwriting a later one's rows."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from etl_assets.errors import counted, value_free
 from etl_assets.features.feeds.earlier_files import Delivery, EarlierFiles, is_reused
@@ -13,6 +14,16 @@ from etl_assets.project.model.steps import Table
 from etl_assets.project.natural_order import natural_order
 from etl_assets.sources.request import Report
 from etl_assets.stores import StoredFile
+
+
+class Replay(NamedTuple):
+    """What a load reads beside its new files."""
+
+    deliveries: list[Delivery]
+    unread: list[str]
+    """The later files that it does not read again."""
+    correction: str | None = None
+    """Why it reads all, if it does."""
 
 
 def later_files(held: Mapping[str, FileRecord], paths: Sequence[str]) -> list[str]:
@@ -28,26 +39,27 @@ def to_replay(
     held: Mapping[str, FileRecord],
     listed: Mapping[str, StoredFile],
     earlier: EarlierFiles,
-) -> tuple[list[Delivery], list[str]]:
-    """Find the loaded files that must be read again after these, and name those that are not.
+) -> Replay:
+    """Find the loaded files that must be read again after these.
 
     Where `latest` ranks the rows, a late file can only tie with them, so they are left alone.
     """
     paths = [each.path for each in new]
     later = later_files(held, paths)
-    is_correction = any(path in held and not is_reused(path) for path in paths)
-    if _ranks_rows(table) and not is_correction:
-        return [], later
-    if is_correction and not _ranks_rows(table):  # It may have dropped a key that others have.
+    corrected = [p for p in paths if p in held and not is_reused(earlier.source, p)]
+    if _ranks_rows(table) and not corrected:
+        return Replay([], later)
+    if corrected:  # What its earlier version has overwritten or deleted may count again.
         others = [path for path in held if path not in paths and held[path].row_count]
         every = [earlier.of(path, listed.get(path)) for path in others]
         if all(every):
-            return [each for versions in every for each in versions], []
+            deliveries = [each for versions in every for each in versions]
+            return Replay(deliveries, [], f"{corrected[0]} is corrected")
     replayed: list[Delivery] = []
     while later and (versions := earlier.of(later[-1], listed.get(later[-1]))):
         replayed += versions
         later.pop()
-    return replayed, later
+    return Replay(replayed, later)
 
 
 def _ranks_rows(table: Table) -> bool:

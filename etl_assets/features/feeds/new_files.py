@@ -50,6 +50,8 @@ class Feed:
         self.set_aside: dict[str, Fault] = {}
         self.unread: list[str] = []
         """The loaded files that this load would have to read again, and does not."""
+        self.correction: str | None = None
+        """Why all the loaded files are read again, so that they alone decide, if they are."""
 
     @property
     def files(self) -> list[HashedFile]:
@@ -69,11 +71,28 @@ class Feed:
             chosen = self._delivered(without_leftovers(target, present))
         if chosen and self._held and is_ordered(table):
             listed = {file.name: file for file in present}
-            replayed, self.unread = to_replay(table, chosen, self._held, listed, self._earlier)
+            replay = to_replay(table, chosen, self._held, listed, self._earlier)
+            replayed, self.unread, self.correction = replay
             chosen = [*replayed, *chosen]
         if any(column.meta == "run_date" for column in table.meta_columns.values()):
             chosen = list(map(self._earlier.dated, chosen)) if table.is_incremental else chosen
         self.deliveries = in_order(chosen)
+
+    @property
+    def reads_each_once(self) -> bool:
+        """Whether the table is the sum of all its files, and not of only the last delivery."""
+        return self._source.only_new or is_ordered(self._target.table)
+
+    def lacking(self) -> str | None:
+        """Name one of the table's files that a rebuild has not found."""
+        if not (self._target.rebuilds and self.reads_each_once):
+            return None
+        found = {name for each in self.deliveries for name in (each.path, each.archived_to)}
+        for record in self._known.files.values():
+            is_found = record.path in found or (record.archived_to and record.archived_to in found)
+            if record.row_count and not is_found:
+                return record.path
+        return None
 
     @property
     def _reads_archive(self) -> bool:
@@ -233,7 +252,7 @@ class Feed:
             is_other = (
                 known and known.archived_to and known.row_count and known.digest != record.digest
             )
-            if is_other and is_reused(record.path):
+            if is_other and is_reused(self._source, record.path):
                 finding = (
                     f"{record.path} has the name of an archived file, and would replace its rows. "
                     "Approve that if it is a correction. Otherwise give each file its own name."

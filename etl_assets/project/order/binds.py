@@ -25,12 +25,11 @@ class VarValues(Mapping[str, Any]):
             require_known("var", name, project.vars)
             self._value(name)
         self.read: set[str] = set()
-        """The names of those that have been asked for."""
+        """The names of those that have been asked for, be there such a var or not."""
 
     def __getitem__(self, name: str) -> Any:
-        value = self._value(name)
         self.read.add(name)
-        return value
+        return self._value(name)
 
     def _value(self, name: str) -> Any:
         project, var = self._project, self._project.vars[name]
