@@ -16,7 +16,7 @@ from tests.simulation.breakages import BREAKAGES, broken
 from tests.simulation.histories import failure_of, require_sound, steps_of
 from tests.site import ENGINES
 
-LENGTH = 100
+LENGTH = 250
 
 
 def play(seeds, *database):

@@ -228,7 +228,7 @@ class Files(Origin):
     def change(self, random):
         """Deliver the next file, or correct one where the table can tell its rows."""
         can_correct = self.mode != "append" or self.is_named
-        if not (can_correct and random.random() < 0.3):
+        if not (can_correct and random.random() < (0.1 if len(self.files) < 12 else 0.9)):
             self._deliver(max(self.files) + random.randint(1, 3), self._rows(random))
             return
         number = random.choice([n for n in self.files if n not in self.faults])
@@ -239,6 +239,7 @@ class Files(Origin):
         self._deliver(number, self._rows(random))
 
     def commit_late(self, random):
+        """Deliver a file that belongs before others."""
         if gaps := [number for number in range(max(self.files)) if number not in self.files]:
             self._deliver(random.choice(gaps), self._rows(random))
 

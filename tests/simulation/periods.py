@@ -20,7 +20,7 @@ class Periods:
     """A month that `periods` calls published must be the sum of its days as they are."""
 
     STEPS = (
-        *["deliver"] * 50, *["run_day"] * 5, *["run_month"] * 2, *["backfill"] * 2, "redefine",
+        *["deliver"] * 120, *["run_day"] * 5, *["run_month"] * 2, *["backfill"] * 2, "redefine",
         "roll_back", "roll_back", "drop", "empty", "kill", "verify",
     )  # fmt: skip
 

@@ -19,7 +19,7 @@ class Scenario:
     """One project, with what its tables should hold."""
 
     STEPS = (
-        *["change"] * 70, *["commit_late"] * 20, *["run_all"] * 7, *["run_one"] * 2,
+        *["change"] * 150, *["commit_late"] * 40, *["run_all"] * 7, *["run_one"] * 2,
         "spoil", "mend", "mend", "redefine", "reword", "load_whole", "run_with_option",
         "roll_back", "roll_back", "undo_poison", "drop", "empty", "stage", "stage", "resume",
         "resume", "kill", "decide", "run_in_environment", "verify",
@@ -52,6 +52,7 @@ class Scenario:
         tables = {"a": first}
         if self.has_model:
             tables["m"], rows = {"source": {"sql": f"select * from {rows} r"}}, "m"
+            tables["m"]["allow_empty"] = True
         sql = (
             f"{self.comment}select id, v * {self.factor} as v, {cursor} from {rows} r "
             f"where :cursor is null or {cursor} > :cursor"

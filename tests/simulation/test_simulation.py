@@ -12,11 +12,11 @@ from tests.site import ENGINES, THOROUGH, everywhere
 def test_each_table_equals_its_model_after_each_success(engine, number, request):
     host = None if engine == "sqlite" else request.getfixturevalue("host")
     seed = 100 * ENGINES.index(engine) + number
-    require_sound(seed, 100 if engine == "sqlite" else 40, engine, host)
+    require_sound(seed, 250 if engine == "sqlite" else 80, engine, host)
 
 
 def test_a_broken_mechanism_is_found_and_its_history_is_shrunk():
     with broken("a period becomes stale"), pytest.raises(AssertionError) as found:
         for seed in range(KINDS.index("periods"), 100, len(KINDS)):
-            require_sound(seed, 20)
+            require_sound(seed, 60)
     assert 1 <= str(found.value).count("('") <= 4
