@@ -1,6 +1,8 @@
 """What a step knows about the run that it is part of."""
 
 import datetime as dt
+import os
+import pwd
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -9,17 +11,27 @@ from typing import Any, NamedTuple, Self
 
 from etl_assets.engines import Engine
 from etl_assets.engines.snapshots import Snapshots
+from etl_assets.ledger.facts import Signature
 from etl_assets.ledger.recorded_types import connect
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Step, Table
 from etl_assets.project.order.binds import VarValues
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.periods import Hour, day_of, first_hour
+from etl_assets.secrets import redact
 from etl_assets.stopping import Stop
 
 
 def _ignore(_: object) -> None:
     pass
+
+
+def own_login() -> str:
+    """Name the user of this process. `getpass` would take any name from the environment."""
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # A container may have no entry for it.
+        return f"uid {os.getuid()}"
 
 
 class Approval(NamedTuple):
@@ -53,6 +65,8 @@ class Run:
     by: str = ""
     reason: str = ""
     """Who has asked for that, and why."""
+    login: str = field(default_factory=own_login)
+    """The system's user who started it."""
     verify: bool = False
     """Whether a rebuild is staged only to be compared with its table."""
     diff: bool = False
@@ -72,6 +86,8 @@ class Run:
     """Told the number of rows read so far."""
     attend: Callable[[str], None] = _ignore
     """Told which table of a `together` list the work turns to."""
+    forget: Callable[[str], None] = _ignore
+    """Told a table whose rows must leave the run history, since they are masked or erased now."""
     snapshots: Snapshots = field(default_factory=Snapshots)
     """Where the tables of a copy get their common snapshot."""
     known_plan: Plan | None = None
@@ -88,6 +104,13 @@ class Run:
 
     def approves(self, table: Table) -> bool:
         return bool(self.approval and table.name in self.approval.loads)
+
+    @property
+    def signature(self) -> Signature:
+        """Who is deciding now, and why, for the record."""
+        by, reason = self.approval[1:] if self.approval else (self.by, self.reason)
+        now = dt.datetime.now(dt.UTC)
+        return Signature(redact(by or self.login), redact(reason), self.login, now)
 
     def unstopped(self) -> Self:
         """Give the same run with no stop, for the tidying that follows one."""

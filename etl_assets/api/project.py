@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from etl_assets.api.base import RunOptions
+from etl_assets.api.erasing import ErasureCommands
 from etl_assets.api.results import AlertTest, DroppedEnvironment
 from etl_assets.api.run_history import HistoryCommands
 from etl_assets.api.tables import TableCommands
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from etl_assets.sources.inspect.proposal import Proposal
 
 
-class Project(HistoryCommands, TableCommands, VersionCommands):
+class Project(HistoryCommands, TableCommands, VersionCommands, ErasureCommands):
     """Tables, tasks and jobs, with a method for each command.
 
     It takes the keys of `etl.yaml`, with functions for `python` and Python's own values. Paths

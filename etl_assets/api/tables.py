@@ -57,7 +57,7 @@ class TableCommands(ProjectBase):
         return self._ask(table, lambda ledger, target: ledger.files.loaded(target))
 
     def history(self, table: str) -> list["HistoryEntry"]:
-        """List the table's publications, newest first."""
+        """List the table's publications, and who has decided what, newest first."""
         chosen = self.spec.table(table)
         from etl_assets.operations.history import history_of
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from etl_assets.cli import history, projects, review, running, tables, versions
+from etl_assets.cli import erasing, history, projects, review, running, tables, versions
 from etl_assets.cli.context import ENV_HELP
 from etl_assets.errors import logger
 
@@ -17,7 +17,7 @@ _SECTIONS = {
     "Run": ["run", "backfill", "cancel"],
     "Review and undo": ["review", "diff", "approve", "discard", "rollback", "verify"],
     "Look back": ["status", "runs", "logs", "rejects", "checks", "files", "periods", "history"],
-    "Audit": ["export"],
+    "Audit and privacy": ["export", "erase"],
     "Operate": ["ui", "worker", "test-alert", "prune"],
 }
 
@@ -65,7 +65,7 @@ def main(project: str | None, env: str | None) -> None:
         logger.setLevel(logging.INFO)
 
 
-for module in (projects, running, review, history, tables, versions):
+for module in (projects, running, review, history, tables, versions, erasing):
     for each in vars(module).values():
         if isinstance(each, click.Command):
             main.add_command(each)

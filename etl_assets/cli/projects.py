@@ -51,6 +51,7 @@ def discover(call: Invocation) -> None:
             for table in copy.tables:
                 remarks = [] if table.key else ["no key"]
                 remarks += [f"cursor: {' or '.join(table.cursors)}?"] if table.cursors else []
+                remarks += [f"personal: {', '.join(table.personal)}?"] if table.personal else []
                 if remarks or table.source in added:
                     line = f"{'+' if table.source in added else ' '} {table.source} → {table.name}"
                     call.say(f"  {line}  {'; '.join(remarks)}".rstrip())

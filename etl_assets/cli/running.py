@@ -28,7 +28,7 @@ _RUN_OPTIONS = [
     click.option("--full", is_flag=True, help="Incremental tables ignore their cursor."),
     click.option("--rebuild", is_flag=True, help="Build incremental tables from nothing."),
     click.option("--forward-only", is_flag=True, help="Let changes reach new rows only."),
-    click.option("--by", metavar="NAME", help="Who decides that. By default, the login."),
+    click.option("--by", metavar="NAME", help="Who gives such options. By default, the login."),
     click.option("--reason", metavar="TEXT", help="Why, for the tables' history."),
     click.option("--diff", is_flag=True, help="Show what each load would change."),
     click.option("--force", is_flag=True, help="Load also what skip_unchanged would leave."),

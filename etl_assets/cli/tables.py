@@ -113,34 +113,46 @@ def periods(call: Invocation, table: str) -> None:
 @command
 @table_argument
 def history(call: Invocation, table: str) -> None:
-    """List the table's publications, newest first."""
+    """List the table's publications, and who has decided what, newest first."""
     found = call.project.history(table)
     rows = [
         [
             str(each.load),
             "kept" if each.kept else "",
             call.clock(each.at),
-            each.action + (_signature(each) if each.action == "rollback" else ""),
+            each.action,
             each.run_id[:8],
             each.date,
             each.rows,
-            ", ".join(each.accepted)
-            + (f" by {each.approved_by}: {each.reason}" if each.approved_by else ""),
-            f"{each.method}: {each.method_reason}"
-            + (f"; rebuilt, as {each.rebuilt}" if each.rebuilt else "")
-            + (f"; forward only, by {each.by}: {each.reason}" if each.forward_only else ""),
+            _decision(each),
+            _how(each),
         ]
         for each in found
     ]
-    header = ["load", "state", "at", "action", "run", "date", "rows", "accepted", "how"]
+    header = ["load", "state", "at", "action", "run", "date", "rows", "decided", "how"]
     never = f"{table} has never been published."
     call.answer(found, lambda: call.table(header, rows) if rows else call.say(never))
 
 
-def _signature(entry: Any) -> str:
-    if not entry.by:
-        return ""
-    return f" by {entry.by}: {entry.reason}" if entry.reason else f" by {entry.by}"
+def _decision(entry: Any) -> str:
+    """Word what was let through, by whom and why."""
+    what = [*entry.accepted, *entry.overrides, *["forward only"] * entry.forward_only]
+    text = ", ".join(what)
+    if entry.by:
+        text += f" by {entry.by}" + (
+            f" as {entry.login}" if entry.login not in (None, entry.by) else ""
+        )
+    if entry.reason != entry.method_reason:
+        text += f": {entry.reason}"
+    return text.strip()
+
+
+def _how(entry: Any) -> str:
+    parts = [f"{entry.method}: {entry.method_reason}"] if entry.method else []
+    parts += [f"rebuilt, as {entry.rebuilt}"] if entry.rebuilt else []
+    parts += [f"the rows of load {entry.restores}"] if entry.restores else []
+    parts += [f"by the column {entry.column}"] if entry.column else []
+    return "; ".join(parts)
 
 
 @command

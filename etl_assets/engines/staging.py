@@ -114,6 +114,9 @@ class Staging(ABC):
         Several loaders may share a ledger, so its tables `admit_writers`.
         """
 
+    def overwrite_deleted(self) -> None:  # noqa: B027
+        """Leave no deleted row in the database's files, where those are ours to write."""
+
     def drop(self, name: Name) -> None:
         """Drop one of our own tables. It raises rather than wait long for a lock."""
         with self.session.transaction():

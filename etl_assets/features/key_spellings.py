@@ -19,6 +19,7 @@ from etl_assets.engines.key_rules import KeyRule, folded, without_spare_zeros
 from etl_assets.engines.session import Session
 from etl_assets.errors import EtlError, quoting
 from etl_assets.pipeline.target import Target
+from etl_assets.project.masking import masks_of
 from etl_assets.project.model.sources import SqlSource
 from etl_assets.project.sql import statements
 from etl_assets.project.types import Name
@@ -56,7 +57,9 @@ def require_one_spelling(
     with ExitStack() as stack:
         theirs = {}
         if texts and not (has_sources_key and not (current and among_published)):
-            theirs = _loose(_source_rules(target, texts, context, stack))
+            hashes = masks_of(target.run.project, table).among(texts)
+            clear = [name for name in texts if name not in hashes]
+            theirs = _loose(_source_rules(target, clear, context, stack))
         if theirs or numbers:
             keys.require_apart(theirs, among_published, "its source" if theirs else "arithmetic")
 

@@ -79,7 +79,7 @@ def _why_rebuilt(target: Target, record: Provenance) -> Cause | None:
     run, table = target.run, target.table
     if table.name in run.forward_only:
         return None
-    own = redefinition_of(run, definition_of(run, table), record)
+    own = redefinition_of(run, table, definition_of(run, table), record)
     if own and not table.forward_only:
         return own
     for name in Inputs(target).row_inputs:
@@ -98,7 +98,7 @@ def _is_restated(target: Target, name: str) -> bool:
         if (
             record
             and not table.forward_only
-            and redefinition_of(run, definition_of(run, table), record)
+            and redefinition_of(run, table, definition_of(run, table), record)
         ):
             return True
     return False

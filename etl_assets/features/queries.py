@@ -54,7 +54,8 @@ class QueryExtractor(StreamExtractor):
             yield
 
     def fill(self, writer: StagingWriter, load: Load) -> None:
-        if self.target.run.project.builds_inside(self.target.table) and self._build(writer):
+        is_inside = self.target.run.project.builds_inside(self.target.table)
+        if is_inside and not writer.request.erased and self._build(writer):
             writer.streamed = False
             self._check_in_place(writer)
         else:

@@ -8,7 +8,7 @@ import msgspec
 from etl_assets.engines.changes import Owned
 from etl_assets.engines.plan import PublishRequest
 from etl_assets.errors import EtlError
-from etl_assets.kinds.versions import Version, stage_version
+from etl_assets.kinds.versions import Version, as_it_was, stage_version
 from etl_assets.kinds.view import stage_columns
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Provenance
@@ -18,7 +18,6 @@ from etl_assets.pipeline.situation import was_emptied
 from etl_assets.pipeline.target import Target
 from etl_assets.project.types import Name
 from etl_assets.publish import undo
-from etl_assets.publish.modes.replace import WholeTable
 
 
 @dataclass(frozen=True)
@@ -95,19 +94,6 @@ class RestoredCopy:
         return as_it_was(self.target, load, self.earlier.owned if self.earlier else Owned())
 
 
-def as_it_was(target: Target, load: Load, owned: Owned) -> PublishRequest:
-    """Ask for a whole table with the staged types, and with the key and indexes that were ours."""
-    return replace(
-        target.request(load, WholeTable()),
-        key=owned.key,
-        indexes=list(owned.indexes.values()),
-        refill="",
-        stamps=(),
-        declared=True,
-        restores=owned,
-    )
-
-
 @dataclass(frozen=True)
 class RestoredView:
     """The SELECT that a view had before its last publication."""
@@ -136,6 +122,7 @@ def _open(restored: Restored) -> Load:
     """Open a load with the earlier record, so that the source goes on from where it was then."""
     opened = restored.target.open_load(restored.date)
     record = msgspec.structs.replace(restored.record, last_rollback=opened.id)
+    record = record.with_purges_of(restored.target.record or record)
     restored.target.ledger.provenance.store(opened.id, record)
     return opened
 
@@ -167,6 +154,8 @@ def previous_version(target: Target) -> Restored:
             raise EtlError.value_free(f"there is no previous view of {name}.")
         return RestoredView(target, record, record.view, earlier.run_date)
     _require_table(target)
+    if target.record and latest.load_id <= (target.record.kept_since or 0):
+        raise EtlError.value_free(f"the previous data of {name} went with a mask or an erasure.")
     if not (latest.previous and catalog.describe(latest.previous)):
         raise EtlError.value_free(f"there is no previous data of {name}.")
     catalog.require_visible(latest.previous)

@@ -7,6 +7,7 @@ from etl_assets.engines.plan import PublishRequest
 from etl_assets.features import documentation
 from etl_assets.features.environments import require_built_here
 from etl_assets.kinds import own_views
+from etl_assets.kinds.masked import mask_published
 from etl_assets.ledger.loads import Load
 from etl_assets.pipeline.kind import ColumnLineage, Kind
 from etl_assets.pipeline.staging_writer import StagingWriter
@@ -27,6 +28,9 @@ class TableKind(Kind[Target, StagingWriter]):
         if not own_views.published_view(target):
             raise NotATable(target.name, "view")
         return None
+
+    def prepare(self) -> None:
+        mask_published(self.target)
 
     def fill(self, writer: StagingWriter, load: Load) -> None:
         self.target.extractor.fill(writer, load)

@@ -8,8 +8,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
+from etl_assets.engines.changes import Owned
 from etl_assets.engines.conditions import columns_of, delete_from
+from etl_assets.engines.plan import PublishRequest
 from etl_assets.errors import EtlError
+from etl_assets.ledger.loads import Load
 from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.situation import was_emptied
 from etl_assets.pipeline.target import Target
@@ -18,6 +21,7 @@ from etl_assets.planning.rebuilds import EMPTIED
 from etl_assets.planning.versions import keeps_earlier_state
 from etl_assets.project.types import Name
 from etl_assets.publish import undo
+from etl_assets.publish.modes.replace import WholeTable
 
 
 class Undo(NamedTuple):
@@ -66,6 +70,8 @@ def _before(target: Target, publication: Publication, after: Version | None) -> 
     if not publication.previous:
         return None
     ledger, id = target.ledger, publication.load_id
+    if target.record and id <= (target.record.kept_since or 0):
+        return None
     facts = ledger.facts.of(id)
     if facts.rebuilt and facts.rebuilt.reason == EMPTIED.reason:
         return None
@@ -121,6 +127,19 @@ def stage_version(target: Target, version: Version, staging: Name) -> int:
             f"from {scope.arriving(session, kept)} k"
         )
     return session.count(staging)
+
+
+def as_it_was(target: Target, load: Load, owned: Owned) -> PublishRequest:
+    """Ask for a whole table with the staged types, and with the key and indexes that were ours."""
+    return replace(
+        target.request(load, WholeTable()),
+        key=owned.key,
+        indexes=list(owned.indexes.values()),
+        refill="",
+        stamps=(),
+        declared=True,
+        restores=owned,
+    )
 
 
 def kept_bytes(target: Target) -> int | None:

@@ -7,6 +7,7 @@ from etl_assets.engines.names import ledger_name, private_schema_of
 from etl_assets.engines.plan import Refusal
 from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.ledger import migrations
+from etl_assets.ledger.erasures import Erasures
 from etl_assets.ledger.facts import Facts, FactTable, PrivateFacts
 from etl_assets.ledger.files import Files
 from etl_assets.ledger.findings import Rejects, Verdicts
@@ -34,7 +35,7 @@ class Ledger:
         self.private_facts = FactTable(session, tables, tables.private_facts, PrivateFacts)
         self.rejects, self.verdicts = Rejects(session, tables), Verdicts(session, tables)
         self.tasks, self.periods = Tasks(session, tables), Periods(session, tables)
-        self.inventory = Inventory(session, tables)
+        self.inventory, self.erasures = Inventory(session, tables), Erasures(session, tables)
 
     @classmethod
     def open(cls, engine: Engine, project: ProjectSpec, *, alter: bool = False) -> Self:

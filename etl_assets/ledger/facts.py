@@ -40,6 +40,18 @@ class Signature(msgspec.Struct, frozen=True):
 
     by: str
     reason: str
+    login: str | None = None
+    """The system's user who gave the command. Unlike `by`, it is not chosen."""
+    at: dt.datetime | None = None
+
+
+class Erasure(msgspec.Struct, frozen=True):
+    """That rows were erased from a table, or that those erased by a column may load again."""
+
+    column: str
+    rows: int
+    """How many of them were published."""
+    is_lifted: bool = False
 
 
 class Derivation(msgspec.Struct, frozen=True):
@@ -58,6 +70,8 @@ class TombstoneTable(msgspec.Struct, frozen=True):
     """The types of its key's columns and of its `latest`."""
     has_written: bool = False
     """Whether this load has added to it."""
+    is_erased: bool = False
+    """Whether an erasure has taken its last row."""
 
 
 class Rebuilding(msgspec.Struct, frozen=True):
@@ -85,6 +99,12 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     """Of the load that a rollback is."""
     forward_only: Signature | None = None
     """Who had it leave the published rows as they are, although they are out of date."""
+    overrides: list[str] | None = None
+    """Those of --accept, --alter and --rewind with which it was published."""
+    erasure: Erasure | None = None
+    """Of the load that stands for an erasure, and publishes nothing."""
+    signature: Signature | None = None
+    """Who gave those options, or erased."""
     rebuilt: Rebuilding | None = None
     left_empty: bool | None = None
     """Whether the table had no row once it was published."""
@@ -95,6 +115,8 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     """The rows of its previous copy, where a crash of the server could empty that."""
     whole_copy: int | None = None
     """The rows of the whole table's copy, which it made before dropping or retyping a column."""
+    has_scratch: bool | None = None
+    """Whether it has used the tables of `derived_names`, although its mode may need none."""
     restores: int | None = None
     """The load whose rows a rollback has brought back."""
     measures: dict[str, float] | None = None

@@ -43,6 +43,11 @@ class Load:
         return self.state in (State.LOADED, State.READY, State.HELD) and not self.staging
 
     @property
+    def suppressed(self) -> int:
+        """How many of its source's rows it has left out, since they were erased."""
+        return max(0, self.extracted - self.written - self.rejected)
+
+    @property
     def lock(self) -> str:
         """The name of the lock that its loader holds. If that is free while LOADING, it is dead."""
         return f"load {self.id} {self.table_name}"

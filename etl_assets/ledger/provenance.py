@@ -48,6 +48,7 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     """The newest of its loads whose rows may have been read."""
     restated: Restatement | None = None
     last_rollback: int | None = None
+    last_purge: int | None = None
     pending_since: float | None = None
 
 
@@ -107,6 +108,12 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether another load was published while this one was under way."""
     restated: Restatement | None = None
     last_rollback: int | None = None
+    last_purge: int | None = None
+    """The last load that took values out of it for good: by a mask or an erasure, here or above."""
+    kept_since: int | None = None
+    """The load before which no version may be kept, since it may hold such values."""
+    masks: dict[str, str] = {}
+    """The mask of each column that has one, as `noted_masks` spells it."""
     forward_only: int | None = None
     """The last load that left earlier rows as they were, on purpose."""
     definition: Definition | None = None
@@ -138,13 +145,27 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
             identity=before.identity if adds and before.identity else run_id,
             is_first=not adds,
             last_rollback=before.last_rollback,
+        ).with_purges_of(before)
+
+    def with_purges_of(self, other: "Provenance") -> "Provenance":
+        """Take over the purges of another record of the table. Not even a rollback undoes them."""
+        return msgspec.structs.replace(
+            self,
+            last_purge=max(self.last_purge or 0, other.last_purge or 0) or None,
+            kept_since=max(self.kept_since or 0, other.kept_since or 0) or None,
         )
 
     def as_input(self, publication: int) -> Input:
         """Describe the table, for the record of a load that reads this publication of it."""
         pending_since = self.reading.pending_since if self.reading else None
         return Input(
-            self.identity, publication, self.load, self.restated, self.last_rollback, pending_since
+            self.identity,
+            publication,
+            self.load,
+            self.restated,
+            self.last_rollback,
+            self.last_purge,
+            pending_since,
         )
 
 

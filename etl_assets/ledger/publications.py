@@ -18,6 +18,9 @@ from etl_assets.project.types import Name
 
 _TICK = dt.timedelta(milliseconds=4)  # SQL Server's clock has steps of 3.3 ms.
 
+Action = Literal["publish", "rollback", "mask"]
+"""`mask` publishes the table's own rows again, with a mask that they lacked."""
+
 
 @dataclass(frozen=True)
 class Publication:
@@ -31,7 +34,7 @@ class Publication:
     run_id: str
     run_date: dt.date | None
     """The date of the rows. Unknown if a rollback restored rows that predate us."""
-    action: Literal["publish", "rollback"]
+    action: Action
     method: Method
     reason: str
     published_at: dt.datetime

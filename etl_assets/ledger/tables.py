@@ -149,6 +149,13 @@ class Tables:
             sa.Column("is_first", sa.Boolean, nullable=False),
             sa.Column("record", _TEXT, nullable=False),
         )
+        self.erasures = self._table(  # since format 3
+            "erasures",
+            sa.Column("table_name", _NAME, primary_key=True),
+            sa.Column("column_name", _NAME, primary_key=True),
+            sa.Column("digest", _WORD, primary_key=True),
+            sa.Column("salt", _WORD, nullable=False),
+        )
         made, records = self.publications.c, self.provenance.c
         self.published_provenance = (
             sa.select(made.table_name, made.published_at, made.load_id, records.record)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from etl_assets.checks.verdict import Verdict
 from etl_assets.errors import EtlError, ProjectError
 from etl_assets.ledger import Ledger
-from etl_assets.ledger.facts import Facts, Signature
+from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.state import State
 from etl_assets.pipeline.audit import CheckResults, why_rebuilt
@@ -123,6 +123,6 @@ def discard_held(run: Run, table: Table, number: int | None) -> list[HeldLoad]:
         for target in unit:
             load = target.ledger.loads.get(ids[target.table.name])
             dropped.append(described(target, load))
-            target.ledger.facts.store(load.id, Facts(discard=Signature(run.by, run.reason)))
+            target.ledger.facts.store(load.id, Facts(discard=run.signature))
             discard(target, load)
         return dropped

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.kinds.restored import Restored, previous_version
-from etl_assets.ledger.facts import Facts, Signature
+from etl_assets.ledger.facts import Facts
 from etl_assets.pipeline.cleanup import ask_leftovers, sweep
 from etl_assets.pipeline.publish import Swapped, lock_all, publish, resolve
 from etl_assets.pipeline.target import Target, targets
@@ -47,7 +47,8 @@ def restore(versions: Sequence[Restored]) -> Callable[[], dict[str, Swapped]]:
     try:
         loads = [each.as_load() for each in versions]
         for each, load in zip(versions, loads, strict=True):
-            signed = Facts(rollback=Signature(run.by, run.reason), restores=each.record.load)
+            altered = ["--alter"] if each.target.table.name in run.alter else None
+            signed = Facts(rollback=run.signature, restores=each.record.load, overrides=altered)
             each.target.ledger.facts.store(load.id, signed)
         requests = [each.request(load) for each, load in zip(versions, loads, strict=True)]
         try:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
+import msgspec
+
 from etl_assets.errors import ProjectError
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.periods import PeriodStatus
@@ -44,10 +46,13 @@ def _stale_periods(target: Target) -> Iterator[dt.date]:
     latest = {name: now for name in inputs.row_inputs if (now := inputs.latest(name))}
     tests = {name: _test_of(target, inputs, name, now) for name, now in latest.items()}
     waived_by = (target.record and target.record.forward_only) or 0
+    purged_by = (target.record and target.record.kept_since) or 0
     for period, own in standing.items():
         # What a waiver has left as it was is held to the record of that load.
         record, reads = records[max(own.load_id, waived_by)], records[own.load_id].inputs
-        is_redefined = not table.forward_only and redefinition_of(run, definition, record)
+        if own.load_id < purged_by:  # A new mask has reached every period.
+            record = msgspec.structs.replace(record, masks=record.masks | records[purged_by].masks)
+        is_redefined = not table.forward_only and redefinition_of(run, table, definition, record)
         if period and (is_redefined or any(test(own, reads.get(n)) for n, test in tests.items())):
             yield period
 
@@ -64,6 +69,8 @@ def _test_of(target: Target, inputs: Inputs, name: str, now: Input) -> IsOutdate
     def is_outdated(own: Publication, read: Input | None) -> bool:
         assert own.period
         if read and abs(read.load) not in times:  # Its ledger was made anew.
+            return True
+        if read and read.last_purge != now.last_purge:
             return True
         if not other.period and restatement(name, read, now):
             return True

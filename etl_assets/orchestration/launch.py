@@ -30,7 +30,7 @@ from etl_assets.project.order.binds import VarValues
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.reading import from_python
 from etl_assets.project.reading.reader import read_project
-from etl_assets.run import Approval
+from etl_assets.run import Approval, own_login
 from etl_assets.secrets import redact
 from etl_assets.service import heartbeats
 from etl_assets.service.results import RunResult
@@ -71,6 +71,7 @@ def launch(
     config["loggers"] = {"console": {"config": {"log_level": "CRITICAL"}}}
     config["execution"] = {"config": {"workers": order.workers} if order.workers else {}}
     tags = {names.DATE: order.date.isoformat(), **names.project_tag(project)}
+    tags[names.LOGIN] = own_login()
     tags |= {names.JOB: order.job} if order.job else {}
     tags |= {names.TRIAL: "true"} if order.trial else {}
     tags |= {names.FAILED: "true"} if order.resumes else {}

@@ -11,7 +11,9 @@ from etl_assets.engines.replies import Reply
 from etl_assets.engines.staging import dropping
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger.facts import Facts
+from etl_assets.ledger.forgetting import forget_findings
 from etl_assets.ledger.loads import Load
+from etl_assets.ledger.provenance import Provenance
 from etl_assets.ledger.publications import Publication
 from etl_assets.ledger.state import ENDED, State
 from etl_assets.pipeline.gate import voided
@@ -47,6 +49,7 @@ class Leftovers(NamedTuple):
     staged: Reply[list[Load]]
     newest: Reply[list[Publication]]
     with_copies: Reply[list[Publication]]
+    record: Reply[Provenance | None]
 
 
 def ask_leftovers(target: Target) -> Leftovers:
@@ -57,6 +60,7 @@ def ask_leftovers(target: Target) -> Leftovers:
         ledger.loads.ask_with_staging(name),
         ledger.publications.ask(table_name=str(name), limit=count),
         ledger.publications.ask_with_previous(name),
+        ledger.provenance.ask_standing(name),
     )
 
 
@@ -64,6 +68,8 @@ def sweep(target: Target, leftovers: Leftovers) -> None:
     """Drop useless loads and old copies, under the table's lock. Those in use are left."""
     engine, ledger = target.engine, target.ledger
     staged, newest = leftovers.staged.value, leftovers.newest.value
+    record = leftovers.record.value
+    kept_since = (record and record.kept_since) or 0
 
     def ask_again(load: Load) -> tuple[Reply[list[Load]], Reply[Facts]]:
         return ledger.loads.ask(id=load.id), ledger.facts.ask(load.id)
@@ -78,11 +84,13 @@ def sweep(target: Target, leftovers: Leftovers) -> None:
         ):
             if replies:  # Nobody attends to it.
                 found, facts = replies
-                if _is_useless(target, found.value[0]) or surplus:
+                if _is_useless(target, found.value[0]) or surplus or load.id < kept_since:
                     discard(target, found.value[0], facts.value)
     versions = target.run.project.versions_of(target.table)
     for publication in leftovers.with_copies.value:
-        if not keeps_earlier_state(versions, publication, newest):
+        if publication.load_id <= kept_since or not keeps_earlier_state(
+            versions, publication, newest
+        ):
             with ignoring(EtlError, during="dropping an old copy"):
                 drop_copies(target, publication)
 
@@ -97,6 +105,12 @@ def drop_copies(target: Target, publication: Publication) -> None:
         for name in names:
             engine.staging.drop(name)
         ledger.publications.forget_previous(publication)
+
+
+def forget_samples(target: Target) -> None:
+    """Remove the table's rejects and sample rows, also from the run history."""
+    forget_findings(target.ledger, target.name)
+    target.run.forget(target.table.name)
 
 
 def _is_useless(target: Target, load: Load) -> bool:
@@ -127,7 +141,7 @@ def discard(target: Target, load: Load, facts: Facts | None = None) -> None:
     if load.staging:
         # Its mode may have changed since, which shows in the ledger's facts alone.
         facts = facts or target.ledger.facts.of(load.id)
-        is_derived = facts.basis or target.table.within
+        is_derived = facts.basis or facts.has_scratch or target.table.within
         if load.state is not State.PUBLISHED:
             withdraw_tombstones(engine, target.name, load.id, facts)
         names = [load.staging, *(target.derived_names(load) if is_derived else ())]

@@ -15,9 +15,10 @@ from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.situation import definition_of, whole_situation
 from etl_assets.pipeline.target import Target, added_columns, request_of
 from etl_assets.planning.decisions import Decision, Situation, decide
+from etl_assets.project.masking import masks_of
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
-from etl_assets.project.types import Column, Name
+from etl_assets.project.types import Column, ColumnType, Name
 from etl_assets.publish.mode_context import ModeContext
 from etl_assets.publish.planning import objections, plan_one
 from etl_assets.registry import registry
@@ -59,10 +60,11 @@ def plan_declared(
             raise NotATable(name, "view")
         current = None
     key = table.key or request.owned.existing_primary_key(current)
-    declared = [
-        Column(label, spec.column_type, spec.not_null or label in key)
-        for label, spec in table.columns.items()
-    ]
+    masks, declared = masks_of(project, table), []
+    for label, spec in table.columns.items():
+        type = ColumnType("text") if masks.action(label) == "hash" else spec.column_type
+        if masks.action(label) != "drop":
+            declared.append(Column(label, type, spec.not_null or label in key))
     declared += added_columns(table, declared) if declared else []
     columns = engine.staging.columns(declared, key)
     require_short(engine.session, *table.columns)

@@ -13,6 +13,7 @@ import msgspec
 from etl_assets.engines import connect
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger import Ledger
+from etl_assets.ledger.erasures import Erased
 from etl_assets.ledger.provenance import Definition, Input, Provenance
 from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.target import Target
@@ -86,7 +87,8 @@ class Inputs:
         for name, now in self.publications.items():
             read = record.inputs.get(name)
             if cause := self.restatement(name, read, now):
-                causes.append(cause)
+                is_new_input = bool(record.inputs) and not read
+                causes.append(replace(cause, purges=False) if is_new_input else cause)
             elif not (self._tables[name].view or (read and read.origin == now.origin)):
                 has_others_moved = True  # Rows that a rebuild lacks may have gone from this one.
         return [replace(each, undoes=False) for each in causes] if has_others_moved else causes
@@ -164,6 +166,19 @@ class Inputs:
                         msgspec.structs.replace(latest, load=-latest.load) if production else latest
                     )
         return None
+
+
+def reads_own_tables(target: Target) -> bool:
+    """Whether some of a table's rows may come from the project's own, and so be masked already."""
+    dependencies = target.run.whole.dependencies
+    return any(each in dependencies.tables for each in dependencies[target.table.name].reads)
+
+
+def erased_from(target: Target) -> list[Erased]:
+    """List what was erased from a table. That is on record in production, for environments too."""
+    is_apart = bool(target.run.project.environment)
+    with ledger_of(target, target.table, production=is_apart) as (ledger, name):
+        return ledger.erasures.of(name) if ledger else []
 
 
 @contextmanager

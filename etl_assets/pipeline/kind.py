@@ -27,6 +27,9 @@ class Kind(ABC, Generic[T, W]):
     def published(self) -> StoredTable | None:
         """Describe what readers see under the table's name, if that is of this kind."""
 
+    def prepare(self) -> None:
+        """Bring what is published in line with the project, where that cannot wait for a load."""
+
     @abstractmethod
     def fill(self, writer: W, load: Load) -> None:
         """Stage what the checks will look at."""

@@ -9,10 +9,10 @@ from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.pipeline.target import Target
 from etl_assets.planning.decisions import Decision, Offer, Rebuild, Situation
 from etl_assets.planning.rebuilds import EMPTIED
+from etl_assets.project.masking import masks_of, noted_masks
 from etl_assets.project.model.modes import VALID_TO
 from etl_assets.project.order.binds import VarValues
 from etl_assets.project.row_definition import source_vars, var_digests
-from etl_assets.secrets import redact
 
 
 def decided(
@@ -36,8 +36,7 @@ def decided(
         facts = Facts(rebuilt=Rebuilding(cause.reason, is_asked, cause.undoes, adds, offer.lacks))
     elif situation.waived or (table.period and situation.forward_only):
         stated = Signature("", "forward_only: true")
-        asked = Signature(redact(run.by), redact(run.reason))
-        facts = Facts(forward_only=asked if situation.forward_only else stated)
+        facts = Facts(forward_only=run.signature if situation.forward_only else stated)
     restated = standing.restated
     if cause or not (situation.exists or table.is_whole):
         restated = Restatement(load.id, run.id, bool(cause and cause.undoes))
@@ -47,12 +46,17 @@ def decided(
         restated=restated,
         forward_only=load.id if facts.forward_only else standing.forward_only,
     )
+    if any(each.purges for each in situation.restatements):
+        record = msgspec.structs.replace(record, last_purge=load.id, kept_since=load.id)
     return record.following(target.record, adds, run.id), facts
 
 
 def filled(target: Target, record: Provenance, writer: StagingWriter) -> Provenance:
     """Add to a load's record what has come to light while its rows were read."""
     run, table, given = target.run, target.table, writer.context.vars
+    masked = [*writer.request.masked]
+    if target.record and record.had_rows:  # The table may keep a column that this load lacks.
+        masked += target.record.masks
     names = source_vars(run.project, table)
     if table.source.sees_all_vars and isinstance(given, VarValues):
         # A function may have read a var for the earlier rows only.
@@ -61,6 +65,7 @@ def filled(target: Target, record: Provenance, writer: StagingWriter) -> Provena
     record = msgspec.structs.replace(
         record,
         vars=var_digests(run.var_values, names),
+        masks=noted_masks(run.project, masks_of(run.project, table).among(masked)),
         position=writer.request.notes,
         text_types=writer.text_types,
     )

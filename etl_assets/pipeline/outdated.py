@@ -34,6 +34,8 @@ def why_outdated(target: Target, load: Load, *, has_waited: bool) -> str | None:
         if record.had_rows and target.is_empty and not is_overtaken(record, target.latest_id):
             return "the table has been emptied since it was loaded"
     for name, read, now in _moved_inputs(target, record):
+        if now.last_purge != read.last_purge:
+            return f"values of {name}, which it has read, have been masked or erased since"
         inputs, other = Inputs(target), target.run.project.tables[name]
         since = _published_since(inputs.history(name, now), read.load)
         if load.period and other.period:
@@ -56,7 +58,8 @@ def _moved_inputs(target: Target, record: Provenance) -> list[tuple[str, Input, 
     return [
         (name, record.inputs[name], now)
         for name, now in latest.items()
-        if now and now.load != record.inputs[name].load
+        if now
+        and (now.load, now.last_purge) != (record.inputs[name].load, record.inputs[name].last_purge)
     ]
 
 

@@ -16,6 +16,7 @@ def truncate(run: Run, table: Table) -> Load:
         with targets(run, [table]) as (target,), target.engine.session.provisional():
             clean_up(target)
             obey(stop_for(situation_of(target, run.date)))
+            target.kind.prepare()
             return target.open_load()
     except SubscribersUnprepared as stop:
         # One --alter lets both the ledger and the table through, so both are announced.

@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Literal
 
 from etl_assets.engines.plan import PublishRequest, Refusal
 from etl_assets.errors import DatabaseError, EtlError, TableError, ignoring, value_free
-from etl_assets.ledger.facts import Facts, Signature
+from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
-from etl_assets.ledger.publications import Publication
+from etl_assets.ledger.publications import Action, Publication
 from etl_assets.ledger.state import State
-from etl_assets.pipeline.cleanup import ask_leftovers, sweep
+from etl_assets.pipeline.cleanup import ask_leftovers, forget_samples, sweep
 from etl_assets.pipeline.derive import refresh_outcome
 from etl_assets.pipeline.gate import publishable
 from etl_assets.pipeline.outdated import relinked
@@ -25,7 +24,6 @@ from etl_assets.project.values import spell_duration
 from etl_assets.publish.change_set import Counts
 from etl_assets.publish.swap import LedgerSwap
 from etl_assets.run import Run
-from etl_assets.secrets import redact
 from etl_assets.stopping import Stopped
 
 _DOUBT_WAIT = dt.timedelta(seconds=10)
@@ -84,9 +82,9 @@ def _requests(unit: Sequence[Target], loads: Sequence[Load]) -> list[PublishRequ
         if record and (linked := relinked(target, load, record)) != record:
             target.ledger.provenance.store(load.id, linked)
         refresh_outcome(target, load)
-        if run.approval and run.approves(target.table):
-            signed = Signature(redact(run.approval.by), redact(run.approval.reason))
-            target.ledger.facts.store(load.id, Facts(approval=signed))
+        _sign(target, load)
+        if record and record.kept_since == load.id and not _follows_purged_period(target):
+            forget_samples(target)  # They may quote the rows that it replaces.
     recheck(unit, loads, records)
     requests = [target.request(load) for target, load in zip(unit, loads, strict=True)]
     for target, load, request in zip(unit, loads, requests, strict=True):
@@ -95,6 +93,26 @@ def _requests(unit: Sequence[Target], loads: Sequence[Load]) -> list[PublishRequ
             counts = Counts(inserted=target.engine.session.count(request.staged))
             target.ledger.facts.store(load.id, Facts(changes={"counts": asdict(counts)}))
     return requests
+
+
+def _follows_purged_period(target: Target) -> bool:
+    standing = target.record
+    return bool(target.table.period and standing and standing.kept_since == standing.load)
+
+
+def _sign(target: Target, load: Load) -> None:
+    """Put on record who has let the load past a safeguard, if anyone has."""
+    run, is_approved = target.run, target.run.approves(target.table)
+    given = {
+        "--accept": load.accepted and not is_approved,
+        "--alter": target.table.name in run.alter,
+        "--rewind": run.rewind,
+    }
+    overrides = [option for option, is_given in given.items() if is_given]
+    if is_approved:
+        target.ledger.facts.store(load.id, Facts(approval=run.signature, overrides=overrides))
+    elif overrides:
+        target.ledger.facts.store(load.id, Facts(signature=run.signature, overrides=overrides))
 
 
 def lock_all(
@@ -141,7 +159,7 @@ def publish(
     unit: Sequence[Target],
     loads: Sequence[Load],
     requests: Sequence[PublishRequest],
-    action: Literal["publish", "rollback"],
+    action: Action,
     dates: Sequence[dt.date | None] = (),
 ) -> list[Swapped]:
     """Carry out the requests in one step. `dates` are the rows', if they are not the loads'."""

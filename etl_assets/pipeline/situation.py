@@ -6,6 +6,7 @@ from dataclasses import replace
 from etl_assets.errors import EtlError
 from etl_assets.ledger.provenance import Definition, Provenance
 from etl_assets.pipeline.inputs import Inputs
+from etl_assets.pipeline.masks import MASK_CHANGED, mask_change, unmasked_columns
 from etl_assets.pipeline.target import Target
 from etl_assets.planning.decisions import Decision, Situation, Stop, comparable
 from etl_assets.planning.rebuilds import Cause, redefinition
@@ -28,9 +29,12 @@ def definition_of(run: Run, table: Table) -> Definition:
     )
 
 
-def redefinition_of(run: Run, definition: Definition, record: Provenance) -> Cause | None:
-    """Say how this definition, with the run's vars, differs from that of a record's rows."""
-    return redefinition(record, definition, var_digests(run.var_values, record.vars))
+def redefinition_of(
+    run: Run, table: Table, definition: Definition, record: Provenance
+) -> Cause | None:
+    """Say how this definition, with the vars and masks, differs from a record's."""
+    cause = redefinition(record, definition, var_digests(run.var_values, record.vars))
+    return cause or mask_change(run.project, table, record)
 
 
 def situation_of(target: Target, date: dt.date, *, is_dated: bool = False) -> Situation:
@@ -52,6 +56,7 @@ def whole_situation(
         latest = ledger.publications.latest_of(target.name, target.period_of(run.date))
         own = ledger.provenance.of(latest.load_id) if latest and latest.period else None
         own = own if own and target.record and own.identity == target.record.identity else None
+    redefined = redefinition_of(run, table, definition, own) if own else None
     is_forced = run.force or run.full or table.name in run.rebuild
     # After a rollback the source is read again.
     may_skip = target.current and latest and latest.action == "publish" and not is_forced
@@ -68,9 +73,15 @@ def whole_situation(
         forward_only=table.name in run.forward_only,
         was_published=bool(target.record),
         was_emptied=was_emptied(target),
-        redefinition=redefinition_of(run, definition, own) if own else None,
-        restatements=inputs.restatements(own) if own else (),
+        redefinition=redefined or (MASK_CHANGED if unmasked_columns(target) else None),
+        restatements=inputs.restatements(own) if own else _purges(target, inputs),
     )
+
+
+def _purges(target: Target, inputs: Inputs) -> list[Cause]:
+    """Find the masks and erasures above a table, which concern a period with no record too."""
+    causes = inputs.restatements(target.record) if target.record else []
+    return [each for each in causes if each.purges]
 
 
 def was_emptied(target: Target) -> bool:

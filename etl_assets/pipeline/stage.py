@@ -15,6 +15,7 @@ from etl_assets.pipeline.cleanup import discard
 from etl_assets.pipeline.derive import derive_outcome
 from etl_assets.pipeline.extractor import IncrementFallsShort
 from etl_assets.pipeline.inputs import Inputs
+from etl_assets.pipeline.masks import require_masked
 from etl_assets.pipeline.situation import definition_of, obey, redefinition_of, whole_situation
 from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.pipeline.target import Target, targets
@@ -51,6 +52,7 @@ def _plan_and_fill(target: Target, opened: Load, shortfall: str | None = None) -
     started_from = target.latest_id  # before anything is read that a publication would change
     if target.current and target.current.may_hide_rows:
         target.engine.catalog.require_visible(target.name)
+    require_masked(target)
     definition, inputs = definition_of(run, table), Inputs(target)
     recipe = None if run.trial else inputs.recipe(definition)
     situation = whole_situation(target, definition, inputs, recipe)
@@ -87,7 +89,7 @@ def _warn_of_stale_periods(target: Target, definition: Definition) -> None:
     run, table, record = target.run, target.table, target.record
     if not (table.period and record and target.current) or target.is_forward_only or run.trial:
         return
-    if cause := redefinition_of(run, definition, record):
+    if cause := redefinition_of(run, table, definition, record):
         run.warn(
             value_free(
                 f"{table.name} has stale periods, because {cause.reason}. To build them: "

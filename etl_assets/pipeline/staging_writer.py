@@ -16,6 +16,7 @@ from etl_assets.engines.session import Binds
 from etl_assets.engines.staging import EncodedRows
 from etl_assets.errors import EtlError, suggestion
 from etl_assets.ledger.loads import Load
+from etl_assets.pipeline.inputs import erased_from, reads_own_tables
 from etl_assets.pipeline.rejects import Rejected
 from etl_assets.pipeline.superseded import ReadingOrder
 from etl_assets.pipeline.target import Target, added_columns
@@ -38,6 +39,8 @@ class StagingWriter:
         self.context, self.required = self.request.context, self.request.required
         self.order = ReadingOrder(target.table, target.work_name(load, "keys"))
         self.rejected, self.written, self.streamed = rejected, 0, True
+        self.suppressed = 0
+        """The rows that were left out, since they have been erased."""
         self.rules = rules_of(target.table, run.project, run.date)
         self.rows_by_file: Counter[str] = Counter()
         self.text_types: dict[str, str] = {}
@@ -54,7 +57,7 @@ class StagingWriter:
 
     @property
     def extracted(self) -> int:
-        return self.written + self.rejected.count
+        return self.written + self.rejected.count + self.suppressed
 
     def stream(self, starting: AbstractContextManager[None] | None = None) -> None:
         """Write all that the source gives. `starting` lasts until its first rows have come."""
@@ -101,6 +104,7 @@ class StagingWriter:
                     order = order or self.ordered(rows.schema.names)
                     self.rejected.add(chunk.rejects)
                     self.written += chunk.rows.num_rows
+                    self.suppressed += chunk.suppressed
                     self.rows_by_file[chunk.file.name if chunk.file else ""] += chunk.rows.num_rows
                     batches.append(self.order.number(rows.select(order), chunk))
                     if names_file:
@@ -179,6 +183,8 @@ def source_request(target: Target, load: Load) -> Request:
         target.record.position if target.record else {},
         started_at=load.started_at,
         starts_anew=run.full or not target.current,
+        erased=erased_from(target),
+        reads_own_tables=reads_own_tables(target),
     )
 
 

@@ -16,6 +16,8 @@ class Cause:
     """Whether it all goes back to a rollback."""
     is_asked: bool = False
     """Whether it is only a person's wish."""
+    purges: bool = False
+    """Whether the rows may hold values that have since been masked or erased."""
 
 
 ASKED = Cause("--rebuild asks for it", is_asked=True)
@@ -52,6 +54,8 @@ def restatement(
     was_rolled_back = now.last_rollback != then.last_rollback
     if (then.load < 0) != (now.load < 0):
         return Cause(f"it has read {name} in another environment")
+    if now.last_purge and now.last_purge != then.last_purge:
+        return Cause(f"values of {name} were masked or erased", purges=True)
     if was_rolled_back and (not read or (read.origin and not stands(read.origin))):
         return Cause(f"{name} was rolled back", undoes=True)
     if now.restated == then.restated:

@@ -39,7 +39,7 @@ def resolve(text: str, folder: Path) -> str:
         if value := values.get(name):
             return value
         if default is None:
-            raise EtlError(
+            raise EtlError.value_free(
                 f"{name} is not set. Set it in the environment, or in {folder / '.env'}."
             )
         return default

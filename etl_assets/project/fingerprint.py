@@ -4,6 +4,7 @@ import hashlib
 import json
 
 from etl_assets.errors import EtlError, ignoring
+from etl_assets.project.masking import masks_of
 from etl_assets.project.model.sources import SqlSource
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Step, Table
@@ -20,6 +21,8 @@ def fingerprint(project: ProjectSpec, table: Table) -> str:
         mode="json", exclude=NOT_SHAPING, exclude_defaults=True, by_alias=True
     )
     stated.get("period", {}).pop("start", None)
+    if masks := masks_of(project, table):
+        stated["mask"] = masks.levels
     order = [list(table.columns), list(table.checks)]
     return digest_with_sql(project, table, json.dumps([stated, order], sort_keys=True))
 

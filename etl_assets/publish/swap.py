@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from etl_assets.engines import Engine
 from etl_assets.engines.plan import PublishPlan
@@ -12,7 +12,7 @@ from etl_assets.engines.replies import Reply
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
-from etl_assets.ledger.publications import Publication, next_moment
+from etl_assets.ledger.publications import Action, Publication, next_moment
 from etl_assets.ledger.state import State
 from etl_assets.project.types import Name
 from etl_assets.publish import in_place, planning, undo
@@ -29,7 +29,7 @@ class LedgerSwap:
     dates: Sequence[dt.date | None]
     """The dates of the rows, which in a rollback are not the loads'."""
     run_id: str
-    action: Literal["publish", "rollback"]
+    action: Action
     warnings: dict[Name, list[str]] = field(default_factory=dict)
     """Each table's warnings, from its latest plan."""
     _latest: dict[Name, Reply[Publication | None]] = field(default_factory=dict)

@@ -8,6 +8,8 @@ effect with the publication, and a rollback takes them back.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from etl_assets.engines import Engine
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.conditions import delete_from
@@ -115,7 +117,7 @@ class Tombstones:
         if not (record and record.load):
             return None
         kept = (ledger.facts.of(record.load).tombstones or {}).get(self._role)
-        if not kept or kept.natives.keys() != self._natives.keys():
+        if not kept or kept.is_erased or kept.natives.keys() != self._natives.keys():
             return None
         if self._has_rows(_name_of(self._engine, self._target, self._role, kept)):
             return kept
@@ -208,3 +210,33 @@ def drop_tombstones(engine: Engine, ledger: Ledger, target: Name, *, spared: int
             unused -= names.get(record.load, set())
     for name in unused:
         engine.staging.drop(name)
+
+
+def tombstone_tables(engine: Engine, ledger: Ledger, target: Name) -> dict[Name, TombstoneTable]:
+    """Find those that exist, of the table's publications and of its staged loads."""
+    found = {
+        _name_of(engine, target, role, kept): kept
+        for facts in _with_tombstones(ledger, target).values()
+        for role, kept in (facts.tombstones or {}).items()
+    }
+    return {name: kept for name, kept in found.items() if engine.catalog.is_taken(name)}
+
+
+def forget_empty_tombstones(engine: Engine, ledger: Ledger, target: Name) -> None:
+    """Note which of them an erasure has emptied, or a load would take them for lost."""
+    tables = tombstone_tables(engine, ledger, target)
+    empty = {name for name in tables if not engine.session.has_rows(name)}
+    for load, facts in _with_tombstones(ledger, target).items() if empty else ():
+        noted = {
+            role: msgspec.structs.replace(kept, is_erased=True)
+            if _name_of(engine, target, role, kept) in empty
+            else kept
+            for role, kept in (facts.tombstones or {}).items()
+        }
+        ledger.facts.store(load, Facts(tombstones=noted))
+
+
+def _with_tombstones(ledger: Ledger, target: Name) -> dict[int, Facts]:
+    loads = [publication.load_id for publication in ledger.publications.history(target)]
+    loads += [load.id for load in ledger.loads.with_staging(target)]
+    return ledger.facts.having("tombstones", loads)

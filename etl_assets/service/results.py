@@ -37,6 +37,8 @@ class StepResult:
     extracted: int | None = None
     written: int | None = None
     rejected: int | None = None
+    suppressed: int | None = None
+    """The rows that were left out, since they have been erased."""
     inserted: int | None = None
     """The rows inserted, unless the table was replaced whole. So too the next two."""
     updated: int | None = None

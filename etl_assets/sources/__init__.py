@@ -7,14 +7,14 @@ from dataclasses import replace
 from etl_assets.project.model.formats import JsonSource
 from etl_assets.project.model.sources import FileSource
 from etl_assets.registry import registry
-from etl_assets.sources import files, meta, repeated_hour
+from etl_assets.sources import files, meta, repeated_hour, screening
 from etl_assets.sources.request import Chunk, Request
 
 
 def read(request: Request) -> Generator[Chunk, None, None]:
     """Read a table's source as at least one chunk. All have one schema, from `arrow.schema_of`."""
     source = request.table.source
-    with ExitStack() as stack:
+    with screening.without_values(request), ExitStack() as stack:
         if isinstance(source, FileSource) and request.files is None:
             date = request.context.binds.get("run_hour") or request.context.binds["run_date"]
             place = stack.enter_context(files.place_of(request.project, source, date, request.stop))
@@ -32,4 +32,7 @@ def read(request: Request) -> Generator[Chunk, None, None]:
             chunks = map(lambda c: replace(c, file=c.file or named.get(c.origin)), chunks)  # noqa: C417
         if request.table.meta_columns:
             chunks = map(meta.MetaColumns(request).added_to, chunks)
+        if screening.is_screened(request):
+            screen = screening.Screen(request)
+            chunks = map(screen.applied_to, map(screen.require_erasable, chunks))
         yield from chunks

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from etl_assets.ledger.erasures import Erased
 from etl_assets.ledger.findings import Reject
+from etl_assets.project.model.masks import Action
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.types import Column
@@ -56,6 +58,12 @@ class Request:
     """For each file that is read again, the date of the run that first loaded it."""
     starts_anew: bool = False
     """Whether `earlier` must not make it skip rows: with --full, or for a missing table."""
+    erased: Sequence[Erased] = ()
+    """The values whose rows are left out."""
+    reads_own_tables: bool = False
+    """Whether its rows may come from the project's tables, and so be hashed already."""
+    masked: dict[str, Action] = field(default_factory=dict)
+    """The columns that `sources.read` has masked."""
 
     @property
     def columns(self) -> list[Column]:
@@ -95,3 +103,7 @@ class Chunk:
     """The rejects that `repeated_hour` may yet turn into rows."""
     emptied: "Chunk | None" = None
     """A row for each record whose exploded array is empty, with only its group and `latest`."""
+    unfit: "Chunk | None" = None
+    """The rows that were rejected for a value, with NULL in its place."""
+    suppressed: int = 0
+    """How many rows were left out, since they have been erased."""

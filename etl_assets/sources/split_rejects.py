@@ -14,6 +14,8 @@ from etl_assets.sources.request import AmbiguousRow, Chunk
 from etl_assets.sources.text import buffers
 from etl_assets.sources.text.converter import Converted, RepeatedTime
 
+NO_VALUE = "is empty, but must not be null"
+
 
 def empty(columns: Sequence[Column]) -> Chunk:
     schema = arrow.schema_of(columns)
@@ -35,7 +37,7 @@ def split(
             faults.setdefault(row, (column.name, reason))
         if column.required and values.null_count:
             for row in np.flatnonzero(~buffers.valid_of(values)).tolist():
-                faults.setdefault(row, (column.name, "is empty, but must not be null"))
+                faults.setdefault(row, (column.name, NO_VALUE))
     rows = pa.record_batch([each.values for each in converted], schema=arrow.schema_of(columns))
     if not (bad := sorted(faults)):
         return Chunk(rows, source, lines)
@@ -52,7 +54,8 @@ def split(
         and (instants := _repeated_times(columns, converted, row))
     ]
     kept = rows.filter(buffers.mask_of(good))
-    return Chunk(kept, source, lines[good], rejects, undecided=undecided)
+    unfit = Chunk(rows.filter(buffers.mask_of(~good)), source, lines[~good])
+    return Chunk(kept, source, lines[good], rejects, undecided=undecided, unfit=unfit)
 
 
 def _repeated_times(

@@ -7,17 +7,19 @@ from random import Random
 
 from tests import servers
 from tests.simulation.origins import Database, Files
+from tests.simulation.people import People
 from tests.simulation.periods import Periods
 from tests.simulation.scenario import Scenario
 from tests.site import Site
 
-KINDS = ("database", "files", "database", "files", "periods")
+KINDS = ("database", "files", "database", "files", "periods", "people")
+_WITH_OWN_STEPS = {"periods": Periods, "people": People}
 
 
 def steps_of(seed, length):
     """List a history's steps, each with the seed of its own choices."""
     random = Random(seed)
-    names = Periods.STEPS if KINDS[seed % len(KINDS)] == "periods" else Scenario.STEPS
+    names = _WITH_OWN_STEPS.get(KINDS[seed % len(KINDS)], Scenario).STEPS
     return [(random.choice(names), random.getrandbits(32)) for _ in range(length)]
 
 
@@ -35,8 +37,8 @@ def scenario_of(seed, engine, host):
             return made
 
         site = Site(folder, database("warehouse"), generic=engine.startswith("generic"))
-        if kind == "periods":
-            yield Periods(site, random)
+        if kind in _WITH_OWN_STEPS:
+            yield _WITH_OWN_STEPS[kind](site, random)
             return
         erp = database("erp") if kind == "database" else None
         origin = Database(site, erp, random) if erp else Files(site, random)

@@ -8,8 +8,10 @@ import uuid
 from contextlib import suppress
 
 from etl_assets.errors import EtlError
+from etl_assets.operations.history import history_of
 from etl_assets.operations.rollback import rollback
 from etl_assets.operations.verify import verify
+from etl_assets.operations.versions import rollback_to
 from tests import servers
 from tests.simulation.origins import FAILS_CHECK, IS_REJECTED, POISON
 from tests.simulation.runs import Runner, cut_at, failed_checks, records
@@ -22,25 +24,28 @@ class Scenario:
         *["change"] * 150, *["commit_late"] * 40, *["run_all"] * 7, *["run_one"] * 2,
         "spoil", "mend", "mend", "redefine", "reword", "load_whole", "run_with_option",
         "roll_back", "roll_back", "undo_poison", "drop", "empty", "stage", "stage", "resume",
-        "resume", "kill", "decide", "run_in_environment", "verify",
+        "resume", "kill", "decide", "run_in_environment", "verify", "go_back",
     )  # fmt: skip
 
     def __init__(self, site, origin, connections, random):
         self.site, self.db, self.origin, self.connections = site, site.db, origin, connections
         self.has_model, self.is_together = random.random() < 0.4, random.random() < 0.3
         self.skips, self.factor, self.comment = random.random() < 0.3, 1, ""
+        self.versions = random.choice([1, 4])
         self.environment = f"dev_{uuid.uuid4().hex[:8]}"
         self.waiting = []
         """The runs that have staged a unit, and not published it."""
         self.seen = set()
         """The ids that `a` has had, which `b` may keep."""
+        self.states = {}
+        """The rows of `a` after each load that has been looked at."""
         self.is_calm = False
         """Whether nothing but ordinary changes has happened since all was last run."""
         self.define()
 
     def __str__(self):
         traits = [name for name in ("has_model", "is_together", "skips") if getattr(self, name)]
-        return f"{self.origin}; {traits}"
+        return f"{self.origin}; {traits}, versions {self.versions}"
 
     def define(self, *, whole=False):
         cursor, first = self.origin.cursor, self.origin.table(whole=whole)
@@ -63,6 +68,7 @@ class Scenario:
         self.site.define(
             self.connections,
             tables=tables,
+            versions=self.versions,
             together=[list(tables)] if self.is_together else [],
             environments={"dev": {"schema": self.environment}},
         )
@@ -123,6 +129,8 @@ class Scenario:
     def run_all(self, random, **options):
         is_done = all(self.load(unit, random, **options) for unit in self.units)
         self.is_calm = is_done
+        if is_done and (kept := self.kept()):
+            self.states[kept[0]] = self.rows("a")
         return is_done
 
     def can_run(self, unit):
@@ -248,6 +256,23 @@ class Scenario:
         with suppress(EtlError):
             rollback(self.runner.run(alter=[name]), self.runner.project.tables[name])
         self.note("a")
+
+    def kept(self):
+        history = history_of(self.runner.run(), self.runner.project.tables["a"])
+        return [each.load for each in history if each.kept]
+
+    def go_back(self, random):
+        """Publish any kept state of `a` that has no row which was taken back."""
+        known = (load for load in self.kept()[1:] if load in self.states)
+        if not (loads := [n for n in known if all(id < POISON for id, _ in self.states[n])]):
+            return
+        load, self.is_calm = random.choice(loads), False
+        try:
+            rollback_to(self.runner.run(alter=["a"]), self.runner.project.tables["a"], load)
+        except EtlError as error:
+            assert self.is_together and ("not kept" in str(error) or "not been" in str(error))
+            return
+        assert self.rows("a") == self.states[load]
 
     def undo_poison(self, random):
         """Publish a bad row, roll that back, take it from the source, and mend what follows."""

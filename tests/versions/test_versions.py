@@ -1,17 +1,15 @@
 """Each kept state of a table can be compared, written to a file and published again."""
 
-import csv
 import datetime as dt
 import random
 
 import pytest
 
-from etl_assets import Project
 from etl_assets.errors import ProjectError
 from etl_assets.operations.prune import prune
-from etl_assets.operations.versions import rollback_to
 from tests.site import DAY, everywhere, pair_table, pairs_csv
 from tests.swap.scenes import define, native, publish_rows, roll_back, stops
+from tests.versions.scenes import api, exported, go_to, kept
 
 COLUMNS = {"id": "integer", "n": "integer", "day": "date"}
 MODES = {
@@ -21,25 +19,6 @@ MODES = {
     "period": {"period": {"column": "day", "every": "day"}},
     "append": {"mode": "append", "source": {"csv": "in/*.csv", "only_new": True}},
 }
-
-
-def api(site):
-    return Project.load(site.folder)
-
-
-def kept(site, name="t"):
-    return [entry.kept for entry in api(site).history(name)]
-
-
-def go_to(site, load, name="t"):
-    run = site.run()
-    return rollback_to(run, run.project.tables[name], load)
-
-
-def exported(site, as_of=None, name="t"):
-    api(site).export(name, as_of=as_of, to="out.csv")
-    header, *rows = csv.reader((site.folder / "out.csv").read_text().splitlines())
-    return header, sorted(rows)
 
 
 @everywhere

@@ -83,16 +83,16 @@ class SqliteSession(Session):
         decimals.register(self.raw, partial(setattr, self, "_complaint"))
         self.raw.create_function("etl_json_form", 1, json_form, deterministic=True)
         if not self.settings.read_only:
-            self._when_free("pragma journal_mode = wal")
+            self.when_free("pragma journal_mode = wal")
             self.execute("pragma foreign_keys = on")
         if self.settings.environment:
             file = f"{self._production.as_uri()}?mode=ro" if self._production.exists() else ""
             self.execute(f"attach :file as {PRODUCTION}", {"file": file})
 
     def _begin(self) -> None:
-        self._when_free("begin immediate")
+        self.when_free("begin immediate")
 
-    def _when_free(self, sql: str) -> None:
+    def when_free(self, sql: str) -> None:
         if not retry_on_lock(self.stop, lambda: self.execute(sql), self._wait, pause=0.02):
             raise DatabaseError(
                 value_free(

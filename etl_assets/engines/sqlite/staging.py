@@ -1,5 +1,6 @@
 """SQLite's staging tables, filled by INSERTs of many rows."""
 
+import datetime as dt
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -13,7 +14,8 @@ from etl_assets.engines.sqlite import decimals, queries
 from etl_assets.engines.sqlite.session import SqliteSession
 from etl_assets.engines.sqlite.values import has_text_affinity, stored_values
 from etl_assets.engines.staging import Key, Rows, Staging
-from etl_assets.errors import DatabaseError
+from etl_assets.engines.waiting import attempts
+from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.project.types import Column, ColumnType, Name
 
 
@@ -169,6 +171,16 @@ class SqliteStaging(Staging):
     def drop(self, name: Name) -> None:
         """Name `main`, since in an environment a bare name may lead to production's file."""
         super().drop(Name("main", name.table))
+
+    def overwrite_deleted(self) -> None:
+        """Write the file anew, and empty its log once no reader needs that."""
+        session = self.session
+        session.when_free("vacuum")
+        tries = attempts(session.stop, dt.timedelta(seconds=30))
+        if all(session.value("pragma main.wal_checkpoint(truncate)") for _ in tries):
+            raise EtlError.value_free(
+                f"a reader keeps the deleted rows in {session.file.name}. End its transaction."
+            )
 
     def is_ours(self, table: StoredTable) -> bool:
         """Whether a table's definition holds nothing but what `create` writes."""

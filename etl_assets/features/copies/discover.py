@@ -10,6 +10,7 @@ from etl_assets.engines.catalog import SourceTable
 from etl_assets.engines.names import PREFIX
 from etl_assets.errors import EtlError, ProjectError, ignoring
 from etl_assets.project.model.copies import matches
+from etl_assets.project.model.masks import looks_personal
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Step
 from etl_assets.project.model.table_source import TableSource, spell_name
@@ -32,6 +33,8 @@ class DiscoveredTable:
     key: list[str]
     cursors: list[str]
     """Columns whose name and type suggest that they grow with each change of a row."""
+    personal: list[str]
+    """Columns whose name suggests personal data."""
 
 
 @dataclass
@@ -62,7 +65,10 @@ def discover(project: ProjectSpec) -> dict[str, Discovery]:
                 if not (table := engine.catalog.describe_source(engine.catalog.qualified(name))):
                     continue
                 text, own = spell_name(name), copy.name_of(name, usual)
-                result.tables.append(DiscoveredTable(text, own, [*table.key], _cursors(table)))
+                personal = list(filter(looks_personal, table.columns))
+                result.tables.append(
+                    DiscoveredTable(text, own, [*table.key], _cursors(table), personal)
+                )
                 if table.hides_rows:
                     result.warnings.append(f"{text} has row security, which may hide rows from us.")
                 if copy.snapshot and not table.is_in_snapshot:

@@ -24,10 +24,12 @@ from etl_assets.pipeline.rejects import Rejected
 from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.pipeline.target import Target, staging_of
 from etl_assets.planning.decisions import Offer
+from etl_assets.project.masking import masks_of
 from etl_assets.project.model.steps import Table
 from etl_assets.project.model.table_source import TableSource
 from etl_assets.project.types import Column
 from etl_assets.publish.mode_context import ModeContext
+from etl_assets.sources.screening import without_values
 from etl_assets.sources.sql import naming_the_source
 from etl_assets.sources.table_reading import TableReading
 
@@ -91,16 +93,22 @@ class TableExtractor(StreamExtractor):
         # Rows that the source no longer has, and old versions, have no value for a new column.
         reading.nullable = reading.columns.keys() - {c.name for c in current.loadable if c.required}
         reasons = [f"in its source, {change.text}" for change in changes if change.refills]
-        reasons += [f"it lacks the column {n}" for n in reading.columns if n not in current.columns]
+        masks = masks_of(target.run.project, table)
+        lacked = [
+            n for n in reading.columns if n not in current.columns and masks.action(n) != "drop"
+        ]
+        reasons += [f"it lacks the column {name}" for name in lacked]
         return reasons[0] if reasons and not target.is_forward_only else None
 
     def fill(self, writer: StagingWriter, load: Load) -> None:
         assert self._reading
         writer.context.reading = reading = self._reading
         if self._lists_keys(load):
-            source_keys.stage(self.target, reading, load, writer.context.cursor)
+            source_keys.stage(self.target, reading, load, writer.request)
             reading.lacking = source_keys.lacking(self.target, load)
-        if reading.lacking or not self._relay(writer, reading):
+        with without_values(writer.request):
+            is_relayed = not reading.lacking and self._relay(writer, reading)
+        if not is_relayed:
             writer.stream()
 
     def _relay(self, writer: StagingWriter, reading: TableReading) -> bool:
@@ -110,7 +118,8 @@ class TableExtractor(StreamExtractor):
         """
         target, table = self.target, self.target.table
         is_changed = table.columns or table.types or table.added_columns or writer.order.columns
-        if writer.rules or is_changed or table.source.trims:
+        is_masked = masks_of(target.run.project, table).among(reading.columns)
+        if writer.rules or is_changed or table.source.trims or is_masked or writer.request.erased:
             return False
         found = [reading.columns[name] for name in writer.ordered(list(reading.columns))]
         required = {*writer.required, *reading.required}
@@ -162,7 +171,7 @@ class TableExtractor(StreamExtractor):
     def examine(self, writer: StagingWriter, load: Load) -> None:
         super().examine(writer, load)
         if self._reading and self._reading.lacking and not writer.rejected.count:
-            source_keys.require_fetched(self.target, load)
+            source_keys.require_fetched(self.target, load, writer.suppressed)
 
     def is_rightly_empty(self, load: Load) -> bool:
         """Whether no rows only say that nothing is new, or that there never were any."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 
 import pyarrow as pa
@@ -13,11 +14,13 @@ from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
 from etl_assets.pipeline.extractor import IncrementFallsShort
 from etl_assets.pipeline.target import Target, staging_of
+from etl_assets.project.masking import masks_of
 from etl_assets.project.model.columns import ColumnSpec
 from etl_assets.project.types import Name
 from etl_assets.sources import sql
 from etl_assets.sources.context import Context
 from etl_assets.sources.request import Request
+from etl_assets.sources.screening import Screen, without_values
 from etl_assets.sources.table_reading import IS_PASSED, TableReading
 from etl_assets.stopping import ahead
 
@@ -28,10 +31,10 @@ def table_of(target: Target, load: Load) -> Name:
     return target.work_name(load, "keys")
 
 
-def stage(target: Target, reading: TableReading, load: Load, cursor: object) -> None:
+def stage(target: Target, reading: TableReading, load: Load, asked: Request) -> None:
     """Stage the keys during the load. Its outcome may later be derived again, from the same."""
     engine, name, key = target.engine, table_of(target, load), target.table.key
-    with ahead(_keys(target, reading, cursor), target.run.stop) as batches:
+    with ahead(_keys(target, reading, asked), target.run.stop) as batches:
         first = next(batches)
         engine.staging.write(name, arrow.columns_of(first.schema), key, chain([first], batches))
     engine.staging.collate_like(name, target.name, key)
@@ -50,16 +53,24 @@ def lacking(target: Target, load: Load) -> list[tuple[object, ...]]:
             keys += zip(*batch.to_pydict().values(), strict=True)
     if len(keys) > _MOST_FETCHED:
         raise IncrementFallsShort("it lacks many of its source's keys")
+    if keys and masks_of(target.run.project, target.table).among(target.table.key):
+        raise IncrementFallsShort("it lacks some of its source's keys, and has only their hashes")
     return keys
 
 
-def require_fetched(target: Target, load: Load) -> None:
-    """Have all rows read if a key did not find its row, as one that is respelled here may not."""
+def require_fetched(target: Target, load: Load, suppressed: int) -> None:
+    """Have all rows read if a key did not find its row, as one that is respelled here may not.
+
+    So many rows were found and `suppressed`.
+    """
     session, staged = target.engine.session, staging_of(load)
     values = columns_of(session, "k", target.table.key)
     target.engine.staging.collate_like(staged, target.name, target.table.key)
     is_fetched = among(session, values, staged, target.table.key)
-    if session.value(f"select count(*) from {_lacking(target, load)} and not {is_fetched}"):
+    if (
+        session.value(f"select count(*) from {_lacking(target, load)} and not {is_fetched}")
+        > suppressed
+    ):
         raise IncrementFallsShort("it lacks some of its source's keys")
 
 
@@ -86,7 +97,7 @@ def require_staged(target: Target, load: Load) -> None:
 
 
 def _keys(
-    target: Target, reading: TableReading, cursor: object
+    target: Target, reading: TableReading, asked: Request
 ) -> Generator[pa.RecordBatch, None, None]:
     """Read the source's keys, each with whether the cursor has passed its row."""
     run, table, current = target.run, target.table, target.current
@@ -99,12 +110,13 @@ def _keys(
     columns[IS_PASSED] = ColumnSpec.model_validate({"type": "smallint"})
     only_keys = table.model_copy(update={"columns": columns, "types": {}})
     context = Context(run.project, table, reading.binds, run.stop, run_id=run.id)
-    request = Request(run.project, only_keys, context, run.stop, table.key)
-    with closing(sql.chunks(request, reading.engine, reading.keys(cursor))) as chunks:
+    request = replace(asked, table=only_keys, context=context, required=table.key, masked={})
+    query, screen = reading.keys(asked.context.cursor), Screen(request)
+    with without_values(request), closing(sql.chunks(request, reading.engine, query)) as chunks:
         for chunk in chunks:
             if chunk.rejects:
                 raise EtlError(
                     f"a key of its source cannot be read, and would count as missing: "
                     f"{chunk.rejects[0].column} {chunk.rejects[0].reason}"
                 )
-            yield chunk.rows
+            yield screen.applied_to(chunk).rows

@@ -23,7 +23,8 @@ def close_to_readers(engine: Engine, tables: Tables) -> None:
     try:
         private_schema.place_tables(engine, tables)
         private_schema.keep_from_subscribers(engine, tables)
-        create_tables(engine, tables.provenance, like=tables.loads)  # All DDL comes first.
+        # All DDL comes first.
+        create_tables(engine, tables.provenance, tables.erasures, like=tables.loads)
         for table in tables.private:
             engine.staging.close_to_readers(Name(table.schema, table.name), admit_writers=True)
         for name in _work_tables(engine, tables):

@@ -26,7 +26,8 @@ _REPORTED = ("passed", "level", "value", "failing_rows", "message", "finding", "
 
 
 def counts(load: Load) -> dict[str, Any]:
-    return {"extracted": load.extracted, "written": load.written, "rejected": load.rejected}
+    kinds = ("extracted", "written", "rejected", "suppressed")
+    return {name: getattr(load, name) for name in kinds}
 
 
 def facts(result: CheckResults, with_diff: bool) -> dict[str, Any]:

@@ -26,17 +26,18 @@ from etl_assets.errors import (
     value_free,
 )
 from etl_assets.masked_output import masked_output
-from etl_assets.orchestration import internals
+from etl_assets.orchestration import internals, names
 from etl_assets.orchestration.definitions.op_log import OpLog
 from etl_assets.orchestration.definitions.snapshots import snapshots_of
 from etl_assets.orchestration.instance import close_history
+from etl_assets.orchestration.internals.forgetting import forget_rows
 from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs import history, journal, options
 from etl_assets.pipeline.messages import cause_of
 from etl_assets.project.model.steps import Step, Table
 from etl_assets.project.periods import read_date
 from etl_assets.project.values import spell_duration
-from etl_assets.run import Run
+from etl_assets.run import Run, own_login
 from etl_assets.secrets import redact
 from etl_assets.service import heartbeats
 from etl_assets.stopping import Stopped
@@ -56,6 +57,12 @@ def _runs_others_code(step: Step) -> bool:
     parts = [step.source, *step.checks.values()] if isinstance(step, Table) else [step]
     is_ours = (type(part).__module__.startswith("etl_assets.") for part in parts)
     return not all(is_ours) or any(hasattr(part, "python") for part in parts)
+
+
+def _login_of(run: dg.DagsterRun) -> str:
+    """Name who started the run. In the UI anyone can type a tag, or copy an earlier run's."""
+    is_ours = not (run.parent_run_id or "dagster/from_ui" in run.tags)
+    return (is_ours and run.tags.get(names.LOGIN)) or own_login()
 
 
 class Supervisor:
@@ -97,6 +104,7 @@ class Supervisor:
             forward_only=self.options["forward_only"],
             by=self.options["by"],
             reason=self.options["reason"],
+            login=_login_of(context.run),
             diff=self.options["diff"],
             force=self.options["force"],
             vars=self.options["vars"],
@@ -106,6 +114,7 @@ class Supervisor:
             warn=self._warn,
             progress=self._progress,
             attend=self._attend,
+            forget=self._forget,
             snapshots=snapshots_of(self._instance, self._project, context.run.run_id),
             known_plan=build.whole,
         )
@@ -267,6 +276,9 @@ class Supervisor:
         self._attended = name
         if len(self._steps) > 1 and not self.run.stop.fired:
             self._timed = (self._project.steps[name], time.monotonic())
+
+    def _forget(self, table: str) -> None:
+        forget_rows(self._instance, self._project, [table])
 
     def _progress(self, rows: int) -> None:
         self._rows = rows

@@ -1,7 +1,7 @@
 """Every call outside Dagster's public interface, each with the reason for it.
 
-They read, or add events and tags. None changes an event that Dagster has stored. `tables` has
-the SQL on its tables, and `storage` a faster storage for SQLite.
+They read, or add events and tags. `tables` has the SQL on its tables, and `storage` a faster
+storage for SQLite. Only `forgetting` changes a stored event, to take personal data out of it.
 """
 
 import datetime as dt

@@ -23,7 +23,7 @@ _KINDS = (Kind.ENGINE_EVENT, Kind.STEP_START, Kind.STEP_RESTARTED, Kind.STEP_UP_
           Kind.STEP_SUCCESS, Kind.STEP_FAILURE, Kind.RUN_FAILURE)  # fmt: skip
 _STATED = ("error", "extracted", "written", "rejected", "rows_affected", "published", "withheld",
            "inserted", "updated", "deleted", "unchanged", "set_aside", "held",
-           "rebuilt")  # fmt: skip
+           "rebuilt", "suppressed")  # fmt: skip
 _CUT_OFF = "its run died before it had finished."
 
 

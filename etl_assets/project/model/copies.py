@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, WithJsonSchema, field_validator
 
+from etl_assets.project.model.masks import ACTIONS, MaskRules
 from etl_assets.project.types import Name
 from etl_assets.project.values import Names, Spec
 
@@ -16,11 +17,13 @@ def _table_keys(value: Any) -> dict[str, Any]:
     """Check the shape of a copy's table keys. They are validated in full with each table."""
     if not isinstance(keys := value or {}, dict):
         raise ValueError("expected keys and values.")
-    for key in ("source", "checks"):
+    for key in ("source", "checks", "mask"):
         if not isinstance(keys.get(key) or {}, dict):
             raise ValueError(f"expected keys and values under {key}.")
     if taken := {"table", "connection"} & set(keys.get("source") or {}):
         raise ValueError(f"the copy gives each source its {min(taken)}; remove it here.")
+    if not all(action in ACTIONS for action in (keys.get("mask") or {}).values()):
+        raise ValueError(f"a mask is one of {', '.join(ACTIONS)}.")
     if not isinstance(keys.get("into", ""), str):
         raise ValueError("expected one name under into.")
     return keys
@@ -48,6 +51,8 @@ class Copy(Spec):
     """With false, each table is read as it is when its load starts."""
     drift: Literal["follow", "stop"] = "follow"
     """With stop, any change of a source table's definition stops its copy until --alter."""
+    mask: MaskRules = Field(default_factory=dict)
+    """Column name or pattern to hash, blank, drop or keep."""
     each: TableKeys = Field(default_factory=dict)
     """Keys for every table."""
     tables: dict[str, TableKeys] = Field(default_factory=dict)
@@ -59,6 +64,10 @@ class Copy(Spec):
         if "{table}" not in text or {"{", "}"} & set(_FIELD.sub("", text)):
             raise ValueError("into holds {table}, may hold {schema}, and has no other braces.")
         return text
+
+    @property
+    def each_mask(self) -> MaskRules:
+        return self.each.get("mask") or {}
 
     def takes(self, name: Name, default_schema: str | None, *, is_implied: bool) -> bool:
         """Tell whether the copy includes a table. A wildcard matches it only if it `is_implied`."""

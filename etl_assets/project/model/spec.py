@@ -20,6 +20,7 @@ from etl_assets.project.model.alert_routes import AlertRoutes, WebAddress
 from etl_assets.project.model.copies import Copy
 from etl_assets.project.model.environments import Environment
 from etl_assets.project.model.jobs import Job
+from etl_assets.project.model.masks import MaskRules
 from etl_assets.project.model.sources import DATE_CODE, FileSource, SqlSource
 from etl_assets.project.model.steps import Step, Table
 from etl_assets.project.model.stores import SECRET_KEYS, AnyStore, StoreSpec
@@ -128,6 +129,10 @@ class ProjectSpec(Spec):
     """How long a load that checks have stopped is kept for approval. 0s keeps none."""
     versions: Versions = 1
     """How many earlier states of each table are kept, or for how long, as in 30d."""
+    mask: MaskRules = Field(default_factory=dict)
+    """Column name or pattern to hash, blank, drop or keep, for all rows from outside."""
+    mask_key: str | None = None
+    """The secret by which masks hash, as in ${MASK_KEY}."""
     approve_in_ui: bool = False
     """Gives Dagster's UI, which has no login, forms to approve, discard and roll back."""
     retention: Retention = Field(default_factory=Retention)
@@ -313,6 +318,8 @@ class ProjectSpec(Spec):
         for connection in self.connections.values():
             with suppress(EtlError):  # A variable that is not set holds no secret.
                 protect_passwords(self.resolve(connection.url))
+        with suppress(EtlError):
+            protect(self.resolve(self.mask_key or ""))
         pings = (job.ping for job in self.jobs.values() if job.ping)
         for stated in (*(route.url for route in self.alerts), *pings):
             with suppress(EtlError):

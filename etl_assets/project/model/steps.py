@@ -18,6 +18,7 @@ from etl_assets.project.model.checks import (
     literal,
 )
 from etl_assets.project.model.columns import AnyColumn, ColumnSpec
+from etl_assets.project.model.masks import MaskRules
 from etl_assets.project.model.modes import (
     MERGE,
     NO_WAY_TO_DELETE,
@@ -105,6 +106,8 @@ class Table(Step):
     """In place of columns: the types of some columns of a source that describes itself."""
     descriptions: dict[str, str] = Field(default_factory=dict)
     """Column to what it holds, for a table that declares no columns."""
+    mask: MaskRules = Field(default_factory=dict)
+    """Column name or pattern to hash, blank, drop or keep."""
     view: bool = False
     """Publish its SQL as a view, once the rows have passed their checks."""
     skip_unchanged: bool = False

@@ -100,7 +100,7 @@ def _apply_defaults(part: Document) -> None:
             return keys
         own = {key: value for key, value in keys.items() if value is not None}
         taken = defaultdict[str, set[str]](set)  # of the keys that add up, the entries from here
-        for key in ("checks", "source"):
+        for key in ("checks", "source", "mask"):
             theirs = _mapping(part, "defaults", key)
             is_whole_source = key == "source" and theirs.keys() & registry().sources
             if isinstance(own.get(key), dict) and not is_whole_source:

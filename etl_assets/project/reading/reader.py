@@ -1,7 +1,7 @@
 """From `etl.yaml` to a ProjectSpec, with every mistake named by file and line."""
 
 from collections.abc import Mapping
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from etl_assets.errors import ProjectError, require_known
 from etl_assets.project import document
+from etl_assets.project.masking import mask_mistakes
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.reading import copied_tables, includes
 from etl_assets.project.reading.references import mistakes_between
@@ -62,7 +63,7 @@ def checked(origin: document.Origin, data: Any) -> ProjectSpec:
     """Make a project of gathered data, or raise with all of its mistakes."""
     try:
         project = ProjectSpec.model_validate(data, context=origin)
-        broken = islice(mistakes_between(project), MAX_MISTAKES + 1)
+        broken = islice(chain(mistakes_between(project), mask_mistakes(project)), MAX_MISTAKES + 1)
         mistakes = [(mistake.at, str(mistake)) for mistake in broken]
     except ValidationError as invalid:
         mistakes = [_explain(error) for error in invalid.errors()]

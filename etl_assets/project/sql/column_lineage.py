@@ -15,9 +15,16 @@ from etl_assets.project.types import Name
 
 
 def origins(
-    sql: str, dialect: Dialect, columns_of: Callable[[Name], Sequence[str]]
+    sql: str,
+    dialect: Dialect,
+    columns_of: Callable[[Name], Sequence[str]],
+    *,
+    only_unchanged: bool = False,
 ) -> dict[str, list[tuple[Name, str]]]:
-    """Map each of a query's columns, in lower case, to those that it is computed from."""
+    """Map each of a query's columns, in lower case, to those that it is computed from.
+
+    `only_unchanged` leaves out each column that is more than another's name at any step.
+    """
     tree, tables = _numbered(sql, dialect)
     known = {key: {c.lower(): c for c in columns_of(name)} for key, name in tables.items()}
     schema = {key: dict.fromkeys(columns, "unknown") for key, columns in known.items() if columns}
@@ -27,6 +34,9 @@ def origins(
         raise EtlError(f"its columns cannot be traced: {error}") from None
     found = {}
     for name, root in roots.items():
+        steps = (node.expression.unalias() for node in root.walk())
+        if only_unchanged and not all(isinstance(s, exp.Column | exp.Table) for s in steps):
+            continue
         leaves = (
             (node.source.name, exp.to_column(node.name).name)
             for node in root.walk()

@@ -10,6 +10,7 @@ from typing import Any, Self
 import yaml
 
 from etl_assets.errors import counted
+from etl_assets.project.model.masks import looks_personal
 from etl_assets.stores import StoredFile
 
 _SUFFIXES = re.compile(r"(?<=.)(\.\w+)?(\.gz|\.bz2|\.xz|\.zst|\.zip)?$", re.IGNORECASE)
@@ -52,6 +53,8 @@ class Proposal:
         self.set("columns", name, to=dict(spec) if len(spec) > 1 else spec["type"])
         for text in doubts:
             self.doubt(text, "columns", name)
+        if looks_personal(name):
+            self.doubt("This looks personal. A `mask` can hash, blank or drop it.", "columns", name)
 
     def conclude(self, rows: int, rejects: int, first_reject: str) -> None:
         """Note how many rows would load and how many would not, and set the options for that."""

@@ -1,0 +1,56 @@
+"""The commands that erase a person's rows."""
+
+from typing import TYPE_CHECKING
+
+from etl_assets.api.base import ProjectBase
+from etl_assets.errors import ProjectError, counted
+
+if TYPE_CHECKING:
+    from etl_assets.operations.erase import ErasureReport
+
+
+class ErasureCommands(ProjectBase):
+    """The methods of `Project` that erase rows."""
+
+    def erase(
+        self,
+        table: str,
+        column: str,
+        value: object,
+        *,
+        reason: str,
+        by: str | None = None,
+        dry_run: bool = False,
+    ) -> "ErasureReport":
+        """Remove the rows with this value from all that is kept, and leave them out from now on.
+
+        That includes each environment. If the report has tables `pending`, it is not done.
+        """
+        self._require_production("Erasures, which reach every environment,")
+        chosen = self.spec.table(table)
+        if not (str(value) and value is not None and (reason.strip() or dry_run)):
+            raise ProjectError("An erasure needs a value, and a reason for the table's history.")
+        from etl_assets.operations.erase import Cleared, checking, environments, erase
+        from etl_assets.operations.erase.downstream import built_from
+        from etl_assets.orchestration import instance
+        from etl_assets.orchestration.internals.forgetting import forget_rows
+
+        run = self._signed_run(by, reason, known_plan=self._whole)
+        report = erase(run, chosen, column, str(value), dry_run=dry_run)
+        steps = [table, *built_from(self._whole, table), *checking(run, table)]
+        for project in (self.spec, *environments(self.spec, [])):
+            with instance.opened(project) as history:
+                if runs := forget_rows(history, project, steps, dry_run):
+                    place = f"the run history: samples and logs of {counted(runs, 'run')}"
+                    report.places.append(Cleared(table, place, None, project.origin.environment))
+        return report
+
+    def lift_erasures(self, table: str, column: str, *, reason: str, by: str | None = None) -> int:
+        """Let later loads bring again what was erased by this column. Returns how many values."""
+        self._require_production("Erasures")
+        chosen = self.spec.table(table)
+        if not reason.strip():
+            raise ProjectError("That needs a reason, for the table's history.")
+        from etl_assets.operations.erase import lift
+
+        return lift(self._signed_run(by, reason), chosen, column)

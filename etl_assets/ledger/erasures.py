@@ -1,0 +1,47 @@
+"""What was erased from each table, as keyed digests, so that later loads leave it out."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from etl_assets.ledger.queries import LedgerPart
+from etl_assets.project.types import Name
+
+
+class Erased(NamedTuple):
+    """The values of one column whose rows were erased."""
+
+    column: str
+    key: bytes
+    """A random one, and not `mask_key`, a change of which would let the rows come back."""
+    digests: Sequence[str]
+
+
+class Erasures(LedgerPart):
+    """The erasures of each table. They outlast its rows, its loads and its place in the project."""
+
+    def of(self, target: Name) -> list[Erased]:
+        rows = self.newest(self.tables.erasures, ("column_name", "salt"), table_name=str(target))
+        return [
+            Erased(column, bytes.fromhex(salt), [row.digest for row in alike])
+            for (column, salt), alike in groupby(rows, attrgetter("column_name", "salt"))
+        ]
+
+    def add(self, target: Name, column: str, digest_by: Callable[[bytes], str]) -> None:
+        """Note one value, whose digest the function gives for a key. The table's lock is held."""
+        known = next((each for each in self.of(target) if each.column == column), None)
+        key = known.key if known else secrets.token_bytes(32)
+        digest = digest_by(key)
+        if not (known and digest in known.digests):
+            row = {"table_name": str(target), "column_name": column, "digest": digest}
+            with self.session.transaction():
+                self.session.execute(self.tables.erasures.insert(), row | {"salt": key.hex()})
+
+    def lift(self, target: Name, column: str) -> int:
+        """Forget the values of one column, and return how many there were."""
+        table = self.tables.erasures
+        own = (table.c.table_name == str(target), table.c.column_name == column)
+        with self.session.transaction():
+            return self.session.execute(table.delete().where(*own)).count

@@ -1,0 +1,307 @@
+"""`erase`: removes one person's rows from all that we keep, and keeps them out of later loads.
+
+Each step can be repeated, so an erasure that was killed is finished by the same command.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from etl_assets.engines import connect
+from etl_assets.errors import DatabaseError, EtlError
+from etl_assets.ledger import Ledger
+from etl_assets.ledger.facts import Erasure, Facts
+from etl_assets.ledger.forgetting import forget_cursors, forget_findings
+from etl_assets.ledger.provenance import Provenance
+from etl_assets.ledger.state import State
+from etl_assets.operations.erase import downstream, places
+from etl_assets.operations.erase.matching import Rows
+from etl_assets.operations.erase.request import Subject, subject_of
+from etl_assets.pipeline.cleanup import discard, drop_copies
+from etl_assets.pipeline.publish import lock_all
+from etl_assets.pipeline.target import Target, targets
+from etl_assets.project.model.sources import FileSource
+from etl_assets.project.model.spec import ProjectSpec
+from etl_assets.project.model.steps import Table
+from etl_assets.project.model.tasks import ExportTask
+from etl_assets.project.reading.reader import validated
+from etl_assets.run import Run
+from etl_assets.sources.hashes import hash_of
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """One place from which rows were removed."""
+
+    table: str
+    place: str
+    rows: int | None
+    """None where all of it goes, since nothing tells which of its rows are the person's."""
+    environment: str | None = None
+
+
+@dataclass
+class ErasureReport:
+    """What an erasure did or, in a dry run, would do."""
+
+    table: str
+    column: str
+    dry_run: bool
+    places: list[Cleared] = field(default_factory=list)
+    rebuilt: list[str] = field(default_factory=list)
+    """The tables that are built from it. An environment's has @ and that name after its own."""
+    pending: dict[str, str] = field(default_factory=dict)
+    """Each of those that may still hold the rows, with the reason."""
+    not_reached: list[str] = field(default_factory=list)
+
+
+def erase(run: Run, table: Table, column: str, value: str, *, dry_run: bool) -> ErasureReport:
+    """Erase the rows from production and from each environment. The run history is the caller's."""
+    with targets(run, [table]) as (target,):
+        subject = subject_of(target, column, value)
+        if not dry_run:
+            lock_all([target])
+            target.ledger.erasures.add(target.name, subject.column, partial(hash_of, subject.text))
+    reason = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", run.reason, flags=re.IGNORECASE)
+    reason = run.reason if value.isdecimal() and len(value) < 6 else reason  # It may be a ticket's.
+    report, known = ErasureReport(table.name, subject.column, dry_run), [subject.rows]
+    for project in (run.project, *environments(run.project, report.not_reached)):
+        there = replace(run, project=project, reason=reason, known_plan=None)
+        _Erasing(there, subject, report).carry_out(known)
+    report.not_reached[:0] = _beyond_reach(run, table)
+    return report
+
+
+def lift(run: Run, table: Table, column: str) -> int:
+    """Let the rows that were erased by this column load again. Returns the number of values."""
+    with targets(run, [table]) as (target,), target.engine.session.transaction():
+        if not (count := target.ledger.erasures.lift(target.name, column)):
+            raise EtlError(f'no rows of {table.name} were erased by "{column}".')
+        _put_on_record(target, Erasure(column, 0, is_lifted=True))
+        return count
+
+
+def environments(project: ProjectSpec, unreached: list[str]) -> Iterator[ProjectSpec]:
+    """Yield the project in each environment whose schema is known."""
+    for name, environment in project.environments.items():
+        try:
+            project.resolve(environment.schema_)
+        except EtlError as error:
+            unreached.append(f"the environment {name}: {error}")
+        else:
+            yield validated(replace(project.origin, environment=name))
+
+
+def _put_on_record(target: Target, erasure: Erasure) -> int:
+    """Enter it in the table's history as a load that publishes nothing, and return that."""
+    load = target.open_load()
+    target.ledger.facts.store(load.id, Facts(erasure=erasure, signature=target.run.signature))
+    target.ledger.loads.advance(load, State.DISCARDED)
+    return load.id
+
+
+class _Erasing:
+    """One erasure in production, or in one environment."""
+
+    def __init__(self, run: Run, subject: Subject, report: ErasureReport) -> None:
+        self._run, self._subject, self._report = run, subject, report
+        self._environment = run.project.origin.environment
+        self._homes = [home for home in run.project.homes if self._has_ledger(home)]
+
+    def _has_ledger(self, home: str) -> bool:
+        with connect(self._run.project, home, read_only=True) as engine:
+            return bool(Ledger.find(engine, self._run.project))
+
+    def _opened(self, names: Sequence[str]) -> Iterator[Target]:
+        """Open each of these tables in turn, under its lock."""
+        project = self._run.project
+        for table in (project.tables[name] for name in names if name in project.tables):
+            if project.connection_of(table) in self._homes:
+                with targets(self._run, [table]) as (target,):
+                    if not self._report.dry_run:
+                        lock_all([target])
+                    yield target
+
+    def carry_out(self, known: list[Rows]) -> None:
+        """Clear the table last, since a repetition finds the keys of its rows only there.
+
+        `known` says which rows go. It gains their keys.
+        """
+        run, name = self._run, self._report.table
+        following = downstream.built_from(run.whole, name)
+        for target in self._opened([name]):
+            if target.key and tuple(target.key) != known[0].columns:
+                known.append(places.keys_of(target, _own_places(target), known[0], target.key))
+        selections, built = {name: known}, []
+        for target in self._opened(following):
+            selections[target.table.name] = downstream.passed_on(target, selections)
+            self._clear_follower(target, selections[target.table.name])
+            if target.latest and target.current and not run.project.is_view(target.table):
+                built.append(target.table.name)
+        for target in self._opened([name]):
+            self._clear_own(target)
+        for target in self._opened(checking(run, name)):
+            self._forget(target)
+        suffix = f"@{self._environment}" if self._environment else ""
+        undone = {} if self._report.dry_run else downstream.rebuild(run, built)
+        self._report.rebuilt += [each + suffix for each in built if each not in undone]
+        self._report.pending |= {each + suffix: why for each, why in undone.items()}
+        written = {run.project.connection_of(run.project.steps[n]) for n in (name, *following)}
+        for home in () if self._report.dry_run else written.intersection(self._homes):
+            with connect(run.project, home) as engine:
+                engine.staging.overwrite_deleted()
+
+    def _note(self, target: Target, place: str, rows: int | None) -> None:
+        cleared = Cleared(target.table.name, place, rows, self._environment)
+        if rows != 0 and all(
+            (c.table, c.place, c.environment) != (cleared.table, place, cleared.environment)
+            for c in self._report.places
+        ):
+            self._report.places.append(cleared)
+
+    def _forget(self, target: Target, **tests: object) -> None:
+        found = forget_findings(target.ledger, target.name, dry_run=self._report.dry_run, **tests)  # type: ignore[arg-type]
+        for kind, count in found.items():
+            self._note(target, f"its {kind}", count)
+
+    def _clear_own(self, target: Target) -> None:
+        """Delete the rows from the table, its versions and its held loads, in one transaction."""
+        subject, session, rows = self._subject, target.engine.session, self._subject.rows
+        if not self._report.dry_run:
+            places.end_loads(target, spares_held=True)
+        for place in _own_places(target):
+            is_staged = place.held and place.table.name == place.held.staging
+            if (place.keeper or is_staged) and (
+                subject.column in place.added or not rows.can_be_in(place.table)
+            ):
+                self._note(target, place.label, None)
+                if self._report.dry_run:
+                    continue
+                if place.keeper:
+                    drop_copies(target, place.keeper)
+                elif place.held:
+                    discard(target, place.held)
+        found = _own_places(target)
+        counts = [rows.count(session, place.table) for place in found]
+        for place, count in zip(found, counts, strict=True):
+            self._note(target, place.label, count)
+        self._forget(target, in_text=subject.is_in_text, in_row=subject.may_be_in_row)
+        if self._report.dry_run or not (found or not self._environment):
+            return
+        undo_keys = {place.undo_key for place in found} | {tuple(target.key)}
+        keys = {key: places.keys_of(target, found, rows, key) for key in undo_keys if key}
+        with _explaining_references(target), session.transaction():
+            for place in found:
+                places.delete(target, place, rows)
+                if key := place.undo_key or (tuple(target.key) if place.held else ()):
+                    places.delete(target, place, keys[key])
+            places.recount(target, found)
+            forget_cursors(target.ledger, target.name, [subject.column])
+            published = counts[0] if target.current else 0
+            _note_purge(target, _put_on_record(target, Erasure(subject.column, published)))
+        if target.current:
+            target.engine.staging.analyze(target.name)  # Statistics quote the commonest values.
+
+    def _clear_follower(self, target: Target, selections: Sequence[Rows]) -> None:
+        """Drop its versions and staged loads. Rows that a rebuild may leave are deleted now."""
+        session, table = target.engine.session, target.table
+        keeping = target.ledger.publications.ask_with_previous(target.name).value
+        found = [] if table.is_whole else places.published_places(target)
+        for place in found:
+            counts = (rows.count(session, place.table) for rows in selections)
+            self._note(target, place.label, max(counts, default=0))
+        if keeping:
+            self._note(target, "its earlier versions", None)
+        if target.ledger.loads.with_staging(target.name):
+            self._note(target, "its staged and held loads", None)
+        if table.write_mode.keeps_versions and target.current and not selections:
+            self._report.not_reached.append(
+                f"the closed versions of {table.name}, which takes over neither that column nor "
+                f"the key unchanged: etl-assets erase {table.name} --where COLUMN=VALUE"
+            )
+        self._forget(target)
+        if self._report.dry_run:
+            return
+        places.end_loads(target, spares_held=False)
+        for publication in keeping:
+            drop_copies(target, publication)
+        with _explaining_references(target), session.transaction():
+            for place in found:
+                for rows in selections:
+                    places.delete(target, place, rows)
+            places.recount(target, found)
+            forget_cursors(
+                target.ledger, target.name, {c for rows in selections for c in rows.columns}
+            )
+
+
+def checking(run: Run, name: str) -> list[str]:
+    """List the other tables whose checks read the table or one built from it, and may sample it."""
+    whole = run.whole
+    erased = {name, *downstream.built_from(whole, name)}
+    return [
+        other
+        for other in run.project.tables
+        if other not in erased
+        and any(
+            erased.intersection(whole.writers(each))
+            for each in whole.dependencies[other].check_reads
+        )
+    ]
+
+
+def _own_places(target: Target) -> list[places.Place]:
+    return [
+        *places.published_places(target),
+        *places.version_places(target),
+        *places.held_places(target),
+    ]
+
+
+def _note_purge(target: Target, load: int) -> None:
+    """Tell what is built on the table, through its record and those of its held loads."""
+    ledger = target.ledger
+    held = [each.id for each in ledger.loads.with_staging(target.name)]
+    for id in filter(None, (target.latest_id, *held)):
+        if record := ledger.provenance.of(id):
+            ledger.provenance.store(id, record.with_purges_of(Provenance(last_purge=load)))
+
+
+@contextmanager
+def _explaining_references(target: Target) -> Iterator[None]:
+    try:
+        yield
+    except DatabaseError as error:
+        referrers = [] if error.transient else target.engine.catalog.referrers(target.name)
+        if not referrers:
+            raise
+        raise EtlError(
+            f"the rows of {target.table.name} cannot be deleted: {error} If {referrers[0].table} "
+            "references them, erase its rows first."
+        ) from None
+
+
+def _beyond_reach(run: Run, table: Table) -> Iterator[str]:
+    """Name the places that may hold the rows, and that are not ours to change."""
+    project, whole, source = run.project, run.whole, table.source
+    read = (whole.dependencies.tables.get(each) for each in whole.dependencies[table.name].reads)
+    parents = sorted(each.name for each in read if each and each is not table)
+    if parents:
+        yield f"the tables that it is built from: {', '.join(parents)}"
+    if isinstance(source, FileSource):
+        yield f"its source files: {source.shown_path}"
+        if source.archive:
+            yield f"their archive: {source.archive}"
+    elif not project.selects_at_home(table) or not parents:
+        where = getattr(source, "connection", None) or getattr(source, "python", None)
+        yield f"its source: {where or project.connection_of(table)}"
+    for task in (project.tasks.get(name) for name in downstream.built_from(whole, table.name)):
+        if isinstance(task, ExportTask):
+            yield f"the exports of {task.name}: {task.export.to.partition('?')[0]}"
+        elif task:
+            yield f"what the task {task.name} has written"
+    yield "exports that people have made, and backups and replicas of the database"
+    if project.dialect_of(project.connection_of(table)).name != "sqlite":
+        yield "the server's own log and free pages, until it writes over them"
