@@ -9,6 +9,7 @@ from etl_assets.engines.changes import Changes, Owned
 from etl_assets.engines.plan import PublishPlan, PublishRequest, Refusal
 from etl_assets.engines.scope import OPERATION
 from etl_assets.errors import counted, value_free
+from etl_assets.project.types import Column
 from etl_assets.publish.schema_changes import compare, widens
 
 
@@ -38,6 +39,8 @@ def _plan(
         return (widens(old.type, new.type) or is_respelled) and new.native in natives
 
     def keeps_type(old: StoredColumn, new: StoredColumn) -> bool:
+        if not request.scope.is_whole and old.native == _as_in_key(engine, request, staged, new):
+            return True
         declared = request.declared or new.name in request.typed
         if request.owned.has(old) and (declared or request.scope.is_whole or request.alter):
             return False
@@ -89,6 +92,19 @@ def _plan(
         staying = (c for c in after.values() if not (c.generated or c in changes.dropped))
         previous = [*map(engine.catalog.nullable, staying), OPERATION]
     return PublishPlan(request, staged, current, changes, obstacles, previous, widened)
+
+
+def _as_in_key(
+    engine: Engine, request: PublishRequest, staged: StoredTable, column: StoredColumn
+) -> str | None:
+    """Give the type of a staged text in the table's key, which may leave it less room.
+
+    A history's key has one more column than that of its staged rows.
+    """
+    if not (column.name in request.key and column.type and column.type.is_text):
+        return None
+    key = [Column(c.name, c.type) for c in staged.loadable if c.name in request.key and c.type]
+    return next(c.native for c in engine.staging.columns(key, request.key) if c.name == column.name)
 
 
 def _plan_view(

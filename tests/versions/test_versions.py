@@ -9,7 +9,7 @@ from etl_assets.errors import ProjectError
 from etl_assets.operations.prune import prune
 from tests.site import DAY, everywhere, pair_table, pairs_csv
 from tests.swap.scenes import define, native, publish_rows, roll_back, stops
-from tests.versions.scenes import api, exported, go_to, kept
+from tests.versions.scenes import api, exported, go_to, kept, people, publish_people
 
 COLUMNS = {"id": "integer", "n": "integer", "day": "date"}
 MODES = {
@@ -171,3 +171,10 @@ def test_a_refused_rollback_leaves_nothing_behind(site, db):
     with stops("child"):
         go_to(site, first)
     assert len(db.work_tables()) == 1 and kept(site) == [True, True]
+
+
+@pytest.mark.on("mariadb")
+def test_a_history_with_a_text_key_takes_a_second_load(site, db):
+    site.define(tables={"t": people(mode="history", key="email")})
+    publish_people(site, "1,a,1"), publish_people(site, "1,a,2")
+    assert db.column("select n from t order by valid_from") == [1, 2]
