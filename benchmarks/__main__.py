@@ -18,6 +18,7 @@ from benchmarks import (
     lock_time,
     modes,
     overhead,
+    personal_data,
     rebuilds,
     review,
     sources,
@@ -36,7 +37,7 @@ TRIALS = {
         *(feeds.bucket, feeds.known, feeds.many_files),
         *(formats.json_lines, formats.json_array),
         *(modes.merge, modes.long_history, review.diff, review.usual, review.alarms),
-        rebuilds.rebuild,
+        *(rebuilds.rebuild, personal_data.versions, personal_data.masks),
         *(overhead.small, overhead.planning, overhead.workers),
         *(lock_time.lock_time, backfill.backfill, year.year),
     )
