@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import sqlalchemy as sa
 
-FAILS_CHECK, IS_REJECTED, POISON = 666, 99999, 1000
+FAILS_CHECK, IS_REJECTED, POISON = 666, 99999, 100_000
 """Two values, and the first id of the rows that pass every check and are then taken back."""
 COLUMNS = {"id": "integer", "v": "smallint"}
 
@@ -108,7 +108,7 @@ class Database(Origin):
         busy = {*self.open, *self.faults}
         if self.mode in ("append", "keyless"):
             busy |= {*self.rows, *self.dropped}
-        return random.choice([id for id in range(1, 200) if id not in busy][:8])
+        return random.choice([id for id in range(1, 1000) if id not in busy][:8])
 
     def change(self, random):
         id = self._some_id(random)
@@ -140,7 +140,7 @@ class Database(Origin):
         stack.close()
 
     def spoil(self, random, value):
-        self.faults.append(id := 200 + next(self.serial))
+        self.faults.append(id := 1000 + next(self.serial))
         self._write(self._new(id, random) | {"v": value, "w": value})
         self.is_faulty = True
 
