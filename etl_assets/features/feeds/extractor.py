@@ -13,7 +13,8 @@ from etl_assets.features.feeds.archive import archive_files
 from etl_assets.features.feeds.arrivals import unloaded
 from etl_assets.features.feeds.earlier_files import EarlierFiles
 from etl_assets.features.feeds.file_order import late_file_report
-from etl_assets.features.feeds.new_files import Feed, has_unpublished_files
+from etl_assets.features.feeds.loaded_files import has_unpublished_files
+from etl_assets.features.feeds.new_files import Feed
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Content, Provenance
 from etl_assets.pipeline.inputs import digest

@@ -26,6 +26,11 @@ class Replay(NamedTuple):
     """Why it reads all, if it does."""
 
 
+def is_ordered(table: Table) -> bool:
+    """Whether each of its files changes some rows, so that the later file must win."""
+    return "latest" in table.write_mode.takes and not (table.deletes and table.deletes.missing)
+
+
 def later_files(held: Mapping[str, FileRecord], paths: Sequence[str]) -> list[str]:
     """Name the table's other files that have rows, and come after the first of these."""
     first, own = min(map(natural_order, paths)), set(paths)
