@@ -12,7 +12,10 @@ from tests.site import ENGINES, THOROUGH, everywhere
 def test_each_table_equals_its_model_after_each_success(engine, number, request):
     host = None if engine == "sqlite" else request.getfixturevalue("host")
     seed = 100 * ENGINES.index(engine) + number
-    require_sound(seed, 250 if engine == "sqlite" else 80, engine, host)
+    length = 250 if engine == "sqlite" else 80
+    if KINDS[seed % len(KINDS)] == "people" and not THOROUGH:  # It searches every table.
+        length //= 6
+    require_sound(seed, length, engine, host)
 
 
 def test_a_broken_mechanism_is_found_and_its_history_is_shrunk():

@@ -9,7 +9,7 @@ import pytest
 
 from etl_assets.operations import erase as erasing
 from etl_assets.operations.erase import downstream, places
-from tests.site import DAY, everywhere
+from tests.site import DAY, THOROUGH, everywhere
 from tests.swap.scenes import approve, native, roll_back, stage_rows, stops, swap_staged
 from tests.versions.scenes import (
     ANN,
@@ -35,7 +35,7 @@ def erase(site, column="email", value=ANN, name="t", dry_run=False):
 
 
 @everywhere
-@pytest.mark.parametrize("mode", ["replace", "merge"])
+@pytest.mark.parametrize("mode", ["merge", *["replace"] * THOROUGH])
 def test_every_kept_state_is_as_if_it_had_never_had_the_rows(site, db, mode):
     deletes = {"deletes": {"missing": True}} if mode == "merge" else {}
     site.define(versions=5, tables={"t": people(mode=mode, checks=SMALL, max_rejects=0, **deletes)})
@@ -80,7 +80,7 @@ def test_a_feed_with_no_key_and_a_table_of_periods_can_still_be_rolled_back(site
     assert (db.column("select id from t"), db.column("select id from u")) == ([2], [2, 2])
 
 
-@everywhere
+@native
 def test_the_tables_that_are_built_from_it_are_rebuilt_and_lose_their_versions(site, db):
     def model(sql, **keys):
         return {"source": {"sql": sql}} | keys

@@ -10,7 +10,7 @@ from etl_assets import Project
 from etl_assets.errors import EtlError, ProjectError
 from etl_assets.project.model.masks import Masks, looks_personal
 from etl_assets.sources import hashes
-from tests.site import DAY, everywhere
+from tests.site import DAY, THOROUGH, everywhere
 from tests.swap.scenes import approve, native, roll_back, stops
 from tests.versions.scenes import (
     ANN,
@@ -177,7 +177,7 @@ def test_a_copy_follows_its_source_by_a_hashed_key(site, db, postgres):
 
 
 @everywhere
-@pytest.mark.parametrize("mode", ["replace", "history"])
+@pytest.mark.parametrize("mode", ["history", *["replace"] * THOROUGH])
 def test_a_new_mask_reaches_all_that_was_published(site, db, mode):
     table = people(
         mode=mode, max_rejects=1, checks={"c": {"range": "n", "max": 0, "level": "warn"}}
@@ -222,6 +222,15 @@ def test_a_new_mask_reaches_every_period_and_each_partner_at_once(site, db):
         roll_back(site)
     define(site, table, {"email": "hash", "born": "blank", "pin": "drop"}, "another key", **lists)
     assert [each.status for each in api(site).periods("t")] == ["stale"] * 2
+
+
+def test_a_history_that_is_built_on_a_new_mask_says_that_its_past_stays(site):
+    past = {"h": {"source": {"sql": "select * from t"}, "key": "id", "mode": "history"}}
+    warnings = []
+    for mask in ({}, HASH):
+        define(site, people(), mask, others=past)
+        publish_people(site, f"1,{ANN},1"), site.publish("h", warn=warnings.append)
+    assert ["keeps its closed versions" in each for each in warnings] == [True]
 
 
 def test_another_key_rebuilds_the_table_and_a_rule_for_other_columns_does_not(site, db):

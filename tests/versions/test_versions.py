@@ -7,7 +7,7 @@ import pytest
 
 from etl_assets.errors import ProjectError
 from etl_assets.operations.prune import prune
-from tests.site import DAY, everywhere, pair_table, pairs_csv
+from tests.site import DAY, THOROUGH, everywhere, pair_table, pairs_csv
 from tests.swap.scenes import define, native, publish_rows, roll_back, stops
 from tests.versions.scenes import api, exported, go_to, kept, people, publish_people
 
@@ -21,9 +21,19 @@ MODES = {
 }
 
 
-@everywhere
+@native
 @pytest.mark.parametrize("mode", MODES)
 def test_each_kept_state_is_the_one_that_readers_saw(site, db, mode):
+    go_through_states(site, db, mode)
+
+
+@pytest.mark.on("mariadb", "mysql", "generic-postgres")
+@pytest.mark.parametrize("mode", MODES if THOROUGH else ["merge", "append"])
+def test_so_it_is_on_the_other_engines(site, db, mode):
+    go_through_states(site, db, mode)
+
+
+def go_through_states(site, db, mode):
     table = {"source": {"csv": "t.csv"}, "columns": COLUMNS} | MODES[mode]
     site.define(versions=3, tables={"t": table})
     chance, seen = random.Random(mode), {}
