@@ -61,7 +61,6 @@ def test_every_kept_state_is_as_if_it_had_never_had_the_rows(site, db, mode):
     assert holding(site, ANN) == []
 
 
-@native
 def test_a_feed_with_no_key_and_a_table_of_periods_can_still_be_rolled_back(site, db):
     columns = {"day": "date"} | PEOPLE
     feed = {"source": {"csv": "in/*.csv", "only_new": True}, "columns": columns, "mode": "append"}
@@ -109,7 +108,7 @@ def test_the_tables_that_are_built_from_it_are_rebuilt_and_lose_their_versions(s
     assert kept(site, "first_one") == kept(site, "total") == [True, False, False]
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", *["postgres", "mariadb"] * THOROUGH)
 def test_it_reaches_each_environment(site, db, engine):
     tables = {"t": people(), "m": {"source": {"sql": "select email from t"}}}
     schemas = {name: f"{name}_{os.getpid()}" for name in ("own", "above", "unused")}

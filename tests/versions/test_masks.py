@@ -135,7 +135,7 @@ def test_what_is_built_on_a_hash_does_not_hash_it_again(site, db):
     assert db.rows("select s.email, p.email from s, p") == [(hashed(ANN),) * 2]
 
 
-@pytest.mark.on("postgres", "mariadb")
+@pytest.mark.on("postgres", *["mariadb"] * THOROUGH)
 def test_a_copy_follows_its_source_by_a_hashed_key(site, db, postgres):
     erp = postgres.database()
     erp.execute(

@@ -28,7 +28,7 @@ def test_each_kept_state_is_the_one_that_readers_saw(site, db, mode):
 
 
 @pytest.mark.on("mariadb", "mysql", "generic-postgres")
-@pytest.mark.parametrize("mode", MODES if THOROUGH else ["merge", "append"])
+@pytest.mark.parametrize("mode", MODES if THOROUGH else ["append"])
 def test_so_it_is_on_the_other_engines(site, db, mode):
     go_through_states(site, db, mode)
 
@@ -55,7 +55,6 @@ def go_through_states(site, db, mode):
     assert len(db.work_tables()) == 3
 
 
-@native
 def test_a_rollback_leaves_the_older_versions_as_they_are(site):
     for name, keys in {"t": {}, "m": {"mode": "merge"}}.items():
         site.define(tables={name: pair_table(versions=9, **keys)})
@@ -107,7 +106,6 @@ def test_an_emptied_table_does_not_pass_for_an_earlier_state(site, db):
     assert kept(site) == [True, False, False]
 
 
-@native
 def test_partners_go_back_to_the_states_that_they_had_then(site, db):
     tables = {"t": pair_table(), "u": pair_table("u.csv", mode="merge", skip_unchanged=True)}
     site.define(versions=5, together=[["t", "u"]], tables=tables)
@@ -172,7 +170,6 @@ def test_prune_applies_versions_and_doctor_says_what_they_take(site, db):
         assert len(db.work_tables()) == left
 
 
-@native
 def test_a_refused_rollback_leaves_nothing_behind(site, db):
     define(site, versions=3)
     first = publish_rows(site, 1, 1).load_id
