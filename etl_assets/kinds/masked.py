@@ -55,7 +55,8 @@ def mask_published(target: Target) -> None:
     except TableError as error:  # It may be a partner's, of which this op cannot tell.
         name, cause = next(iter(error.causes.items()))
         start = f"the new mask of {name} cannot reach its published rows: "
-        raise EtlError(reworded(cause, start.__add__), transient=error.transient) from None
+        message = reworded(cause, lambda text: start + text)
+        raise EtlError(message, transient=error.transient) from None
 
 
 def _publish_masked(unit: Sequence[Target]) -> None:

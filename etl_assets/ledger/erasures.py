@@ -4,10 +4,13 @@ import secrets
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from etl_assets.engines.replies import Reply
 from etl_assets.ledger.queries import LedgerPart
 from etl_assets.project.types import Name
+
+_GROUP = ("column_name", "salt")
 
 
 class Erased(NamedTuple):
@@ -19,15 +22,21 @@ class Erased(NamedTuple):
     digests: Sequence[str]
 
 
+def _grouped(rows: Sequence[Any]) -> list[Erased]:
+    return [
+        Erased(column, bytes.fromhex(salt), [row.digest for row in alike])
+        for (column, salt), alike in groupby(rows, attrgetter(*_GROUP))
+    ]
+
+
 class Erasures(LedgerPart):
     """The erasures of each table. They outlast its rows, its loads and its place in the project."""
 
     def of(self, target: Name) -> list[Erased]:
-        rows = self.newest(self.tables.erasures, ("column_name", "salt"), table_name=str(target))
-        return [
-            Erased(column, bytes.fromhex(salt), [row.digest for row in alike])
-            for (column, salt), alike in groupby(rows, attrgetter("column_name", "salt"))
-        ]
+        return self.ask(target).value
+
+    def ask(self, target: Name) -> Reply[list[Erased]]:
+        return self.ask_newest(self.tables.erasures, _GROUP, table_name=str(target)).then(_grouped)
 
     def add(self, target: Name, column: str, digest_by: Callable[[bytes], str]) -> None:
         """Note one value, whose digest the function gives for a key. The table's lock is held."""

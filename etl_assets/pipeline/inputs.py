@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from etl_assets.engines import connect
-from etl_assets.errors import EtlError, ignoring
+from etl_assets.errors import EtlError, logger
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.erasures import Erased
 from etl_assets.ledger.provenance import Definition, Input, Provenance
@@ -21,6 +21,7 @@ from etl_assets.planning.rebuilds import Cause, restatement
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order.dependencies import Relation, uses_run_date
 from etl_assets.project.types import Name
+from etl_assets.secrets import redact
 
 FoundLedger = tuple[Ledger | None, Name]
 """A ledger, and a table's name in it."""
@@ -176,8 +177,9 @@ def reads_own_tables(target: Target) -> bool:
 
 def erased_from(target: Target) -> list[Erased]:
     """List what was erased from a table. That is on record in production, for environments too."""
-    is_apart = bool(target.run.project.environment)
-    with ledger_of(target, target.table, production=is_apart) as (ledger, name):
+    if not target.run.project.environment:
+        return target.erased
+    with ledger_of(target, target.table, production=True) as (ledger, name):
         return ledger.erasures.of(name) if ledger else []
 
 
@@ -191,8 +193,12 @@ def ledger_of(target: Target, table: Table, *, production: bool) -> Iterator[Fou
         return
     with ExitStack() as stack:
         found: FoundLedger = None, name
-        with ignoring(EtlError, during="reading another ledger"):
+        try:
             opening = connect(project, connection, read_only=True, production=production)
             engine = stack.enter_context(opening)
             found = Ledger.find(engine, project), engine.catalog.resolve(name)
+        except EtlError as error:
+            if error.transient:  # What it says of rollbacks and erasures must not be missed.
+                raise
+            logger.info("Another ledger cannot be read: %s", redact(str(error)))
         yield found

@@ -53,7 +53,7 @@ def load(run: Run, table: Table) -> Load:
 def _plan_and_fill(target: Target, opened: Load, shortfall: str | None = None) -> Load:
     """Ask the planner, and stage what it decides. `shortfall` is what an earlier try has found."""
     run, table = target.run, target.table
-    target.engine.session.lock_to_end(opened.lock, ask=target.ask)
+    target.engine.session.lock_to_end(opened.lock, ask=target.ask_to_load)
     started_from = target.latest_id  # before anything is read that a publication would change
     if target.current and target.current.may_hide_rows:
         target.engine.catalog.require_visible(target.name)

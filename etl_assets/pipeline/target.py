@@ -17,6 +17,7 @@ from etl_assets.engines.replies import Reply
 from etl_assets.engines.scope import Scope
 from etl_assets.errors import EtlError
 from etl_assets.ledger import Ledger
+from etl_assets.ledger.erasures import Erased
 from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.provenance import Provenance
@@ -57,6 +58,7 @@ class Target:
 
     def __post_init__(self) -> None:
         self._asked: _Replies | None = None
+        self._erased: Reply[list[Erased]] | None = None
         self.table = self.extractor.complete(self.table)
 
     def ask(self) -> None:
@@ -69,6 +71,16 @@ class Target:
                 self.engine.catalog.ask_relation(name),
                 ledger.loads.ask_latest(name, run_id=self.run.id),
             )
+
+    def ask_to_load(self) -> None:
+        """Ask for the same, and for `erased`, which only a load needs."""
+        with self.engine.session.batch():
+            self.ask()
+            self._erased = self.ledger.erasures.ask(self.name)
+
+    @property
+    def erased(self) -> list[Erased]:
+        return (self._erased or self.ledger.erasures.ask(self.name)).value
 
     @cached_property
     def extractor(self) -> Extractor["Target", Any]:

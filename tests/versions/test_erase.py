@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import pytest
 
+from etl_assets.errors import DatabaseError
+from etl_assets.ledger import Ledger
 from etl_assets.operations import erase as erasing
 from etl_assets.operations.erase import downstream, places
 from tests.site import DAY, THOROUGH, everywhere
@@ -125,6 +127,20 @@ def test_it_reaches_each_environment(site, db, engine):
     assert site.publish().load.suppressed == 1
     for name, table in (("own", "t"), ("above", "m")) if engine != "sqlite" else ():
         assert db.column(f"select email from {schemas[name]}.{table}") == [BO]
+    assert holding(site, ANN) == []
+
+
+def test_an_environment_stops_while_productions_erasures_are_out_of_reach(site, monkeypatch):
+    def lose_connection(*_):
+        raise DatabaseError("the connection was lost.", transient=True)
+
+    site.define(tables={"t": people()}, environments={"dev": {"schema": "dev"}})
+    publish_people(site, f"1,{ANN},1", f"2,{BO},1")
+    erase(site)
+    site.environment = "dev"
+    monkeypatch.setattr(Ledger, "find", lose_connection)
+    with pytest.raises(DatabaseError, match="connection was lost"):
+        site.publish("t")
     assert holding(site, ANN) == []
 
 
