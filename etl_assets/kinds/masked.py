@@ -25,6 +25,7 @@ from etl_assets.ledger.state import State
 from etl_assets.pipeline.cleanup import ask_leftovers, drop_copies, forget_samples, sweep
 from etl_assets.pipeline.inputs import reads_own_tables
 from etl_assets.pipeline.masks import unmasked_columns
+from etl_assets.pipeline.passed_on import inherited_masks
 from etl_assets.pipeline.publish import lock_all, publish
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.fingerprint import fingerprint
@@ -41,22 +42,27 @@ _ROW = Column("_etl_row", ColumnType("bigint"), True)
 def mask_published(target: Target) -> None:
     """Mask the published rows of the table and of its partners, in one step, if they need it."""
     run, project = target.run, target.run.project
-    if run.trial or not masks_of(project, target.table):
+    if run.trial:
         return
-    if not unmasked_columns(target):
-        _drop_clear_versions(target)
+    if not _due_masks(target):
+        if masks_of(project, target.table):
+            _drop_clear_versions(target)
         return
     tables = [project.tables[name] for name in project.partners(target.table.name)]
     try:
         with targets(run, tables) as listed:
             lock_all(listed)
-            if unit := [each for each in listed if unmasked_columns(each)]:
+            if unit := [each for each in listed if _due_masks(each)]:
                 _publish_masked(unit)
     except TableError as error:  # It may be a partner's, of which this op cannot tell.
         name, cause = next(iter(error.causes.items()))
         start = f"the new mask of {name} cannot reach its published rows: "
         message = reworded(cause, lambda text: start + text)
         raise EtlError(message, transient=error.transient) from None
+
+
+def _due_masks(target: Target) -> dict[str, Action]:
+    return inherited_masks(target) | unmasked_columns(target)
 
 
 def _publish_masked(unit: Sequence[Target]) -> None:
@@ -78,7 +84,7 @@ def _publish_masked(unit: Sequence[Target]) -> None:
 
 def _stage(target: Target) -> Load:
     """Open a load whose record is the table's own, with the masks, and stage its rows."""
-    run, ledger, actions = target.run, target.ledger, unmasked_columns(target)
+    run, ledger, actions = target.run, target.ledger, _due_masks(target)
     if why := conflict(target.table, actions):
         raise EtlError.value_free(why)
     run.log(f"{target.table.name}: {', '.join(actions)} is masked in the published rows too.")
@@ -179,7 +185,7 @@ def _request(target: Target, load: Load) -> PublishRequest:
 
 def _forget_values(target: Target) -> None:
     """Remove the clear values that are kept outside the table and its versions."""
-    names = unmasked_columns(target).keys()
+    names = _due_masks(target).keys()
     forget_samples(target)
     forget_cursors(target.ledger, target.name, names)
     for name, kept in tombstone_tables(target.engine, target.ledger, target.name).items():

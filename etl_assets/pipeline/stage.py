@@ -27,8 +27,8 @@ from etl_assets.sources.hidden_reads import require_awaited, require_triggers_aw
 from etl_assets.stopping import Stopped
 
 _PAST_STAYS = (
-    "{name} keeps its closed versions, which may have values that are now masked or erased in "
-    "what it reads. If they must go, drop the table and run it again."
+    "{name} keeps its closed versions. If it has computed a column from values that are now masked "
+    "or erased, and those must go too, drop the table and run it again."
 )
 
 

@@ -224,12 +224,18 @@ def test_a_new_mask_reaches_every_period_and_each_partner_at_once(site, db):
     assert [each.status for each in api(site).periods("t")] == ["stale"] * 2
 
 
-def test_a_history_that_is_built_on_a_new_mask_says_that_its_past_stays(site):
-    past = {"h": {"source": {"sql": "select * from t"}, "key": "id", "mode": "history"}}
+@pytest.mark.on("sqlite", "postgres", *["mariadb"] * THOROUGH)
+def test_a_new_mask_reaches_the_past_of_a_history_that_is_built_on_it(site, db):
+    history = {"source": {"sql": "select id, address, n from m"}, "key": "id", "mode": "history"}
+    others = {"m": {"source": {"sql": "select id, email as address, n from t"}}, "h": history}
     warnings = []
-    for mask in ({}, HASH):
-        define(site, people(), mask, others=past)
-        publish_people(site, f"1,{ANN},1"), site.publish("h", warn=warnings.append)
+    for n, mask in ((1, {}), (2, {}), (3, HASH), (4, HASH)):
+        define(site, people(), mask, others=others)
+        publish_people(site, f"1,{ANN},{n}"), site.publish("m")
+        site.publish("h", warn=warnings.append)
+    assert sorted(db.rows("select n, address from h")) == [(n, hashed(ANN)) for n in (1, 2, 3, 4)]
+    assert holding(site, ANN, in_files=False) == []
+    assert [each.action for each in api(site).history("h")].count("mask") == 1
     assert ["keeps its closed versions" in each for each in warnings] == [True]
 
 

@@ -1,6 +1,7 @@
 """Each kept state of a table can be compared, written to a file and published again."""
 
 import datetime as dt
+import itertools
 import random
 
 import pytest
@@ -8,7 +9,8 @@ import pytest
 from etl_assets.errors import ProjectError
 from etl_assets.operations.prune import prune
 from tests.site import DAY, THOROUGH, everywhere, pair_table, pairs_csv
-from tests.swap.scenes import define, native, publish_rows, roll_back, stops
+from tests.swap.scenes import define, native, publish_rows, roll_back, stops, swap_staged
+from tests.swap.test_faults import lose_connection
 from tests.versions.scenes import api, exported, go_to, kept, people, publish_people
 
 COLUMNS = {"id": "integer", "n": "integer", "day": "date"}
@@ -85,6 +87,33 @@ def test_a_state_has_its_own_columns_after_a_period_has_added_and_dropped_some(s
     go_to(site, first)
     assert [row[1:] for row in db.rows("select * from t")] == [("x",)]
     assert [str(each.period) for each in api(site).periods("t")] == ["2026-03-01"]
+
+
+@pytest.mark.on("sqlite", *["postgres"] * THOROUGH)
+@pytest.mark.parametrize("goes_back", [False, *[True] * THOROUGH])
+def test_a_fault_at_any_statement_leaves_each_kept_state_whole(site, db, goes_back):
+    def stage(columns, n):
+        table = {"source": {"csv": "t.csv"}, "columns": columns} | MODES["period"]
+        site.define(versions=3, tables={"t": table})
+        site.write("t.csv", f"id,n,day\n{n},{n},{(day := DAY + dt.timedelta(days=n % 2))}\n")
+        site.stage("t", run := site.run(date=day, alter=["t"]))
+        return run
+
+    seen = {}
+    for n in (1, 2, 3):
+        swap_staged(stage(COLUMNS, n))
+        seen[api(site).history("t")[0].load] = exported(site)
+    run = stage({"id": "integer", "day": "date"}, 4)
+    if goes_back:
+        swap_staged(run)
+    act = (lambda _: go_to(site, min(seen))) if goes_back else swap_staged
+    for position in itertools.count():
+        _, is_published = lose_connection(run, position, act)
+        for load in list(seen)[goes_back and is_published :]:
+            assert exported(site, load) == seen[load]
+        if is_published:
+            break
+    assert position >= 4 and exported(site)[0] == (list(COLUMNS) if goes_back else ["id", "day"])
 
 
 def test_with_one_version_a_state_that_has_lost_a_column_is_not_kept(site):

@@ -6,23 +6,19 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from etl_assets.engines import connect
-from etl_assets.engines.catalog import name_to_read
-from etl_assets.errors import EtlError, ignoring
+from etl_assets.errors import EtlError
 from etl_assets.operations.erase.matching import Rows
 from etl_assets.operations.period_status import periods_of
 from etl_assets.pipeline.audit import evaluate_checks
 from etl_assets.pipeline.finish import analyze
+from etl_assets.pipeline.passed_on import unchanged_columns
 from etl_assets.pipeline.prepare import truncate
 from etl_assets.pipeline.publish import swap
 from etl_assets.pipeline.stage import load
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.model.checks import SHRINK
-from etl_assets.project.model.sources import SqlSource
 from etl_assets.project.model.steps import Table
-from etl_assets.project.model.table_source import TableSource
 from etl_assets.project.order.plan import Plan
-from etl_assets.project.types import Name
 from etl_assets.run import Run
 
 
@@ -40,45 +36,14 @@ def built_from(whole: Plan, name: str) -> list[str]:
 
 def passed_on(target: Target, known: Mapping[str, Sequence[Rows]]) -> list[Rows]:
     """Follow its inputs' rows into a table, through the columns that it takes over unchanged."""
-    origins, found = _unchanged_columns(target), []
+    names = target.relation.columns if target.relation else ()
+    origins, found = unchanged_columns(target.run, target.table, names), []
     for name, selections in known.items():
         ours = {theirs.lower(): own for own, (parent, theirs) in origins.items() if parent == name}
         for rows in selections:
             if all(column.lower() in ours for column in rows.columns):
                 found.append(replace(rows, columns=tuple(ours[c.lower()] for c in rows.columns)))
     return found
-
-
-def _unchanged_columns(target: Target) -> dict[str, tuple[str | None, str]]:
-    """Map each such column to the project's table that it comes from, and to its name there."""
-    from etl_assets.project.sql.column_lineage import origins  # sqlglot is slow to import
-
-    project, table, source = target.run.project, target.table, target.table.source
-    if not isinstance(source, SqlSource | TableSource):
-        return {}
-    database = source.connection or project.connection_of(table)
-    specs, found = table.columns or table.types, {}
-    with (
-        ignoring(EtlError, during="tracing columns"),
-        connect(project, database, read_only=True) as engine,
-    ):
-
-        def columns_of(name: Name) -> list[str]:
-            described = engine.catalog.describe_source(name_to_read(engine.catalog, name))
-            return list(described.columns) if described else []
-
-        if isinstance(source, TableSource):
-            found = {column.lower(): [(source.name, column)] for column in columns_of(source.name)}
-        else:
-            sql, dialect = project.sql_text(source.sql), project.dialect_of(database)
-            found = origins(sql, dialect, columns_of, only_unchanged=True)
-    dependencies, traced = target.run.whole.dependencies, {}
-    for name in target.relation.columns if target.relation else found:
-        read = (name in specs and specs[name].from_) or name
-        if len(parents := found.get(read.lower(), [])) == 1:
-            parent = dependencies.tables.get(dependencies.object(database, parents[0][0]))
-            traced[name] = (parent.name if parent else None, parents[0][1])
-    return traced
 
 
 def rebuild(run: Run, names: Sequence[str]) -> dict[str, str]:

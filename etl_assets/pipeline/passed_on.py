@@ -1,0 +1,90 @@
+"""The columns that a table takes over unchanged from others, and the masks that come with them."""
+
+from collections.abc import Iterable
+
+from etl_assets.engines import connect
+from etl_assets.engines.catalog import StoredColumn, name_to_read
+from etl_assets.errors import EtlError, ignoring
+from etl_assets.pipeline.inputs import Inputs
+from etl_assets.pipeline.target import Target
+from etl_assets.project.masking import masks_of
+from etl_assets.project.model.masks import Action
+from etl_assets.project.model.sources import SqlSource
+from etl_assets.project.model.steps import Table
+from etl_assets.project.model.table_source import TableSource
+from etl_assets.project.types import Name
+from etl_assets.run import Run
+
+_LIKE_A_HASH = "_" * 64
+
+
+def unchanged_columns(run: Run, table: Table, names: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """Map each such column to the project's table that it comes from, and to its name there."""
+    from etl_assets.project.sql.column_lineage import origins  # sqlglot is slow to import
+
+    project, source = run.project, table.source
+    if not isinstance(source, SqlSource | TableSource):
+        return {}
+    database = source.connection or project.connection_of(table)
+    specs, found = table.columns or table.types, {}
+    with (
+        ignoring(EtlError, during="tracing columns"),
+        connect(project, database, read_only=True) as engine,
+    ):
+
+        def columns_of(name: Name) -> list[str]:
+            described = engine.catalog.describe_source(name_to_read(engine.catalog, name))
+            return list(described.columns) if described else []
+
+        if isinstance(source, TableSource):
+            found = {column.lower(): [(source.name, column)] for column in columns_of(source.name)}
+        else:
+            sql, dialect = project.sql_text(source.sql), project.dialect_of(database)
+            found = origins(sql, dialect, columns_of, only_unchanged=True)
+    dependencies, traced = run.whole.dependencies, {}
+    for name in names:
+        read = (name in specs and specs[name].from_) or name
+        if len(parents := found.get(read.lower(), [])) == 1:
+            relation, theirs = parents[0]
+            if parent := dependencies.tables.get(dependencies.object(database, relation)):
+                traced[name] = (parent.name, theirs)
+    return traced
+
+
+def inherited_masks(target: Target) -> dict[str, Action]:
+    """Find the columns of a history that have clear values, though they are now masked upstream.
+
+    Any other table loses those with its rebuild. A history keeps its past.
+    """
+    if not target.table.write_mode.keeps_versions:
+        return {}
+    current, record = target.current, target.record
+    if not (current and record and record.inputs):
+        return {}
+    if not any(cause.purges for cause in Inputs(target).restatements(record)):
+        return {}
+    masks = _masks_upstream(target.run, target.table, current.columns)
+    return {
+        name: action
+        for name, action in masks.items()
+        if _has_clear_values(target, current.columns[name], action)
+    }
+
+
+def _masks_upstream(run: Run, table: Table, names: Iterable[str]) -> dict[str, Action]:
+    found = {}
+    for name, (parent_name, theirs) in unchanged_columns(run, table, names).items():
+        if (parent := run.project.tables[parent_name]) is table:
+            continue
+        masks = masks_of(run.project, parent).among([theirs])
+        if action := (masks or _masks_upstream(run, parent, [theirs])).get(theirs):
+            found[name] = action
+    return found
+
+
+def _has_clear_values(target: Target, column: StoredColumn, action: Action) -> bool:
+    session = target.engine.session
+    name = f"t.{session.quote(column.name)}"
+    if action == "hash" and column.type and column.type.is_text:
+        return bool(session.count(target.name, f"{name} not like :hash", {"hash": _LIKE_A_HASH}))
+    return bool(session.count(target.name, f"{name} is not null"))
