@@ -117,6 +117,10 @@ def test_no_command_changes_production(site, cli, webhook):
         ci(command, "orders")
     ci("periods", "days")
     ci("verify", "latest")
+    ci("export", "orders", "--to", "orders.csv")
+    assert (
+        "production's" in ci("erase", "orders", "--where", "id=1", "--reason", "x", code=2)["error"]
+    )
     ci("logs", last["run_id"])
     ci("cancel", last["run_id"], code=None)
     ci("inspect", "in/2.csv", code=None)
