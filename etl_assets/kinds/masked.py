@@ -16,6 +16,7 @@ from etl_assets.engines import arrow
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.plan import PublishRequest
 from etl_assets.errors import EtlError, TableError, ignoring, reworded
+from etl_assets.kinds.passed_on import inherited_masks
 from etl_assets.kinds.versions import as_it_was
 from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.forgetting import forget_cursors
@@ -25,7 +26,6 @@ from etl_assets.ledger.state import State
 from etl_assets.pipeline.cleanup import ask_leftovers, drop_copies, forget_samples, sweep
 from etl_assets.pipeline.inputs import reads_own_tables
 from etl_assets.pipeline.masks import unmasked_columns
-from etl_assets.pipeline.passed_on import inherited_masks
 from etl_assets.pipeline.publish import lock_all, publish
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.fingerprint import fingerprint
@@ -160,7 +160,11 @@ def _create(target: Target, name: Name, columns: Sequence[StoredColumn]) -> None
 def _hashes(target: Target, numbered: Name, shape: Sequence[Column]) -> Iterator[pa.RecordBatch]:
     """Read each row's number and its hashes, in a session of their own."""
     run, record, key = target.run, target.record, mask_key(target.run.project)
-    may_be_hashed = not record or bool(record.forward_only) or reads_own_tables(target)
+    earlier = target.ledger.provenance.of_published(target.name).values()
+    was_hashed = any(column.name in each.masks for each in earlier for column in shape)
+    may_be_hashed = (
+        not record or was_hashed or bool(record.forward_only) or reads_own_tables(target)
+    )
     with run.connect(target.table, read_only=True) as reader:
         names = reader.session.quote(*(column.name for column in shape))
         for batch in reader.session.read(f"select {names} from {reader.session.table(numbered)}"):

@@ -20,13 +20,16 @@ class Erased(NamedTuple):
     key: bytes
     """A random one, and not `mask_key`, a change of which would let the rows come back."""
     digests: Sequence[str]
+    hashed_by: str = ""
+    """The sign of a `mask_key`, if these are the digests of the values' hashes by that key."""
 
 
 def _grouped(rows: Sequence[Any]) -> list[Erased]:
-    return [
-        Erased(column, bytes.fromhex(salt), [row.digest for row in alike])
-        for (column, salt), alike in groupby(rows, attrgetter(*_GROUP))
-    ]
+    found = []
+    for (column, salt), alike in groupby(rows, attrgetter(*_GROUP)):
+        key, _, hashed_by = salt.partition(" ")
+        found.append(Erased(column, bytes.fromhex(key), [row.digest for row in alike], hashed_by))
+    return found
 
 
 class Erasures(LedgerPart):
@@ -38,19 +41,24 @@ class Erasures(LedgerPart):
     def ask(self, target: Name) -> Reply[list[Erased]]:
         return self.ask_newest(self.tables.erasures, _GROUP, table_name=str(target)).then(_grouped)
 
-    def add(self, target: Name, column: str, digest_by: Callable[[bytes], str]) -> None:
+    def add(
+        self, target: Name, column: str, digest_by: Callable[[bytes], str], hashed_by: str = ""
+    ) -> None:
         """Note one value, whose digest the function gives for a key. The table's lock is held."""
-        known = next((each for each in self.of(target) if each.column == column), None)
-        key = known.key if known else secrets.token_bytes(32)
-        digest = digest_by(key)
+        alike = (e for e in self.of(target) if (e.column, e.hashed_by) == (column, hashed_by))
+        known = next(alike, None)
+        key = known.key if known else secrets.token_bytes(16)
+        digest, salt = digest_by(key), f"{key.hex()} {hashed_by}".rstrip()
         if not (known and digest in known.digests):
-            row = {"table_name": str(target), "column_name": column, "digest": digest}
+            row = {"table_name": str(target), "column_name": column, "digest": digest, "salt": salt}
             with self.session.transaction():
-                self.session.execute(self.tables.erasures.insert(), row | {"salt": key.hex()})
+                self.session.execute(self.tables.erasures.insert(), row)
 
     def lift(self, target: Name, column: str) -> int:
         """Forget the values of one column, and return how many there were."""
         table = self.tables.erasures
         own = (table.c.table_name == str(target), table.c.column_name == column)
         with self.session.transaction():
-            return self.session.execute(table.delete().where(*own)).count
+            clear = [e for e in self.of(target) if e.column == column and not e.hashed_by]
+            self.session.execute(table.delete().where(*own))
+        return sum(len(each.digests) for each in clear)

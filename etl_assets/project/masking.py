@@ -37,11 +37,16 @@ def mask_key(project: ProjectSpec) -> bytes:
     return key.encode()
 
 
+def key_sign(project: ProjectSpec) -> str:
+    """Give a text that tells this `mask_key` from others, and does not give it away."""
+    return hmac.digest(mask_key(project), b"\0which key", hashlib.sha256).hex()[:16]
+
+
 def noted_masks(project: ProjectSpec, actions: Mapping[str, Action]) -> dict[str, str]:
     """Spell these columns' masks as a table's record keeps them: a hash with a sign of its key."""
     if "hash" not in actions.values():
         return dict(actions)
-    sign = hmac.digest(mask_key(project), b"\0which key", hashlib.sha256).hex()[:16]
+    sign = key_sign(project)
     return {
         name: f"hash {sign}" if action == "hash" else action for name, action in actions.items()
     }

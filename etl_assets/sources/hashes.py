@@ -23,9 +23,17 @@ def hashed(values: pa.Array, key: bytes, *, keeps_hashes: bool = False) -> pa.Ar
     offsets = pa.py_buffer(np.arange(len(distinct) + 1, dtype=np.int32) * _DIGITS)
     hashes = pa.Array.from_buffers(pa.string(), len(distinct), [None, offsets, digits])
     if keeps_hashes:
-        is_hash = pc.match_substring_regex(distinct, f"^[0-9a-f]{{{_DIGITS}}}$")
-        hashes = pc.if_else(is_hash, distinct, hashes)
+        hashes = pc.if_else(_is_hash(distinct), distinct, hashes)
     return hashes.take(encoded.indices)
+
+
+def has_hashes(values: pa.Array) -> bool:
+    """Whether any of these values has the form of a hash."""
+    return bool(pc.any(_is_hash(as_text.text_of(as_text.plain(values)))).as_py())
+
+
+def _is_hash(texts: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(texts, f"^[0-9a-f]{{{_DIGITS}}}$")
 
 
 def hash_of(text: str, key: bytes) -> str:

@@ -16,12 +16,13 @@ import pyarrow.compute as pc
 
 from etl_assets.engines import arrow
 from etl_assets.errors import EtlError, for_alert, legible, logger, value_free, with_article
+from etl_assets.ledger.erasures import Erased
 from etl_assets.ledger.findings import Reject
-from etl_assets.project.masking import conflict, mask_key, masks_of
+from etl_assets.project.masking import conflict, key_sign, mask_key, masks_of
 from etl_assets.project.model.masks import Action
 from etl_assets.project.types import Column, ColumnType
 from etl_assets.secrets import redact
-from etl_assets.sources.hashes import hashed
+from etl_assets.sources.hashes import has_hashes, hashed
 from etl_assets.sources.request import Chunk, Request
 from etl_assets.sources.split_rejects import NO_VALUE
 from etl_assets.sources.typed import as_text
@@ -74,17 +75,34 @@ class Screen:
         rows, is_erased = self._screened(chunk.rows)
         rejects = list(self._rejects(chunk))
         suppressed = int(is_erased.sum()) + len(chunk.rejects) - len(rejects)
+        emptied = chunk.emptied and self.applied_to(chunk.emptied)
         if is_erased.any():
+            emptied = self._with_groups(emptied, chunk, rows, is_erased)
             rows, chunk = rows.filter(~is_erased), replace(chunk, lines=chunk.lines[~is_erased])
         return replace(
             chunk,
             rows=rows,
             rejects=rejects,
             suppressed=suppressed,
-            emptied=chunk.emptied and self.applied_to(chunk.emptied),
+            emptied=emptied,
             unfit=None,
             undecided=(),
         )
+
+    def _with_groups(
+        self, emptied: Chunk | None, chunk: Chunk, masked: pa.RecordBatch, is_erased: np.ndarray
+    ) -> Chunk | None:
+        """Add the groups that erased rows deliver, unless the group itself is what was erased."""
+        table = self._request.table
+        if not table.within:
+            return emptied
+        telling = list(dict.fromkeys(filter(None, [*table.within, table.latest_of_groups])))
+        kept = is_erased & ~self._erased(chunk.rows.select(telling), masked)
+        groups = [masked.select(telling).filter(kept)]
+        if emptied:
+            groups.append(emptied.rows.select(telling))
+        rows = pa.concat_batches([each.cast(groups[-1].schema) for each in groups])
+        return Chunk(rows, chunk.origin, np.zeros(len(rows), int))
 
     def _choose(self, names: list[str]) -> dict[str, Action]:
         request = self._request
@@ -130,16 +148,31 @@ class Screen:
         return found
 
     def require_erasable(self, chunk: Chunk) -> Chunk:
-        """Pass a chunk on, unless it lacks a column by which rows were erased."""
+        """Pass a chunk on, unless it lacks or disguises a column by which rows were erased."""
         name = self._request.table.name
-        for each in self._request.erased:
-            if len(chunk.rows) and each.column not in chunk.rows.schema.names:
+        for each in self._request.erased if len(chunk.rows) else ():
+            if each.column not in chunk.rows.schema.names:
                 raise EtlError.value_free(
                     f"rows were erased from it by {each.column}, which it no longer reads, so they "
                     f"could come back. Read that column, with mask: {{{each.column}: drop}} if you "
                     f"like. Or let them: etl-assets erase {name} --lift {each.column} --reason TEXT"
                 )
+            if self._lacks_hashes(each) and has_hashes(chunk.rows[each.column]):
+                raise EtlError.value_free(
+                    f"rows were erased from it by {each.column}, which it now reads hashed by a "
+                    "new mask_key, so they could come back. Repeat those erasures. Or let them: "
+                    f"etl-assets erase {name} --lift {each.column} --reason TEXT"
+                )
         return chunk
+
+    def _lacks_hashes(self, erased: Erased) -> bool:
+        """Whether another table could pass on one of these values under an unknown hash."""
+        request = self._request
+        if erased.hashed_by or not (request.reads_own_tables and request.project.mask_key):
+            return False
+        wanted = (erased.column, key_sign(request.project))
+        known = (each for each in request.erased if (each.column, each.hashed_by) == wanted)
+        return sum(len(each.digests) for each in known) < len(erased.digests)
 
     def _rejects(self, chunk: Chunk) -> Iterator[Reject]:
         """Word each reject anew, and leave out those of erased rows."""

@@ -137,6 +137,9 @@ class Scenario:
         read = {"m": "a", "b": "m" if self.has_model else "a"}
         has_versions = " where valid_to is null" * (self.origin.mode == "history")
         outside = {read[name] for name in unit if name != "a"} - set(unit)
+        ids = [id for id, _ in self.rows("a") or ()]
+        if "a" in outside and self.origin.table().get("key") and len(set(ids)) < len(ids):
+            return False  # It was loaded whole, with no key. A tie's winner is then not defined.
         queries = (name + has_versions * (name == "a") for name in outside)
         return all(records(self.db, query) is not None for query in queries)
 

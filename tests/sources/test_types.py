@@ -92,7 +92,7 @@ def test_they_may_be_a_merges_key_and_its_cursor(site, db, engine):
     assert db.column("select id from t order by id") == [2, 3]
     if not engine.startswith("generic"):
         feed(site, "yield {'id': 4, 'n': context.cursor + 1, 'span': 'P3D', 'tags': []}")
-        site.define(tables={"t": table | {"source": SOURCE, "cursor": "n"}})
+        site.define(tables={"t": table | {"source": SOURCE, "cursor": "n", "forward_only": True}})
         site.publish()
         assert Decimal(db.value("select n from t where id = 4")) == 11
 

@@ -161,6 +161,57 @@ def test_a_model_leaves_out_what_was_erased_from_it(site, db):
     assert site.publish().load.suppressed == 1 and db.column("select id from t") == [2]
 
 
+def test_a_model_does_not_take_an_erased_row_back_under_a_mask_above_it(site, db):
+    def load(mask, key=KEY):
+        model = {"source": {"sql": "select id, email from t"}}
+        site.define(mask_key=key, tables={"t": people(mask=mask), "m": model})
+        publish_people(site, f"1,{ANN},1", f"2,{BO},1"), site.publish("m")
+        return db.column("select id from m")
+
+    load({}), erase(site, name="m")
+    assert load({"email": "hash"}) == [2]
+    with stops("Repeat those erasures"):
+        load({"email": "hash"}, "another key")
+    erase(site, name="m")
+    assert load({"email": "hash"}, "another key") == [2]
+    with stops("now blank"):
+        load({"email": "blank"})
+    assert api(site).lift_erasures("m", "email", reason="erased above") == 1
+
+
+def test_the_earlier_periods_of_a_snapshot_keep_the_rows_of_their_time(site, db):
+    daily = {"types": {"day": "date"}, "period": {"column": "day", "every": "day"}}
+    snapshot = {"source": {"sql": "select :run_date as day, id, n from t"}} | daily
+    total = {"source": {"sql": "select :run_date as day, sum(n) as n from t"}} | daily
+    site.define(tables={"t": people(), "snapshot": snapshot, "total": total})
+    for n in (1, 2):
+        publish_people(site, f"1,{ANN},10", f"2,{BO},{n}")
+        for name in ("snapshot", "total"):
+            site.publish(name, date=DAY + dt.timedelta(days=n))
+    pending = erase(site).pending
+    assert db.rows("select id, n from snapshot order by day") == [(2, 1), (2, 2)]
+    assert db.column("select n from total order by day") == [11, 2]
+    assert list(pending) == ["total"] and "1 period of it" in pending["total"]
+
+
+@pytest.mark.parametrize("key", [["id", "n"], []])
+def test_an_erased_row_still_delivers_its_group(site, db, key):
+    table = people(key=key, mode="merge", deletes={"within": ["id"]})
+    site.define(tables={"t": table})
+    publish_people(site, f"1,{ANN},1", f"1,{BO},2", f"2,{BO},1", f"3,{BO},1"), erase(site)
+    publish_people(site, f"1,{ANN},1", f"3,{BO},1")
+    assert sorted(db.rows("select id, n from t")) == [(2, 1), (3, 1)]
+
+
+def test_it_names_the_rows_that_the_value_cannot_find(site):
+    for key in (KEY, "another key"):
+        site.define(mask_key=key, tables={"t": people(mask={"email": "hash"})})
+        publish_people(site, f"1,{ANN},1", f"2,{BO},1")
+    by_key, by_hash, *_ = erase(site, dry_run=True).not_reached
+    assert "erase t --where id=VALUE" in by_key and "another mask_key" in by_hash
+    assert "source files" in erase(site, "id", "1", dry_run=True).not_reached[0]
+
+
 def test_tombstones_and_cursors_forget_the_value(site, db):
     table = people(key="email", mode="merge", latest="n", deletes={"when": "id = 0"})
     site.define(tables={"t": table})
@@ -234,9 +285,9 @@ def test_an_erasure_that_could_find_nothing_says_why(site, column, value, said):
 
 
 def test_the_run_history_forgets_the_rows_and_each_override_is_on_record(site):
-    site.define(tables={"t": people(checks=SMALL)})
+    site.define(tables={"t": people(checks=SMALL, max_rejects=1)})
     project, signed = api(site), {"by": "Dee", "reason": "why"}
-    site.write("t.csv", f"id,email,n\n1,{ANN},9\n2,{BO},1\n")
+    site.write("t.csv", f"id,email,n\n1,{ANN},9\n2,{BO},1\n1,{ANN},x\n")
     refused = project.run(diff=True)
     project.discard("t", **signed)
     project.run(accept="t.small", alter="t", rewind=True, **signed)

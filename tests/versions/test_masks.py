@@ -239,6 +239,27 @@ def test_a_new_mask_reaches_the_past_of_a_history_that_is_built_on_it(site, db):
     assert ["keeps its closed versions" in each for each in warnings] == [True]
 
 
+def test_a_new_mask_reaches_each_period_of_a_table_that_is_built_on_it(site, db):
+    daily = {"period": {"column": "day", "every": "day"}}
+    table = {"source": {"csv": "t.csv"}, "columns": {"day": "date", "email": "text"}} | daily
+    sql = "select day, email from t where day >= :period_start and day < :period_end"
+    model = {"m": {"source": {"sql": sql}, "types": {"day": "date"}} | daily}
+    for day, mask in ((DAY, {}), (DAY + dt.timedelta(days=1), {"email": "blank"})):
+        define(site, table, mask, others=model)
+        site.write("t.csv", f"day,email\n{day},{ANN}\n")
+        site.publish(date=day), site.publish("m", date=day)
+    assert db.column("select email from m") == [None, None]
+    assert holding(site, ANN, in_files=False) == []
+    assert [each.status for each in api(site).periods("m")] == ["stale", "published"]
+
+
+def test_a_mask_that_comes_back_does_not_hash_a_historys_past_twice(site, db):
+    for mask in (HASH, {}, HASH):
+        define(site, people(mode="history"), mask)
+        publish_people(site, f"1,{ANN},1")
+    assert set(db.column("select email from t")) == {hashed(ANN)}
+
+
 def test_another_key_rebuilds_the_table_and_a_rule_for_other_columns_does_not(site, db):
     def rebuilt():
         assert publish_people(site, f"1,{ANN},1").publication

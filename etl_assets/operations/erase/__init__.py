@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from etl_assets.engines import connect
-from etl_assets.errors import DatabaseError, EtlError
+from etl_assets.errors import DatabaseError, EtlError, counted
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.facts import Erasure, Facts
 from etl_assets.ledger.forgetting import forget_cursors, forget_findings
@@ -20,8 +20,10 @@ from etl_assets.operations.erase import downstream, places
 from etl_assets.operations.erase.matching import Rows
 from etl_assets.operations.erase.request import Subject, subject_of
 from etl_assets.pipeline.cleanup import discard, drop_copies
+from etl_assets.pipeline.inputs import reads_own_tables
 from etl_assets.pipeline.publish import lock_all
 from etl_assets.pipeline.target import Target, targets
+from etl_assets.project.masking import key_sign, mask_key, noted_masks
 from etl_assets.project.model.sources import FileSource
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
@@ -63,15 +65,43 @@ def erase(run: Run, table: Table, column: str, value: str, *, dry_run: bool) -> 
         subject = subject_of(target, column, value)
         if not dry_run:
             lock_all([target])
-            target.ledger.erasures.add(target.name, subject.column, partial(hash_of, subject.text))
+            _keep_out(target, subject)
+        unmatched = list(_unmatched(target, subject.column))
     reason = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", run.reason, flags=re.IGNORECASE)
     reason = run.reason if value.isdecimal() and len(value) < 6 else reason  # It may be a ticket's.
     report, known = ErasureReport(table.name, subject.column, dry_run), [subject.rows]
     for project in (run.project, *environments(run.project, report.not_reached)):
         there = replace(run, project=project, reason=reason, known_plan=None)
         _Erasing(there, subject, report).carry_out(known)
-    report.not_reached[:0] = _beyond_reach(run, table)
+    report.not_reached[:0] = [*unmatched, *_beyond_reach(run, table)]
     return report
+
+
+def _keep_out(target: Target, subject: Subject) -> None:
+    """Note the value for later loads, and its hash if another table may pass that on."""
+    project, add = target.run.project, partial(target.ledger.erasures.add, target.name)
+    add(subject.column, partial(hash_of, subject.text))
+    if project.mask_key and reads_own_tables(target):
+        as_hashed = hash_of(subject.text, mask_key(project))
+        add(subject.column, partial(hash_of, as_hashed), key_sign(project))
+
+
+def _unmatched(target: Target, column: str) -> Iterator[str]:
+    """Name the rows that may be the person's too, and that this value does not find."""
+    project, name, key = target.run.project, target.table.name, target.key
+    if len(key) == 1 and key[0] != column:
+        yield (
+            f"rows that had another {column} under the same key, also in versions and histories: "
+            f"etl-assets erase {name} --where {key[0]}=VALUE"
+        )
+    records = target.ledger.provenance.of_published(target.name).values()
+    masks = {each.masks.get(column, "") for each in records}
+    in_use = noted_masks(project, {column: "hash"})[column] if project.mask_key else None
+    if any(each.startswith("hash") and each != in_use for each in masks):
+        yield (
+            f"versions and periods whose {column} was hashed by another mask_key: give this "
+            "command with that key too"
+        )
 
 
 def lift(run: Run, table: Table, column: str) -> int:
@@ -134,19 +164,27 @@ class _Erasing:
         for target in self._opened([name]):
             if target.key and tuple(target.key) != known[0].columns:
                 known.append(places.keys_of(target, _own_places(target), known[0], target.key))
-        selections, built = {name: known}, []
+        selections, built, left = {name: known}, {}, {}
         for target in self._opened(following):
             selections[target.table.name] = downstream.passed_on(target, selections)
             self._clear_follower(target, selections[target.table.name])
             if target.latest and target.current and not run.project.is_view(target.table):
-                built.append(target.table.name)
+                built[target.table.name], others = downstream.repeatable_dates(target)
+                if others and not selections[target.table.name]:
+                    left[target.table.name] = (
+                        f"{counted(others, 'period')} of it would get today's rows in place of "
+                        f"those of their time. If that is right: etl-assets backfill --missing "
+                        f"{target.table.name}. If not, erase from it by a column of its own."
+                    )
         for target in self._opened([name]):
             self._clear_own(target)
         for target in self._opened(checking(run, name)):
             self._forget(target)
         suffix = f"@{self._environment}" if self._environment else ""
         undone = {} if self._report.dry_run else downstream.rebuild(run, built)
-        self._report.rebuilt += [each + suffix for each in built if each not in undone]
+        undone = left | undone
+        rebuilt = (each for each, dates in built.items() if dates and each not in undone)
+        self._report.rebuilt += [each + suffix for each in rebuilt]
         self._report.pending |= {each + suffix: why for each, why in undone.items()}
         written = {run.project.connection_of(run.project.steps[n]) for n in (name, *following)}
         for home in () if self._report.dry_run else written.intersection(self._homes):

@@ -7,15 +7,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from etl_assets.errors import EtlError
+from etl_assets.kinds.passed_on import unchanged_columns
 from etl_assets.operations.erase.matching import Rows
 from etl_assets.operations.period_status import periods_of
 from etl_assets.pipeline.audit import evaluate_checks
 from etl_assets.pipeline.finish import analyze
-from etl_assets.pipeline.passed_on import unchanged_columns
+from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.prepare import truncate
 from etl_assets.pipeline.publish import swap
 from etl_assets.pipeline.stage import load
-from etl_assets.pipeline.target import Target, targets
+from etl_assets.pipeline.target import Target
 from etl_assets.project.model.checks import SHRINK
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order.plan import Plan
@@ -46,8 +47,37 @@ def passed_on(target: Target, known: Mapping[str, Sequence[Rows]]) -> list[Rows]
     return found
 
 
-def rebuild(run: Run, names: Sequence[str]) -> dict[str, str]:
-    """Load these tables through their checks, in order. Returns why each that is not done is not.
+def repeatable_dates(target: Target) -> tuple[list[dt.date], int]:
+    """List the dates for which a table can be built again, and count its periods that cannot.
+
+    A period that has read an earlier state of a table, as a snapshot does, would get today's rows.
+    """
+    run, table, ledger, latest = target.run, target.table, target.ledger, target.latest
+    if not table.period:
+        record = target.record
+        is_dated = latest and record and ledger.loads.get(record.load or latest.load_id).dated
+        return [(latest and is_dated and latest.run_date) or run.date], 0
+    inputs, dependencies = Inputs(target), run.whole.dependencies
+    origins = {
+        name: now.origin
+        for name, other in inputs.row_inputs.items()
+        if not other.period and (now := inputs.latest(name))
+    }
+    reads_only_ours = dependencies[table.name].reads <= dependencies.tables.keys()
+    records, lineage = ledger.provenance.of_published(target.name), ledger.provenance.lineage
+    read = {each.period: records[each.load_id].inputs for each in reversed(lineage(target.name))}
+    periods = [each.period for each in periods_of(run, table) if each.rows is not None]
+
+    def is_repeatable(period: dt.date) -> bool:
+        then = {name: each.origin for name, each in read.get(period, {}).items()}
+        return reads_only_ours and origins.items() <= then.items()
+
+    dates = list(filter(is_repeatable, periods))
+    return dates, len(periods) - len(dates)
+
+
+def rebuild(run: Run, names: Mapping[str, Sequence[dt.date]]) -> dict[str, str]:
+    """Load these tables for these dates, through their checks. Returns why each failed that did.
 
     A table may be left with few rows, or none.
     """
@@ -57,31 +87,20 @@ def rebuild(run: Run, names: Sequence[str]) -> dict[str, str]:
         if not (own := [name for name in unit if name in names]):
             continue
         tables = [project.tables[name] for name in whole.in_order(unit)]
+        periodic = [name for name in own if project.tables[name].period]
+        own.sort(key=lambda name: name not in periodic)
         try:
             if blocked := [
                 n for n in undone if any(n in whole.ancestors(t, of_rows=True) for t in own)
             ]:
                 raise EtlError(f"it waits for {blocked[0]}.")
-            for date in _dates(run, project.tables[own[0]]):
+            for date in (d for d in names[own[0]] if all(d in names[n] for n in periodic)):
                 _load(
                     replace(run, id=str(uuid.uuid4()), date=date, accept=accept, force=True), tables
                 )
         except EtlError as error:
             undone |= dict.fromkeys(own, str(error))
     return undone
-
-
-def _dates(run: Run, table: Table) -> list[dt.date]:
-    if table.period:
-        return [each.period for each in periods_of(run, table) if each.rows is not None]
-    with targets(run, [table]) as (target,):
-        latest = target.latest
-        is_dated = (
-            latest
-            and target.record
-            and target.ledger.loads.get(target.record.load or latest.load_id).dated
-        )
-        return [(latest and is_dated and latest.run_date) or run.date]
 
 
 def _load(run: Run, tables: Sequence[Table]) -> None:

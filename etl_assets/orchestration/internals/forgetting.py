@@ -147,10 +147,11 @@ def _mappings(node: Any) -> Iterator[Json]:
 def _scrub_check(result: Json) -> None:
     metadata = result["metadata"]
     quotes_value = "text" in metadata.get("value", {})
+    for key in ("sample", "diff_rows"):  # A check that has passed has a sample of rejects.
+        metadata.pop(key, None)
     if result["success"] and not quotes_value:
-        metadata.pop("diff_rows", None)
         return
-    for key in ("sample", "diff_rows", "finding", *(["value"] if quotes_value else ())):
+    for key in ("finding", *(["value"] if quotes_value else ())):
         metadata.pop(key, None)
     result["description"] = REMOVED
 

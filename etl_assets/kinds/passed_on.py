@@ -1,10 +1,11 @@
 """The columns that a table takes over unchanged from others, and the masks that come with them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from etl_assets.engines import connect
 from etl_assets.engines.catalog import StoredColumn, name_to_read
 from etl_assets.errors import EtlError, ignoring
+from etl_assets.ledger.erasures import Erased
 from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.target import Target
 from etl_assets.project.masking import masks_of
@@ -52,11 +53,11 @@ def unchanged_columns(run: Run, table: Table, names: Iterable[str]) -> dict[str,
 
 
 def inherited_masks(target: Target) -> dict[str, Action]:
-    """Find the columns of a history that have clear values, though they are now masked upstream.
+    """Find the columns that have clear values, though they are now masked upstream.
 
-    Any other table loses those with its rebuild. A history keeps its past.
+    Only a history's past and other periods can have those. A rebuild replaces all else.
     """
-    if not target.table.write_mode.keeps_versions:
+    if not (target.table.write_mode.keeps_versions or target.table.period):
         return {}
     current, record = target.current, target.record
     if not (current and record and record.inputs):
@@ -69,6 +70,20 @@ def inherited_masks(target: Target) -> dict[str, Action]:
         for name, action in masks.items()
         if _has_clear_values(target, current.columns[name], action)
     }
+
+
+def require_erased_known(target: Target, erased: Sequence[Erased]) -> None:
+    """Stop if a mask upstream has blanked a column by which rows were erased from this table."""
+    if not erased:
+        return
+    name, columns = target.table.name, {each.column for each in erased}
+    for column, action in _masks_upstream(target.run, target.table, columns).items():
+        if action == "blank":
+            raise EtlError.value_free(
+                f"rows were erased from it by {column}, which is now blank in what it reads, so "
+                "they could come back. Erase them there, and then: "
+                f"etl-assets erase {name} --lift {column} --reason TEXT"
+            )
 
 
 def _masks_upstream(run: Run, table: Table, names: Iterable[str]) -> dict[str, Action]:
