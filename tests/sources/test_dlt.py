@@ -144,13 +144,14 @@ def test_a_second_load_neither_loses_nor_doubles_rows(site, api, keys, asked):
     assert (api.asked, ids(site)) == (asked, [1, 2, 3, 4, 5])
 
 
-def test_a_table_that_turns_to_appending_goes_on_from_its_last_load(site, api):
+@pytest.mark.parametrize(("forward_only", "asked"), [(False, [0, 0]), (True, [0, 5])])
+def test_a_table_that_turns_to_appending_has_each_row_once(site, api, forward_only, asked):
     define(site, mode="replace")
     site.publish()
     api.rows += numbered(6, 6)
-    define(site, mode="append", cursor="at")
+    define(site, mode="append", cursor="at", forward_only=forward_only)
     site.publish()
-    assert (api.asked, ids(site)) == ([0, 5], [1, 2, 3, 4, 5, 6])
+    assert (api.asked, ids(site)) == (asked, [1, 2, 3, 4, 5, 6])
 
 
 def test_a_source_of_several_resources_is_refused(site, api):
