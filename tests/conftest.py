@@ -6,6 +6,7 @@ import json
 import os
 import threading
 import zlib
+from collections import defaultdict
 
 import pytest
 from hypothesis import settings
@@ -33,7 +34,15 @@ LONG_ON_POSTGRES = ["test_adoption.py", "test_columns.py", "test_nothing_lost.py
 ON_BOTH_MYSQLS = [
     *("test_mariadb_settings.py", "test_mariadb_managed.py", "test_mariadb_definitions.py"),
     *("test_model.py", "test_readers.py", "test_migrations.py", "test_stored.py"),
+    "test_simulation.py",
 ]
+
+
+TAKING_TURNS = [
+    *("checks", "feeds", "modes", "rebuilds", "review", "runs", "safety", "simulation", "swap"),
+    *("teams", "versions"),
+]
+"""The folders whose tests are about the product's logic more than about an engine."""
 
 
 def pytest_generate_tests(metafunc):
@@ -55,12 +64,32 @@ def _spared(test):
     return "mysql" if zlib.crc32(test.name.encode()) % 4 else "mariadb"
 
 
+def _out_of_turn(items):
+    """Yield what CI leaves out of a test with several cases on several servers.
+
+    Each case still meets SQLite and one server, and each server one case.
+    """
+    tests = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        takes_turns = item.get_closest_marker("on") and item.path.parent.name in TAKING_TURNS
+        if takes_turns and (engine := item.callspec.params["engine"]) != "sqlite":
+            tests[item.path, item.originalname][engine].append(item)
+    for (_, name), by_server in tests.items():
+        first = zlib.crc32(name.encode())
+        for server, cases in enumerate(by_server.values(), first):
+            turns = range(first, first + max(len(cases), len(by_server)))
+            own = {turn % len(cases) for turn in turns if (turn - server) % len(by_server) == 0}
+            yield from (item for case, item in enumerate(cases) if case not in own)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A server takes long to start, so one process runs all the tests of each but the commonest.
 
     Tests that mostly wait come first, and others run meanwhile.
     """
+    left_out = set() if THOROUGH else set(_out_of_turn(items))
+    items[:] = [item for item in items if item not in left_out]
     for item in items:
         engine = item.callspec.params.get("engine", "") if hasattr(item, "callspec") else ""
         if (server := engine.removeprefix("generic-")) in ("mariadb", "mysql", *OTHER_POSTGRES):

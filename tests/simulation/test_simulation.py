@@ -12,7 +12,7 @@ from tests.site import ENGINES, THOROUGH, everywhere
 def test_each_table_equals_its_model_after_each_success(engine, number, request):
     host = None if engine == "sqlite" else request.getfixturevalue("host")
     seed = 100 * ENGINES.index(engine) + number
-    length = 250 if engine == "sqlite" else 80
+    length = 250 if THOROUGH else 120 if engine == "sqlite" else 80
     if KINDS[seed % len(KINDS)] == "people" and not THOROUGH:  # It searches every table.
         length //= 6
     require_sound(seed, length, engine, host)

@@ -29,6 +29,8 @@ def test_it_creates_no_sqlite_file(site):
         "problems": [],
         "decision": "rebuild",
         "because": "the table does not exist yet",
+        "versions": 0,
+        "versions_bytes": None,
     }
     assert [path.name for path in site.folder.iterdir()] == ["etl.yaml"]
 

@@ -123,7 +123,7 @@ def recorded(run):
         *(
             (engine, "in place", lose_connection)
             for engine in ENGINES
-            if THOROUGH or engine != "mysql"
+            if THOROUGH or engine not in ("mysql", "mariadb")
         ),
         ("postgres", "rename", lose_connection),
         ("mariadb", "together", lose_connection),
