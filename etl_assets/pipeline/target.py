@@ -215,6 +215,7 @@ class Target:
             ledger=self.ledger,
             rebuilds=bool(rebuilt and rebuilt.keeps_past),
             verifies=self.run.verify,
+            has_partners=len(self.run.project.partners(table.name)) > 1,
         )
         scope = registry().modes[table.mode].work(self.extractor.for_mode(load, context))
         return RebuiltTable(scope) if is_rebuilt_whole else scope

@@ -27,6 +27,8 @@ class ModeContext:
     """A history gets all of its source: it keeps its past, and its current versions follow."""
     verifies: bool = False
     """That rebuild is only compared, and the keys which the source has dropped are no change."""
+    has_partners: bool = False
+    """Other tables may be built from its rows before they are published."""
     replaced_files: tuple[Name, int] | None = None
     """The ledger's list of the files whose published rows give way, and this load's id."""
     keys: Name | None = None

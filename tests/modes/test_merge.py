@@ -270,3 +270,14 @@ def test_a_narrower_type_is_refused_by_name_though_old_values_would_not_fit(site
     define(site, columns={"id": "integer", "n": "smallint"}, **keys)
     with stops("n would change from int.* --alter t"):
         publish(site, "2,1")
+
+
+@pytest.mark.on("sqlite", "postgres")
+def test_a_partner_reads_the_stamps_that_unchanged_rows_keep(site, db):
+    columns = {"id": "integer", "n": "integer", "at": {"type": "timestamptz", "meta": "loaded_at"}}
+    model = {"source": {"sql": "select id, at from t"}}
+    tables = {"t": pair_table(columns=columns, mode="merge"), "u": model}
+    site.define(tables=tables, together=[["t", "u"]])
+    publish(site, "1,1", "2,1"), publish(site, "1,1", "2,2")
+    kept, read = (db.column(f"select at from {name} order by id") for name in "tu")
+    assert read == kept and kept[0] != kept[1]

@@ -142,5 +142,7 @@ def scope(basis: ModeContext) -> Scope:
         is_plain = not ((table.deletes and table.deletes.when) or table.latest_of_groups)
     else:
         may_lose = table.latest_column and not (basis.full or table.gives_current_state)
-        is_plain = not (table.deletes or table.within or may_lose)
+        # An unchanged row keeps its stamps, so a partner must not read the staged ones.
+        shows_stamps = table.stamps and basis.has_partners
+        is_plain = not (table.deletes or table.within or may_lose or shows_stamps)
     return KeyedRows(table.key) if is_plain else Merge(basis)
