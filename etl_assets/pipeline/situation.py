@@ -34,6 +34,8 @@ def redefinition_of(
 ) -> Cause | None:
     """Say how this definition, with the vars and masks, differs from a record's."""
     cause = redefinition(record, definition, var_digests(run.var_values, record.vars))
+    if cause and cause.is_of_types and table.merges_passing_files:
+        cause = None  # A rebuild would read only what this load does, and lose the other keys.
     return cause or mask_change(run.project, table, record)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from etl_assets.ledger.provenance import Definition, Input, Provenance
+from etl_assets.project.row_definition import COLUMN_OPTIONS
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Cause:
     """Whether it is only a person's wish."""
     purges: bool = False
     """Whether the rows may hold values that have since been masked or erased."""
+    is_of_types: bool = False
+    """Whether columns were only added, dropped or given other types."""
 
 
 ASKED = Cause("--rebuild asks for it", is_asked=True)
@@ -38,8 +41,10 @@ def redefinition(record: Provenance, now: Definition, vars: Mapping[str, str]) -
     parts += [f"var {name}" for name, digest in record.vars.items() if vars.get(name) != digest]
     if not parts:
         return None
+    is_of_types, parts = parts == ["columns"], [part for part in parts if part != COLUMN_OPTIONS]
     is_plural = len(parts) > 1 or parts == ["columns"]
-    return Cause(f"its {' and '.join(parts)} {'have' if is_plural else 'has'} changed")
+    reason = f"its {' and '.join(parts)} {'have' if is_plural else 'has'} changed"
+    return Cause(reason, is_of_types=is_of_types)
 
 
 def restatement(

@@ -12,6 +12,8 @@ from etl_assets.project.model.table_source import TableSource
 from etl_assets.project.python_code import code_of
 from etl_assets.project.sql.statements import marks, tokens
 
+COLUMN_OPTIONS = "column options"
+"""The part of `columns` that says how values are read, beside their names and types."""
 _FINDING_FILES = {"max_age", "wait", "settle", "min_files", "store", "only_new", "bad_files"}
 """With the path and `archive`, these say which files are read and when, not what they mean."""
 
@@ -32,9 +34,14 @@ def row_digests(project: ProjectSpec, table: Table) -> dict[str, str]:
     deletes.pop("missing", None)  # The next load deletes those keys by itself.
     if "when" in deletes:
         deletes["when"] = tokens(deletes["when"], project.dialect_of(home))
+    specs = (table.columns or table.types).items()
+    options = {
+        name: spec.model_dump(exclude_defaults=True, exclude={"type"}) for name, spec in specs
+    }
     parts: dict[str, Any] = {
         "source": {key: value for key, value in stated["source"].items() if key not in unread},
         "columns": [stated.get("columns"), stated.get("types")],
+        COLUMN_OPTIONS: {name: own for name, own in options.items() if own},
         "key": table.key,
         "mode": table.mode,
         "period": table.period and [table.period.column, table.period.every],

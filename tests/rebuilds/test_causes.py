@@ -305,3 +305,16 @@ def test_skip_unchanged_loads_a_table_that_was_emptied(site, db):
     define(site, t=pair_table(skip_unchanged=True)), run_both(site, "1,1")
     db.execute("delete from t"), site.publish()
     assert pairs(db, "t") == [(1, 1)]
+
+
+def test_a_merge_of_passing_files_takes_a_new_column_but_not_a_new_reading(site, db):
+    def load(text, **columns):
+        site.define(tables={"t": pair_table(mode="merge", columns={"id": "integer"} | columns)})
+        site.write("t.csv", text)
+        return site.publish()
+
+    load("id,n\n1,1\n", n="integer")
+    assert load("id,n,m\n2,2,3\n", n="bigint", m="integer").publication
+    assert db.rows("select * from t order by id") == [(1, 1, None), (2, 2, 3)]
+    swapped = {"n": {"type": "bigint", "from": "m"}, "m": {"type": "integer", "from": "n"}}
+    assert load("id,n,m\n2,2,3\n", **swapped).failed == ["rebuild"]

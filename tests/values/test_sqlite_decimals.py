@@ -169,7 +169,7 @@ def test_a_long_value_keeps_its_digits_among_short_ones_in_any_order(site, db, t
 def test_long_integers_survive_the_widening_of_their_column(site, db):
     define(site, "bigint", mode="merge")
     load(site, f"id,amount\n1,{2**63 - 1}\n")
-    define(site, "decimal(24,2)", mode="merge", forward_only=True)
+    define(site, "decimal(24,2)", mode="merge")
     load(site, "id,amount\n2,1.50\n")
     assert db.column("select amount from sales order by id") == [f"{2**63 - 1}.00", "1.50"]
 

@@ -250,6 +250,12 @@ class Table(Step):
         return [*added, self.deletes.mark] if self.deletes and self.deletes.mark else added
 
     @property
+    def merges_passing_files(self) -> bool:
+        """Whether each load merges all the files that are there, and earlier ones are not kept."""
+        is_recorded = getattr(self.source, "is_recorded", False)
+        return self.write_mode.needs_key and self.source.has_files and not is_recorded
+
+    @property
     def stamps(self) -> list[str]:
         """The columns that tell of the load, not of the row. Equal rows may differ in them."""
         kinds = {"loaded_at", "run_date", "modified"}
