@@ -121,3 +121,16 @@ def test_the_next_days_file_may_begin_at_the_cursor_but_not_correct_a_row(site, 
     with stops("--rebuild"):
         site.publish(date=dt.date(2026, 3, 2))
     assert db.column("select id from t order by id") == [1, 2, 3, 4]
+
+
+@everywhere
+def test_a_version_of_no_length_does_not_end_the_one_that_has_come_back(site, db):
+    columns = {"id": "integer", "n": "integer", "at": "integer"}
+    history = {"mode": "history", "latest": "at", "deletes": {"when": "n < 0"}}
+    site.define(
+        tables={"t": {"source": {"csv": "t.csv"}, "columns": columns, "key": "id"} | history}
+    )
+    for rows in ("1,1,18\n1,2,19", "1,-1,5", "1,1,18", "1,0,3\n1,1,18"):
+        site.write("t.csv", f"id,n,at\n{rows}\n2,0,1\n")
+        assert site.publish(full=True).publication
+    assert db.column("select n from t where id = 1 and valid_to is null") == [1]

@@ -292,17 +292,25 @@ class _Events:
         row, seen = outcome.stored_row, self._observed("t")
         lasts = f"({self.ends} is null or {self._later(self.ends, self.begins)})"
         self._add(row, self.begins, f"{touched} and {lasts}", BEGAN)
-        self._add(
-            outcome.only(row, outcome.key),
-            self.ends,
-            f"{touched} and {self.ends} is not null",
-            ENDED,
-        )
+        ended = f"{touched} and {self.ends} is not null"
+        if self.now is None:  # `_close` may have left a version of no length within a later one.
+            ended += f" and ({lasts} or not {self._is_spanned()})"
+        self._add(outcome.only(row, outcome.key), self.ends, ended, ENDED)
         if self.latest in outcome.before:
             within = f"({self.ends} is null or {self._later(self.ends, seen)})"
             self._add(
                 row, seen, f"{touched} and {self._later(seen, self.begins)} and {within}", SEEN
             )
+
+    def _is_spanned(self) -> str:
+        """Write that another published version holds from before this one's end until after it."""
+        begins, ends = columns_of(self.session, "h", [VALID_FROM, VALID_TO])
+        spans = [
+            same(self.session, "h", "t", self.outcome.key),
+            self._later(self.ends, begins),
+            f"({ends} is null or {self._later(ends, self.ends)})",
+        ]
+        return f"exists (select 1 from {self.outcome.target} h where {' and '.join(spans)})"
 
     def delete_superseded(self) -> None:
         """Delete a version that a delete at its very beginning leaves no time."""
