@@ -140,6 +140,8 @@ class Scenario:
         ids = [id for id, _ in self.rows("a") or ()]
         if "a" in outside and self.origin.table().get("key") and len(set(ids)) < len(ids):
             return False  # It was loaded whole, with no key. A tie's winner is then not defined.
+        if self.skips and any(self.rows(name) == [] for name in outside):
+            return False  # Only its own run sees that someone has emptied it.
         queries = (name + has_versions * (name == "a") for name in outside)
         return all(records(self.db, query) is not None for query in queries)
 
