@@ -27,11 +27,19 @@ def rebuild(
 ) -> Verdict:
     """Fail a rebuild that would lose a key or, with no key, leave fewer rows, or that lacks a file.
 
-    One that a person has asked for fails only if it would leave nothing at all.
+    One that a person has asked for may lose rows, but not all. A history's also fails if its past
+    may show what a new mask hides.
     """
     current, name = staged.published if cause else None, staged.table.name
     if not (cause and current):
         return verdict_of(REBUILD, None, True, "no published row gives way to a rebuild.")
+    if cause.unmasked:
+        finding = (
+            f"its earlier rows keep {', '.join(cause.unmasked)}, which it has computed from values "
+            f"that are now masked. Approve it to keep them, and clear in {name} what must go. Or "
+            "drop the table, with its past, and run it again."
+        )
+        return verdict_of(REBUILD, None, False, value_free(finding))
     if cause.is_asked and (staged.rows or staged.table.allow_empty):
         return verdict_of(REBUILD, None, True, f"it is rebuilt because {cause.reason}.")
     lost, rows = _lost(staged, current, key, undone)

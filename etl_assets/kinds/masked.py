@@ -4,7 +4,7 @@ A load would not reach a history's past, other periods, or rows that the source 
 masked rows are published as a load of their own, which keeps no earlier version.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
@@ -52,8 +52,8 @@ def mask_published(target: Target) -> None:
     try:
         with targets(run, tables) as listed:
             lock_all(listed)
-            if unit := [each for each in listed if _due_masks(each)]:
-                _publish_masked(unit)
+            if due := [(each, masks) for each in listed if (masks := _due_masks(each))]:
+                _publish_masked(due)
     except TableError as error:  # It may be a partner's, of which this op cannot tell.
         name, cause = next(iter(error.causes.items()))
         start = f"the new mask of {name} cannot reach its published rows: "
@@ -65,12 +65,13 @@ def _due_masks(target: Target) -> dict[str, Action]:
     return inherited_masks(target) | unmasked_columns(target)
 
 
-def _publish_masked(unit: Sequence[Target]) -> None:
+def _publish_masked(due: Sequence[tuple[Target, dict[str, Action]]]) -> None:
+    unit = [each for each, _ in due]
     try:
-        loads = [_stage(each) for each in unit]
+        loads = [_stage(each, masks) for each, masks in due]
         requests = [_request(each, load) for each, load in zip(unit, loads, strict=True)]
-        for each in unit:
-            _forget_values(each)
+        for each, masks in due:
+            _forget_values(each, masks.keys())
         dates = [each.latest.run_date if each.latest else None for each in unit]
         publish(unit, loads, requests, "mask", dates)
     except EtlError:
@@ -82,9 +83,9 @@ def _publish_masked(unit: Sequence[Target]) -> None:
         unit[0].engine.staging.overwrite_deleted()
 
 
-def _stage(target: Target) -> Load:
+def _stage(target: Target, actions: dict[str, Action]) -> Load:
     """Open a load whose record is the table's own, with the masks, and stage its rows."""
-    run, ledger, actions = target.run, target.ledger, _due_masks(target)
+    run, ledger = target.run, target.ledger
     if why := conflict(target.table, actions):
         raise EtlError.value_free(why)
     run.log(f"{target.table.name}: {', '.join(actions)} is masked in the published rows too.")
@@ -187,9 +188,8 @@ def _request(target: Target, load: Load) -> PublishRequest:
     )
 
 
-def _forget_values(target: Target) -> None:
+def _forget_values(target: Target, names: Set[str]) -> None:
     """Remove the clear values that are kept outside the table and its versions."""
-    names = _due_masks(target).keys()
     forget_samples(target)
     forget_cursors(target.ledger, target.name, names)
     for name, kept in tombstone_tables(target.engine, target.ledger, target.name).items():

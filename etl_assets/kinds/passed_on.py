@@ -1,12 +1,19 @@
-"""The columns that a table takes over unchanged from others, and the masks that come with them."""
+"""The columns that a table makes from those of others, and the masks that come with them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import msgspec
 
 from etl_assets.engines import connect
 from etl_assets.engines.catalog import StoredColumn, name_to_read
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger.erasures import Erased
-from etl_assets.pipeline.inputs import Inputs
+from etl_assets.ledger.facts import Facts
+from etl_assets.ledger.loads import Load
+from etl_assets.ledger.provenance import Provenance
+from etl_assets.pipeline.inputs import Inputs, ledger_of
 from etl_assets.pipeline.target import Target
 from etl_assets.project.masking import masks_of
 from etl_assets.project.model.masks import Action
@@ -17,10 +24,18 @@ from etl_assets.project.types import Name
 from etl_assets.run import Run
 
 _LIKE_A_HASH = "_" * 64
+Origins = dict[str, list[tuple[str, str]]]
+"""For each column, the project's tables and their columns that it is made from."""
 
 
 def unchanged_columns(run: Run, table: Table, names: Iterable[str]) -> dict[str, tuple[str, str]]:
     """Map each such column to the project's table that it comes from, and to its name there."""
+    traced = _origins(run, table, names, only_unchanged=True)
+    return {name: parents[0] for name, parents in traced.items() if parents}
+
+
+def _origins(run: Run, table: Table, names: Iterable[str], *, only_unchanged: bool) -> Origins:
+    """Trace these columns one step up. One that cannot be traced is left out."""
     from etl_assets.project.sql.column_lineage import origins  # sqlglot is slow to import
 
     project, source = run.project, table.source
@@ -41,14 +56,16 @@ def unchanged_columns(run: Run, table: Table, names: Iterable[str]) -> dict[str,
             found = {column.lower(): [(source.name, column)] for column in columns_of(source.name)}
         else:
             sql, dialect = project.sql_text(source.sql), project.dialect_of(database)
-            found = origins(sql, dialect, columns_of, only_unchanged=True)
+            found = origins(sql, dialect, columns_of, only_unchanged=only_unchanged)
     dependencies, traced = run.whole.dependencies, {}
     for name in names:
-        read = (name in specs and specs[name].from_) or name
-        if len(parents := found.get(read.lower(), [])) == 1:
-            relation, theirs = parents[0]
-            if parent := dependencies.tables.get(dependencies.object(database, relation)):
-                traced[name] = (parent.name, theirs)
+        parents = found.get(((name in specs and specs[name].from_) or name).lower())
+        if parents is not None and not (only_unchanged and len(parents) > 1):
+            traced[name] = [
+                (parent.name, theirs)
+                for relation, theirs in parents
+                if (parent := dependencies.tables.get(dependencies.object(database, relation)))
+            ]
     return traced
 
 
@@ -70,6 +87,49 @@ def inherited_masks(target: Target) -> dict[str, Action]:
         for name, action in masks.items()
         if _has_clear_values(target, current.columns[name], action)
     }
+
+
+def note_computed_columns(target: Target, load: Load) -> None:
+    """Tell the check `rebuild` what a history's past has computed from newly masked columns."""
+    run, table, ledger, record = target.run, target.table, target.ledger, target.record
+    if not (table.write_mode.keeps_versions and target.rebuilds and target.current and record):
+        return
+    rebuilt, masked = ledger.facts.of(load.id).rebuilt, _newly_masked(target, record)
+    if not (rebuilt and rebuilt.keeps_past and masked):
+        return
+    inherited = _masks_upstream(run, table, target.current.columns)
+    others = [n for n in target.current.columns if n not in (*inherited, *table.added_columns)]
+    unmasked = tuple(_made_from_masked(run, table, others, masked))
+    ledger.facts.store(load.id, Facts(rebuilt=msgspec.structs.replace(rebuilt, unmasked=unmasked)))
+
+
+def _newly_masked(target: Target, record: Provenance) -> set[str]:
+    """Name the tables above this one whose rows were masked since it was last built whole."""
+    project, found = target.run.project, set()
+    built = record.restated and target.ledger.loads.get(record.restated.load).started_at
+    for name in target.run.whole.ancestors(target.table.name, of_rows=True) & project.tables.keys():
+        with ledger_of(target, project.tables[name], production=False) as (ledger, stored):
+            for each in ledger.publications.history(stored) if ledger else ():
+                if each.action == "mask" and not (built and each.published_at < built):
+                    found.add(name)
+    return found
+
+
+def _made_from_masked(run: Run, table: Table, names: Sequence[str], masked: set[str]) -> list[str]:
+    """List those of the columns that are, or may be, made from a masked one of these tables."""
+    own = masks_of(run.project, table).among(names) if table.name in masked else {}
+    if masked.isdisjoint(run.whole.ancestors(table.name, of_rows=True)):
+        return list(own)
+    traced, wanted = _origins(run, table, names, only_unchanged=False), defaultdict(set)
+    for parent, theirs in chain.from_iterable(traced.values()):
+        wanted[parent].add(theirs)
+    above = {
+        (parent, theirs)
+        for parent, columns in wanted.items()
+        if parent != table.name
+        for theirs in _made_from_masked(run, run.project.tables[parent], list(columns), masked)
+    }
+    return [n for n in names if n in own or n not in traced or above.intersection(traced[n])]
 
 
 def require_erased_known(target: Target, erased: Sequence[Erased]) -> None:

@@ -8,7 +8,7 @@ from etl_assets.features import documentation
 from etl_assets.features.environments import require_built_here
 from etl_assets.kinds import own_views
 from etl_assets.kinds.masked import mask_published
-from etl_assets.kinds.passed_on import require_erased_known
+from etl_assets.kinds.passed_on import note_computed_columns, require_erased_known
 from etl_assets.ledger.loads import Load
 from etl_assets.pipeline.kind import ColumnLineage, Kind
 from etl_assets.pipeline.staging_writer import StagingWriter
@@ -35,6 +35,7 @@ class TableKind(Kind[Target, StagingWriter]):
 
     def fill(self, writer: StagingWriter, load: Load) -> None:
         require_erased_known(self.target, writer.request.erased)
+        note_computed_columns(self.target, load)
         self.target.extractor.fill(writer, load)
 
     def making_way(self, request: PublishRequest) -> AbstractContextManager[None]:

@@ -85,6 +85,8 @@ class Rebuilding(msgspec.Struct, frozen=True):
     """Whether it only brings the current versions of a history in line."""
     lacks: str | None = None
     """A file that the table was loaded from, and that the rebuild has not read."""
+    unmasked: tuple[str, ...] = ()
+    """The columns of a history's past that were computed from values which are now masked."""
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -24,7 +24,7 @@ ROW, DELIVERY = "_etl_row", "_etl_delivery"
 
 @dataclass
 class Deliveries:
-    """The files of a load, as they pass."""
+    """The files of a load, as they pass. All rows of another source are one delivery."""
 
     table: Table
     _numbers: dict[str, int] = field(default_factory=dict)
@@ -32,23 +32,15 @@ class Deliveries:
     """The files with a reject, whose key may be any that they seem to lack."""
     _emptied: list[tuple[int, pa.RecordBatch]] = field(default_factory=list)
 
-    @property
-    def are_needed(self) -> bool:
-        return self.table.source.has_files and bool(self.table.within)
-
-    @property
-    def _telling(self) -> list[str]:
-        """The columns that tell one delivery from another in a file."""
-        return list(dict.fromkeys(filter(None, [*self.table.within, self.table.latest_of_groups])))
-
     def see(self, chunk: Chunk) -> int:
         """Note what a chunk says of its file, and return the file's number."""
         name = chunk.file.name if chunk.file else chunk.origin
+        name = name if self.table.source.has_files else ""
         number = self._numbers.setdefault(name, len(self._numbers))
         if chunk.rejects and self.table.key:
             self._incomplete.add(number)
         if chunk.emptied:
-            rows = chunk.emptied.rows.select(self._telling)
+            rows = chunk.emptied.rows.select(self.table.delivery_columns)
             for column in self.table.within:
                 rows = rows.filter(rows[column].is_valid())
             self._emptied.append((number, rows))
@@ -79,7 +71,7 @@ class Deliveries:
     def _stage_groups(
         self, engine: Engine, staging: Name, loaded: Sequence[Column], groups: Name
     ) -> None:
-        session, telling = engine.session, self._telling
+        session, telling = engine.session, self.table.delivery_columns
         wanted = {*telling, *self.table.key}
         columns = [Column(each.name, each.type) for each in loaded if each.name in wanted]
         columns += [
@@ -123,7 +115,7 @@ class Deliveries:
             newest_first = (
                 f"case when {value} is null then 1 else 0 end, {value} desc, {newest_first}"
             )
-        names = quote(*dict.fromkeys([*self._telling, *table.key]), DELIVERY)
+        names = quote(*dict.fromkeys([*self.table.delivery_columns, *table.key]), DELIVERY)
         both = (
             f"select {names}, {quote(ROW)}, 0 as etl_whole from {session.table(staged.name)} "
             f"union all select distinct {names}, -1, 1 from {session.table(groups)} "

@@ -176,11 +176,11 @@ def reads_own_tables(target: Target) -> bool:
 
 
 def erased_from(target: Target) -> list[Erased]:
-    """List what was erased from a table. That is on record in production, for environments too."""
+    """List what was erased from a table. An environment asks production, if its user may."""
     if not target.run.project.environment:
         return target.erased
     with ledger_of(target, target.table, production=True) as (ledger, name):
-        return ledger.erasures.of(name) if ledger else []
+        return ledger.erasures.of(name) if ledger else target.erased
 
 
 @contextmanager

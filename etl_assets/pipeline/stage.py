@@ -26,11 +26,6 @@ from etl_assets.run import Run
 from etl_assets.sources.hidden_reads import require_awaited, require_triggers_awaited
 from etl_assets.stopping import Stopped
 
-_PAST_STAYS = (
-    "{name} keeps its closed versions. If it has computed a column from values that are now masked "
-    "or erased, and those must go too, drop the table and run it again."
-)
-
 
 def load(run: Run, table: Table) -> Load:
     try:
@@ -87,8 +82,6 @@ def _plan_and_fill(target: Target, opened: Load, shortfall: str | None = None) -
         )
         record, facts = new_record.decided(target, opened, record, situation, offer, decision)
         target.ledger.facts.store(opened.id, facts)
-        if facts.rebuilt and facts.rebuilt.keeps_past and record.kept_since == opened.id:
-            run.warn(value_free(_PAST_STAYS.format(name=table.name)))
         return _fill(target, opened, record, rejected)
 
 

@@ -37,7 +37,8 @@ class StagingWriter:
         self.staging = target.work_name(load, "new")
         self.request = source_request(target, load)
         self.context, self.required = self.request.context, self.request.required
-        self.order = ReadingOrder(target.table, target.work_name(load, "keys"))
+        groups = target.work_name(load, "keys")
+        self.order = ReadingOrder(target.table, groups, bool(self.request.erased))
         self.rejected, self.written, self.streamed = rejected, 0, True
         self.suppressed = 0
         """The rows that were left out, since they have been erased."""

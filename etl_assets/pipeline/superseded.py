@@ -25,16 +25,20 @@ class ReadingOrder:
     table: Table
     groups: Name
     """The name for the table of the load's groups, if it needs one."""
+    leaves_rows_out: bool = False
+    """Whether some rows may be left out as erased, which still deliver their groups."""
     _rows: int = 0
     _files: dict[tuple[str, str | None], int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._deliveries = Deliveries(self.table)
+        table = self.table
+        self._deliveries = Deliveries(table)
+        self._lists_groups = bool(table.within) and (table.source.has_files or self.leaves_rows_out)
 
     @property
     def columns(self) -> Sequence[str]:
         table = self.table
-        names = [DELIVERY] if self._deliveries.are_needed else []
+        names = [DELIVERY] if self._lists_groups else []
         if (
             not table.latest_column
             and "latest" in table.write_mode.takes
@@ -78,7 +82,7 @@ class ReadingOrder:
             assert staged, "it has just been written"
             return staged.with_types(text_types)
 
-        if self._deliveries.are_needed:
+        if self._lists_groups:
             self._deliveries.settle(engine, described(), columns, self.groups)
         can_decide = self.table.latest_column or (_FILE in self.columns and len(self._files) > 1)
         repeats = bool(key and can_decide) and not engine.staging.index_key(staging, key)

@@ -210,7 +210,7 @@ class Target:
             scratch,
             is_first=is_rebuilt_whole or bool(derived and derived.is_first),
             full=bool(derived and derived.full),
-            groups=keys if table.within and table.source.has_files else None,
+            groups=keys if table.within and self.engine.catalog.is_taken(keys) else None,
             load=load.id,
             ledger=self.ledger,
             rebuilds=bool(rebuilt and rebuilt.keeps_past),

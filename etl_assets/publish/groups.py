@@ -1,7 +1,7 @@
 """`deletes: within`: the groups of rows that a load gives whole, held against the published ones.
 
-A source of files stages a table of them (`pipeline/deliveries.py`). Any other source's groups are
-those of its staged rows.
+A source of files, or one with erased rows, stages a table of them (`pipeline/deliveries.py`). Any
+other source's groups are those of its staged rows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -40,8 +40,6 @@ class Groups:
         basis, session, staging = outcome.basis, outcome.session, outcome.engine.staging
         self._outcome, self._session, self._within = outcome, session, basis.table.within
         self._table = basis.groups
-        if self._table and not outcome.engine.catalog.is_taken(self._table):
-            self._table = None
         self._whole: str | None = None
         if self._table:
             self._whole = self._listed(self._table, WHOLE)

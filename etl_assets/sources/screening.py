@@ -93,10 +93,8 @@ class Screen:
         self, emptied: Chunk | None, chunk: Chunk, masked: pa.RecordBatch, is_erased: np.ndarray
     ) -> Chunk | None:
         """Add the groups that erased rows deliver, unless the group itself is what was erased."""
-        table = self._request.table
-        if not table.within:
+        if not (telling := self._request.table.delivery_columns):
             return emptied
-        telling = list(dict.fromkeys(filter(None, [*table.within, table.latest_of_groups])))
         kept = is_erased & ~self._erased(chunk.rows.select(telling), masked)
         groups = [masked.select(telling).filter(kept)]
         if emptied:

@@ -130,6 +130,17 @@ def test_it_reaches_each_environment(site, db, engine):
     assert holding(site, ANN) == []
 
 
+def test_an_environment_that_cannot_see_productions_ledger_has_its_own_record(site, db):
+    site.define(tables={"t": people()}, environments={"dev": {"schema": "dev"}})
+    for site.environment in ("dev", None):
+        publish_people(site, f"1,{ANN},1", f"2,{BO},1")
+    erase(site), erase(site, "id", "2")
+    erasing.lift(site.run(), site.project.tables["t"], "id")
+    db.execute("drop table _etl_format")
+    site.environment = "dev"
+    assert site.publish().load.suppressed == 1
+
+
 def test_an_environment_stops_while_productions_erasures_are_out_of_reach(site, monkeypatch):
     def lose_connection(*_):
         raise DatabaseError("the connection was lost.", transient=True)
@@ -195,11 +206,16 @@ def test_the_earlier_periods_of_a_snapshot_keep_the_rows_of_their_time(site, db)
 
 
 @pytest.mark.parametrize("key", [["id", "n"], []])
-def test_an_erased_row_still_delivers_its_group(site, db, key):
-    table = people(key=key, mode="merge", deletes={"within": ["id"]})
-    site.define(tables={"t": table})
-    publish_people(site, f"1,{ANN},1", f"1,{BO},2", f"2,{BO},1", f"3,{BO},1"), erase(site)
-    publish_people(site, f"1,{ANN},1", f"3,{BO},1")
+@pytest.mark.parametrize("source", [{"csv": "t.csv"}, {"sql": "select * from raw"}], ids=str)
+def test_an_erased_row_still_delivers_its_group(site, db, key, source):
+    table = people(key=key, mode="merge", deletes={"within": ["id"]}, source=source)
+    site.define(tables={"raw": people(key=[]), "t": table})
+
+    def publish(*rows):
+        publish_people(site, *rows, name="raw"), site.publish()
+
+    publish(f"1,{ANN},1", f"1,{BO},2", f"2,{BO},1", f"3,{BO},1"), erase(site)
+    publish(f"1,{ANN},1", f"3,{BO},1")
     assert sorted(db.rows("select id, n from t")) == [(2, 1), (3, 1)]
 
 

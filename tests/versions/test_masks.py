@@ -228,15 +228,32 @@ def test_a_new_mask_reaches_every_period_and_each_partner_at_once(site, db):
 def test_a_new_mask_reaches_the_past_of_a_history_that_is_built_on_it(site, db):
     history = {"source": {"sql": "select id, address, n from m"}, "key": "id", "mode": "history"}
     others = {"m": {"source": {"sql": "select id, email as address, n from t"}}, "h": history}
-    warnings = []
     for n, mask in ((1, {}), (2, {}), (3, HASH), (4, HASH)):
         define(site, people(), mask, others=others)
-        publish_people(site, f"1,{ANN},{n}"), site.publish("m")
-        site.publish("h", warn=warnings.append)
+        publish_people(site, f"1,{ANN},{n}"), site.publish("m"), site.publish("h")
     assert sorted(db.rows("select n, address from h")) == [(n, hashed(ANN)) for n in (1, 2, 3, 4)]
     assert holding(site, ANN, in_files=False) == []
     assert [each.action for each in api(site).history("h")].count("mask") == 1
-    assert ["keeps its closed versions" in each for each in warnings] == [True]
+
+
+def test_a_history_that_has_computed_a_column_from_a_newly_masked_one_is_held_once(site, db):
+    sql = "select id, address, 2 * n as twice from m"
+    others = {
+        "m": {"source": {"sql": "select id, lower(email) as address, n from t"}},
+        "h": {"source": {"sql": sql}, "key": "id", "mode": "history"},
+    }
+
+    def load(n, mask):
+        define(site, people(), mask, others=others)
+        publish_people(site, f"1,{ANN},{n}"), site.publish("m")
+        return site.publish("h")
+
+    load(1, {})
+    held = load(2, HASH)
+    assert held.failed == ["rebuild"] and "keep address, which" in held.verdicts["rebuild"].finding
+    approve(site, "h")
+    assert load(3, HASH).publication and site.publish("h", rebuild=["h"]).publication
+    assert sorted(db.column("select twice from h")) == [2, 4, 6]
 
 
 def test_a_new_mask_reaches_each_period_of_a_table_that_is_built_on_it(site, db):

@@ -29,6 +29,7 @@ from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.model.tasks import ExportTask
 from etl_assets.project.reading.reader import validated
+from etl_assets.project.types import Name
 from etl_assets.run import Run
 from etl_assets.sources.hashes import hash_of
 
@@ -110,7 +111,11 @@ def lift(run: Run, table: Table, column: str) -> int:
         if not (count := target.ledger.erasures.lift(target.name, column)):
             raise EtlError(f'no rows of {table.name} were erased by "{column}".')
         _put_on_record(target, Erasure(column, 0, is_lifted=True))
-        return count
+    for project in environments(run.project, []):
+        with connect(project, project.connection_of(table)) as engine:
+            if ledger := Ledger.find(engine, project):
+                ledger.erasures.lift(engine.catalog.resolve(Name.parse(table.name)), column)
+    return count
 
 
 def environments(project: ProjectSpec, unreached: list[str]) -> Iterator[ProjectSpec]:
@@ -162,6 +167,8 @@ class _Erasing:
         run, name = self._run, self._report.table
         following = downstream.built_from(run.whole, name)
         for target in self._opened([name]):
+            if self._environment and not self._report.dry_run:
+                _keep_out(target, self._subject)  # Its user may not see production's ledger.
             if target.key and tuple(target.key) != known[0].columns:
                 known.append(places.keys_of(target, _own_places(target), known[0], target.key))
         selections, built, left = {name: known}, {}, {}

@@ -52,11 +52,9 @@ def repeatable_dates(target: Target) -> tuple[list[dt.date], int]:
 
     A period that has read an earlier state of a table, as a snapshot does, would get today's rows.
     """
-    run, table, ledger, latest = target.run, target.table, target.ledger, target.latest
+    run, table, ledger = target.run, target.table, target.ledger
     if not table.period:
-        record = target.record
-        is_dated = latest and record and ledger.loads.get(record.load or latest.load_id).dated
-        return [(latest and is_dated and latest.run_date) or run.date], 0
+        return [_date_of_rows(target) or run.date], 0
     inputs, dependencies = Inputs(target), run.whole.dependencies
     origins = {
         name: now.origin
@@ -76,6 +74,14 @@ def repeatable_dates(target: Target) -> tuple[list[dt.date], int]:
     return dates, len(periods) - len(dates)
 
 
+def _date_of_rows(target: Target) -> dt.date | None:
+    """Give the date for which the table was last loaded, if its rows depend on that."""
+    latest, record = target.latest, target.record
+    if latest and record and target.ledger.loads.get(record.load or latest.load_id).dated:
+        return latest.run_date
+    return None
+
+
 def rebuild(run: Run, names: Mapping[str, Sequence[dt.date]]) -> dict[str, str]:
     """Load these tables for these dates, through their checks. Returns why each failed that did.
 
@@ -87,14 +93,15 @@ def rebuild(run: Run, names: Mapping[str, Sequence[dt.date]]) -> dict[str, str]:
         if not (own := [name for name in unit if name in names]):
             continue
         tables = [project.tables[name] for name in whole.in_order(unit)]
-        periodic = [name for name in own if project.tables[name].period]
-        own.sort(key=lambda name: name not in periodic)
+        # A list is loaded for the periods that all its tables with periods can repeat.
+        first, *others = [name for name in own if project.tables[name].period] or own[:1]
+        dates = [date for date in names[first] if all(date in names[name] for name in others)]
         try:
             if blocked := [
                 n for n in undone if any(n in whole.ancestors(t, of_rows=True) for t in own)
             ]:
                 raise EtlError(f"it waits for {blocked[0]}.")
-            for date in (d for d in names[own[0]] if all(d in names[n] for n in periodic)):
+            for date in dates:
                 _load(
                     replace(run, id=str(uuid.uuid4()), date=date, accept=accept, force=True), tables
                 )

@@ -37,6 +37,11 @@ class Source(Spec):
         return False
 
     @property
+    def is_recorded(self) -> bool:
+        """Whether the ledger keeps a record of its files."""
+        return False
+
+    @property
     def trims(self) -> bool:
         """Whether it has the key `trim`, and that is set."""
         return bool(getattr(self, "trim", False))
@@ -88,7 +93,6 @@ class FileSource(Source):
 
     @property
     def is_recorded(self) -> bool:
-        """Whether the ledger keeps a record of its files."""
         return self.only_new or bool(self.archive)
 
     @property

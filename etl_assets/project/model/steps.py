@@ -240,6 +240,11 @@ class Table(Step):
         return latest if latest and is_record and self.is_outside_array(latest) else None
 
     @property
+    def delivery_columns(self) -> list[str]:
+        """The columns that tell one delivery of a group from another."""
+        return list(dict.fromkeys(filter(None, [*self.within, self.latest_of_groups])))
+
+    @property
     def primary_key(self) -> list[str]:
         return [*self.key, VALID_FROM] if self.write_mode.keeps_versions else self.key
 
@@ -252,8 +257,7 @@ class Table(Step):
     @property
     def merges_passing_files(self) -> bool:
         """Whether each load merges all the files that are there, and earlier ones are not kept."""
-        is_recorded = getattr(self.source, "is_recorded", False)
-        return self.write_mode.needs_key and self.source.has_files and not is_recorded
+        return self.write_mode.needs_key and self.source.has_files and not self.source.is_recorded
 
     @property
     def stamps(self) -> list[str]:
@@ -301,7 +305,7 @@ class Table(Step):
             if self.write_mode.needs_new_rows and not self.key:
                 replaceable[FIRST_FEED] = BuiltIn("No file is added to rows of unknown files.")
         is_ordered = "latest" in self.write_mode.takes or self.period
-        if getattr(self.source, "is_recorded", False) and is_ordered:
+        if self.source.is_recorded and is_ordered:
             replaceable[LATE_FILE] = BuiltIn("No file overwrites rows of one that is gone.")
         if self.is_incremental:
             replaceable[REBUILD] = BuiltIn("A rebuild loses no row that the table has kept.")
