@@ -119,9 +119,9 @@ def verifying_op(project: ProjectSpec, name: str) -> str:
 
 
 def is_one_graph(project: ProjectSpec, name: str) -> bool:
-    """Tell whether a table's two assets share a graph, where they have partitions."""
-    period = project.tables[name].period
-    return bool(period and period.start) and len(project.partners(name)) == 1
+    """Tell whether a table's two assets share a graph, as they do in a list with partitions."""
+    periods = (project.tables[each].period for each in project.partners(name))
+    return any(period and period.start for period in periods)
 
 
 def op_keys(project: ProjectSpec, name: str, variant: str, partitioned: bool) -> list[str]:

@@ -73,21 +73,18 @@ def test_the_command_line_fills_fails_and_empties_partitions(site, history, cli)
 
 
 @pytest.mark.on("sqlite", "postgres", "mariadb")
-def test_a_partition_is_loaded_from_the_ui_with_or_without_its_staging_asset(site, db, history):
+def test_a_partition_of_a_list_is_loaded_whole_from_the_ui(site, db, history):
     total = select("select sum(n) as n from t")
     site.define(tables={"t": dated(), "total": total}, together=[["t", "total"]])
-    ui, staging, published = (
-        Buttons(site, history()),
-        ("staging/t", "staging/total"),
-        ("t", "total"),
-    )
-    deliver(site, 1), deliver(site, 2, n=9), deliver(site, 3, n=3)
+    ui, assets = Buttons(site, history()), ("staging/t", "staging/total", "t", "total")
+    # The UI warns of a missing partition of each parent that it does not select too.
+    assert ui.graph.get(key("t")).execution_set_asset_keys == set(map(key, assets))
+    deliver(site, 1), deliver(site, 2, n=9)
     assert ui.materialize(partition="2026-03-01").date == dt.date(2026, 3, 1)
-    ui.materialize(*staging, partition="2026-03-03")
-    assert states(ui.materialize(*published, partition="2026-03-02"))["t"] == "failed"
-    assert agreed(ui) == {1: "published", 2: "failed"}
+    failed = ui.materialize(*assets, partition="2026-03-02")
+    assert (states(failed)["t"], agreed(ui)) == ("failed", {1: "published", 2: "failed"})
     deliver(site, 2, n=2)
-    ui.materialize(*published, partition="2026-03-02")
+    ui.from_failure(failed)
     assert agreed(ui) == {1: "published", 2: "published"}
     assert db.value("select n from total") == 3
 

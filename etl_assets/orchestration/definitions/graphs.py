@@ -33,12 +33,18 @@ def assets_of(build: BuildOptions, specs: AssetSpecs) -> list[dg.AssetsDefinitio
             assets.append(_task(build, specs, project.tasks[unit[0]]))
             continue
         tables = [project.tables[name] for name in unit]
+        staging = [specs.staging(table) for table in tables]
+        published = [] if build.trial else [specs.table(table) for table in tables]
         if build.partitioned and names.is_one_graph(project, unit[0]):
-            assets.append(_partitioned(build, specs, tables[0]))
+            assets.append(_partitioned(build, specs, tables, staging, published))
             continue
-        assets.append(_staging(build, specs, tables))
-        if not build.trial:
-            assets.append(_production(build, specs, tables))
+        graph = _Graph(build, "stage", unit[0], staging)
+        _add_staging(graph, specs, tables)
+        assets.append(graph.asset())
+        if published:
+            graph = _Graph(build, "publish", unit[0], published)
+            _add_publishing(graph, specs, tables)
+            assets.append(graph.asset())
     return assets
 
 
@@ -68,10 +74,18 @@ def _op(
 class _Graph:
     """Collects the ops of one graph-backed asset."""
 
-    def __init__(self, build: BuildOptions, role: str, specs: Mapping[str, dg.AssetSpec]) -> None:
-        self._build, self._specs, self._can_subset = build, specs, role == "table"
-        self._name = names.graph_name(build.project, role, next(iter(specs)), build.variant)
-        self.inputs = _inputs(specs.values())
+    def __init__(
+        self,
+        build: BuildOptions,
+        role: str,
+        table: str,
+        specs: Sequence[dg.AssetSpec],
+        *,
+        can_subset: bool = False,
+    ) -> None:
+        self.build, self._specs, self._can_subset = build, specs, can_subset
+        self._name = names.graph_name(build.project, role, table, build.variant)
+        self.inputs = _inputs(specs)
         self._ops: list[dg.OpDefinition] = []
         self._wiring: dict[Any, Any] = {}
         self._ins: list[dg.InputMapping] = []
@@ -89,11 +103,11 @@ class _Graph:
         after: Sequence[str] = (),
         first: bool = False,
         but: Collection[dg.AssetKey] = (),
-        materializes: Sequence[str] = (),
+        materializes: Sequence[dg.AssetKey] = (),
         checks: Sequence[dg.AssetCheckSpec] = (),
     ) -> str:
         """Add an op and return its alias. With `first` it waits for the inputs not in `but`."""
-        alias = names.op_name(self._build.project, role, name)
+        alias = names.op_name(self.build.project, role, name)
         waits = {f"after_{other}": dg.DependencyDefinition(other) for other in after}
         outside = [each for each, key in self.inputs.items() if key not in but] if first else []
         results = asset_events.result_names(len(materializes))
@@ -102,16 +116,16 @@ class _Graph:
         own = {f"check_{n}": check for n, check in enumerate(checks, len(self._checks))}
         outs |= {output: dg.Out(is_required=not self._can_subset) for output in own}
         self._checks |= own
-        op = _op(self._build, role, name, body, subject, [*waits, *outside], outs)
+        op = _op(self.build, role, name, body, subject, [*waits, *outside], outs)
         self._ops.append(op)
         self._wiring[dg.NodeInvocation(op.name, alias)] = waits
         self._ins += [
             each.mapping_to(alias, each.name) for each in op.input_defs if each.name in outside
         ]
         self._outs += [dg.OutputMapping(output, alias, output) for output in own]
-        for table, result in zip(materializes, results, strict=False):
+        for key, result in zip(materializes, results, strict=False):
             output = f"table_{len(self._keys)}"
-            self._keys[output] = self._specs[table].key
+            self._keys[output] = key
             self._outs.append(dg.OutputMapping(output, alias, result))
         return alias
 
@@ -127,7 +141,7 @@ class _Graph:
             node_def=graph,
             keys_by_input_name=self.inputs,
             keys_by_output_name=self._keys,
-            specs=list(self._specs.values()),
+            specs=self._specs,
             check_specs_by_output_name=self._checks,
             can_subset=self._can_subset,
         )
@@ -140,10 +154,9 @@ def _inputs(specs: Iterable[dg.AssetSpec]) -> dict[str, dg.AssetKey]:
     return {f"upstream_{number}": key for number, key in enumerate(outside)}
 
 
-def _staging(
-    build: BuildOptions, specs: AssetSpecs, tables: Sequence[Table]
-) -> dg.AssetsDefinition:
-    graph = _Graph(build, "stage", {table.name: specs.staging(table) for table in tables})
+def _add_staging(graph: _Graph, specs: AssetSpecs, tables: Sequence[Table]) -> str:
+    """Add the ops that load and check the tables, and return the last one's alias."""
+    build = graph.build
     checks = [check for table in tables for check in specs.checks(table)]
     alone = len(tables) == 1
     loads: dict[str, str] = {}
@@ -153,7 +166,8 @@ def _staging(
     sources = {key for table in copied for key in specs.foreign(table)}
     in_order = sorted(by_name, key=build.plan.order.index) if not alone else list(by_name)
     # One op gives all of a list's assets and checks, or Dagster would retry only some of them.
-    verdicts: dict[str, Any] = {"materializes": in_order, "checks": checks}
+    keys = [names.staging_key(build.project, name) for name in in_order]
+    verdicts: dict[str, Any] = {"materializes": keys, "checks": checks}
     for name in in_order:
         partners = [loads[other] for other in specs.partners_read_by(name)]
         table = by_name[name]
@@ -163,37 +177,38 @@ def _staging(
         )
         own = verdicts if alone else {}
         loads[name] = graph.add("load", name, ops.load_op, table, after=[opened], **own)
-    if not alone:
-        after = list(loads.values())
-        graph.add("check", tables[0].name, ops.check_op, tables, after=after, **verdicts)
-    return graph.asset()
+    if alone:
+        return loads[tables[0].name]
+    after = list(loads.values())
+    return graph.add("check", tables[0].name, ops.check_op, tables, after=after, **verdicts)
 
 
-def _production(
-    build: BuildOptions, specs: AssetSpecs, tables: Sequence[Table]
-) -> dg.AssetsDefinition:
-    graph = _Graph(build, "publish", {table.name: specs.table(table) for table in tables})
-    swap = graph.add("swap", tables[0].name, ops.swap_op, tables, first=True)
+def _add_publishing(
+    graph: _Graph, specs: AssetSpecs, tables: Sequence[Table], after: Sequence[str] = ()
+) -> None:
+    swap = graph.add("swap", tables[0].name, ops.swap_op, tables, after=after, first=True)
     for table in tables:
-        own: dict[str, Any] = {"materializes": [table.name], "checks": specs.gate(table)}
+        key = names.asset_key(graph.build.project, table.name)
+        own: dict[str, Any] = {"materializes": [key], "checks": specs.gate(table)}
         graph.add("analyze", table.name, ops.analyze_op, table, after=[swap], **own)
-    return graph.asset()
 
 
-def _partitioned(build: BuildOptions, specs: AssetSpecs, table: Table) -> dg.AssetsDefinition:
-    """Make both assets of one graph, whose ops are in order without an edge between the assets.
+def _partitioned(
+    build: BuildOptions,
+    specs: AssetSpecs,
+    tables: Sequence[Table],
+    staging: Sequence[dg.AssetSpec],
+    published: Sequence[dg.AssetSpec],
+) -> dg.AssetsDefinition:
+    """Make one graph of the staging and the published assets.
 
-    With that edge, the UI says that a partition cannot be materialized until its staging has been.
+    The UI says that a partition cannot be materialized while one that it follows, and that is not
+    selected, is missing. So a table's two assets have no edge, and a list is only selected whole.
     """
-    name, staging = table.name, specs.staging(table)
-    published = specs.table(table).replace_attributes(deps=staging.deps)
-    graph = _Graph(build, "table", {name: published, f"{name} staged": staging})
-    opened = graph.add("truncate", name, ops.truncate_op, table, first=True)
-    own: dict[str, Any] = {"materializes": [f"{name} staged"], "checks": specs.checks(table)}
-    load = graph.add("load", name, ops.load_op, table, after=[opened], **own)
-    swap = graph.add("swap", name, ops.swap_op, [table], after=[load], first=True)
-    own = {"materializes": [name], "checks": specs.gate(table)}
-    graph.add("analyze", name, ops.analyze_op, table, after=[swap], **own)
+    if alone := len(tables) == 1:
+        published = [published[0].replace_attributes(deps=staging[0].deps)]
+    graph = _Graph(build, "table", tables[0].name, [*published, *staging], can_subset=alone)
+    _add_publishing(graph, specs, tables, after=[_add_staging(graph, specs, tables)])
     return graph.asset()
 
 
