@@ -97,6 +97,10 @@ class DatabaseError(EtlError):
         self.code, self.kind = code, kind
 
 
+class SwapInDoubt(DatabaseError):
+    """A swap that has lost its database, which may have committed it."""
+
+
 class TableError(EtlError):
     """The fault of some of the tables that one op serves: each name, with its cause."""
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from etl_assets.api.base import ProjectBase
 from etl_assets.api.results import RestoredTable, Rollback
-from etl_assets.errors import EtlError
+from etl_assets.errors import EtlError, SwapInDoubt
 from etl_assets.project.periods import day_of
 from etl_assets.project.types import Name
 
@@ -81,6 +81,8 @@ class TableCommands(ProjectBase):
         run = self._signed_run(by, reason, alter=self.spec.tables if alter else ())
         try:
             restored = rollback_to(run, chosen, to) if to else rollback(run, chosen)
+        except SwapInDoubt as error:
+            raise EtlError(messages.in_doubt(run, chosen, str(error))) from None
         except EtlError as error:
             cause, readers = messages.sentence(str(error)), messages.readers_see(run, chosen)
             raise EtlError(f"{table}: not rolled back. {cause}\n{readers}") from None

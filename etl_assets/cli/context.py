@@ -26,7 +26,7 @@ ENV_HELP = "Work in this environment, and only read production."
 
 _ADVICE = re.compile(
     r"etl-assets (?=(run|backfill|approve|discard|diff|review|rollback|rejects|checks|history"
-    r"|files|periods|status|logs|cancel|doctor|prune|export)\b)"
+    r"|files|periods|status|logs|cancel|doctor|prune|export|verify)\b)"
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -30,6 +30,15 @@ def not_published(run: Run, table: Table, cause: str, advice: str = "") -> str:
     return reworded(cause, lambda text: f"{table.name}: not published. {sentence(text)}\n{readers}")
 
 
+def in_doubt(run: Run, table: Table, cause: str) -> str:
+    unknown = f"{table.name}: the database cannot be asked whether its swap has committed."
+    readers = (
+        "Readers see either the old rows or the new, whole. Once it answers again, this tells "
+        f"which: etl-assets history {shlex.quote(table.name)}"
+    )
+    return reworded(cause, lambda text: f"{unknown} {sentence(text)}\n{readers}")
+
+
 def not_analyzed(run: Run, table: Table, cause: str) -> str:
     failed = f"{table.name}: published, but analyze failed."
     readers = "Readers see the new data. Their queries may be slow until the table is analyzed."

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 
 from etl_assets.engines.plan import PublishRequest, Refusal
-from etl_assets.errors import DatabaseError, EtlError, TableError, ignoring, value_free
+from etl_assets.errors import DatabaseError, EtlError, SwapInDoubt, TableError, ignoring, value_free
 from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.publications import Action, Publication
@@ -215,8 +215,5 @@ def resolve(
                 return _finalize(unit, loads)
     except EtlError:
         if isinstance(error, DatabaseError) and error.transient:
-            error.args = (
-                f"{error}\nThe database cannot be asked whether the swap had committed. Either "
-                f"way the table is whole, and `etl-assets history {tables[0].name}` will tell.",
-            )
+            raise SwapInDoubt(error.args[0], code=error.code, transient=True) from None
     raise error

@@ -4,6 +4,9 @@ import shlex
 
 import pytest
 
+from etl_assets.errors import DatabaseError
+from etl_assets.publish.swap import LedgerSwap
+from etl_assets.run import Run
 from tests.servers import free_port
 from tests.site import pair_table, pairs_csv
 from tests.swap.scenes import act_as, postgres_only, role
@@ -116,3 +119,24 @@ def test_a_trial_tells_what_would_stop_the_swap(cli, site, db):
 def test_a_databases_own_name_for_a_type_is_translated(cli, site, theirs, ours):
     site.define(tables={"t": pair_table(columns={"id": f"{theirs} not null"})})
     assert f"Write {ours}." in cli("validate", code=2)["error"]
+
+
+@pytest.mark.parametrize("command", [["run"], ["rollback", "t"]], ids=" ".join)
+def test_a_swap_whose_database_is_gone_says_only_what_is_known(cli, site, db, monkeypatch, command):
+    def refuse(*_, **__):
+        raise DatabaseError("the server has gone away.", transient=True)
+
+    def commit_and_lose_the_server(swap, carry_out=LedgerSwap.carry_out):
+        carry_out(swap)
+        monkeypatch.setattr(Run, "connect", refuse)
+        refuse()
+
+    site.define(tables={"t": pair_table()})
+    for count in (1, 2):
+        site.write("t.csv", pairs_csv(count)), site.publish()
+    site.write("t.csv", pairs_csv(1))
+    monkeypatch.setattr(LedgerSwap, "carry_out", commit_and_lose_the_server)
+    said = cli.text(*command, code=1)
+    assert "either the old rows or the new" in said and "etl-assets history t" in said
+    assert not any(words in said for words in ("not published", "not rolled", "still see"))
+    assert db.value("select count(*) from t") == 1

@@ -17,6 +17,7 @@ import dagster as dg
 from etl_assets.engines.pools import keeping_files_open
 from etl_assets.errors import (
     EtlError,
+    SwapInDoubt,
     TableError,
     counted,
     for_alert,
@@ -33,7 +34,7 @@ from etl_assets.orchestration.instance import close_history
 from etl_assets.orchestration.internals.forgetting import forget_rows
 from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs import history, journal, options
-from etl_assets.pipeline.messages import cause_of
+from etl_assets.pipeline.messages import cause_of, in_doubt
 from etl_assets.project.model.steps import Step, Table
 from etl_assets.project.periods import read_date
 from etl_assets.project.values import spell_duration
@@ -231,9 +232,10 @@ class Supervisor:
             self._context.log.warning(f"Attempt {attempt} of {retry.attempts} failed: {cause}")
             raise dg.RetryRequested(retry.attempts, retry.delay.total_seconds())
         causes = error.causes if isinstance(error, TableError) else {}
+        wording: Wording = in_doubt if isinstance(error, SwapInDoubt) else self._wording
         self.fail(
             {
-                step.name: self._wording(self.run, step, causes.get(step.name, cause))
+                step.name: wording(self.run, step, causes.get(step.name, cause))
                 for step in self._steps
                 if not causes or step.name in causes
             }

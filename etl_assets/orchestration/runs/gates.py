@@ -67,7 +67,7 @@ def warning(
 
 def failed(project: ProjectSpec, table: str, step: StepResult, offering: Result | None) -> Result:
     """Give a table's error. `offering` is the result of a failed check that offers its load."""
-    paragraphs, metadata = ["Not published."], {}
+    paragraphs, metadata = [], {}
     if step.blocking_checks:
         checks = links.to_checks(project, table, step.blocking_checks)
         paragraphs = [f"Not published: it failed {checks}."]
