@@ -26,7 +26,7 @@ def register(registry: Registry) -> None:
         sources.Source: "etl_assets.features.extractor:StreamExtractor",
         sources.SqlSource: "etl_assets.features.queries:QueryExtractor",
         sources.FileSource: "etl_assets.features.feeds.extractor:FileExtractor",
-        TableSource: "etl_assets.features.copies.extractor:TableExtractor",
+        TableSource: "etl_assets.features.capture.extractor:extractor_for",
     }
     for name in ("table", "view"):
         registry.kinds.add(name, f"etl_assets.kinds.{name}:{name.title()}Kind")

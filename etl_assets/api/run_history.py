@@ -11,6 +11,7 @@ from etl_assets.service.results import LogLine, RunResult
 from etl_assets.service.waits import Wait
 
 if TYPE_CHECKING:
+    from etl_assets.features.capture.orphans import OrphanedSlot
     from etl_assets.operations.prune import Orphan
 
 
@@ -34,6 +35,8 @@ class Pruned:
     work_tables: int
     """Staged loads, and copies kept for a rollback."""
     orphans: list["Orphan"]
+    slots: list["OrphanedSlot"]
+    """What change capture has made in a source for tables that no longer follow its log."""
 
 
 class HistoryCommands(ProjectBase):
@@ -94,13 +97,16 @@ class HistoryCommands(ProjectBase):
 
     def prune(self, *, orphans: bool = False) -> Pruned:
         """Apply `retention` now. With `orphans`, drop what is kept for tables that have left."""
+        from etl_assets.features.capture.orphans import orphaned_slots
         from etl_assets.operations.prune import prune
         from etl_assets.orchestration.runs.retention import prune_runs
 
         removed, found = prune(self._ad_hoc_run(), drop_orphans=orphans)
         with self._run_history() as opened:
             runs = prune_runs(opened, self.spec)
-        return Pruned(runs, removed["rejects"], removed["verdicts"], removed["work_tables"], found)
+        rejects, verdicts = removed["rejects"], removed["verdicts"]
+        slots = orphaned_slots(self.spec, drop=orphans)
+        return Pruned(runs, rejects, verdicts, removed["work_tables"], found, slots)
 
     def cancel(self, run: str, wait: dt.timedelta = dt.timedelta(minutes=2)) -> RunResult:
         """Stop a run, and wait for its rollback."""

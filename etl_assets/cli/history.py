@@ -143,6 +143,8 @@ def prune(call: Invocation, orphans: bool, drop: bool) -> None:
             call.say(f"{each.table} in {each.connection} has left the project.{gone}{stays}")
         if done.orphans and not orphans:
             call.say("To drop their staged rows, copies and findings: etl-assets prune --orphans")
+        for slot in done.slots:
+            call.say(str(slot))
 
     call.answer(done, show)
 

@@ -3,15 +3,20 @@
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 from etl_assets.engines import Engine, capabilities_of, connect
 from etl_assets.engines.transactions import OpenTransactions, watching
 from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.stopping import Stop
+
+Marking = Callable[[], dict[str, Any]]
+"""Notes what must be known of a source from before its snapshot, as JSON holds it."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class SnapshotSession:
     taken_at: float = field(default_factory=time.time)
     open: OpenTransactions | None = None
     """The transactions that it does not see the end of, if a cursor may need them."""
+    marks: Mapping[str, Any] = field(default_factory=dict)
+    """What the load that first asked for it had noted by then."""
 
 
 def can_share(project: ProjectSpec, connection: str) -> bool:
@@ -50,8 +57,10 @@ def own_moment(
     stop: Stop,
     shared: str | None = None,
     caveat: str = "",
+    mark: Marking = dict,
 ) -> Iterator[SnapshotSession]:
     """Open a session that reads the present, or the snapshot that another has `shared`."""
+    marks = mark()
     with (
         connect(project, connection, stop, read_only=True, run_id=run_id) as engine,
         ExitStack() as stack,
@@ -60,7 +69,7 @@ def own_moment(
         with watching(session) if project.has_cursors and not shared else nullcontext() as found:
             stack.enter_context(session.snapshot(shared))
         id = (shared or uuid.uuid4().hex) if session.dialect.sql.snapshot else ""
-        yield SnapshotSession(engine, id, caveat, open=found)
+        yield SnapshotSession(engine, id, caveat, open=found, marks=marks)
 
 
 _LOST = "the run's first snapshot was lost with its session"
@@ -69,16 +78,25 @@ _LOST = "the run's first snapshot was lost with its session"
 class Snapshots:
     """What a step knows of its run's snapshots. Here nobody keeps any, so each takes its own."""
 
+    run_end: ExitStack | None = None
+    """Closed when the run ends. None where the run's later steps may be in other processes."""
+
+    @cached_property
+    def shared(self) -> dict[Any, Any]:
+        """What one load has found out about a source, for the run's others in this process."""
+        return {}
+
     def tables(self, project: ProjectSpec, copy: str) -> Sequence[str]:
         """List the copy's tables that the run loads."""
         return copies_among(project, list(project.tables))[copy]
 
     @contextmanager
     def moment(
-        self, project: ProjectSpec, copy: str, run_id: str, stop: Stop
+        self, project: ProjectSpec, copy: str, run_id: str, stop: Stop, mark: Marking = dict
     ) -> Iterator[SnapshotSession]:
         caveat = "the run's executor keeps no snapshot, as those of the project's jobs do"
-        with own_moment(project, project.copies[copy].from_, run_id, stop, None, caveat) as moment:
+        connection = project.copies[copy].from_
+        with own_moment(project, connection, run_id, stop, caveat=caveat, mark=mark) as moment:
             yield moment
 
 
@@ -93,11 +111,14 @@ class SnapshotHolder(Snapshots):
         self._held: dict[str, tuple[ExitStack, SnapshotSession]] = {}
         self._taken: set[str] = set()
         self._lock = threading.RLock()
+        self.run_end: ExitStack = ExitStack()
 
     def tables(self, project: ProjectSpec, copy: str) -> Sequence[str]:
         return self._copies[copy]
 
-    def held(self, project: ProjectSpec, copy: str, run_id: str) -> SnapshotSession:
+    def held(
+        self, project: ProjectSpec, copy: str, run_id: str, mark: Marking = dict
+    ) -> SnapshotSession:
         """Give a copy's snapshot. It is taken now if there is none, or its session was lost."""
         with self._lock:
             if copy in self._held:
@@ -108,7 +129,9 @@ class SnapshotHolder(Snapshots):
                 self.release(copy)
             with ExitStack() as stack:
                 connection = project.copies[copy].from_
-                own = stack.enter_context(own_moment(project, connection, run_id, Stop()))
+                own = stack.enter_context(
+                    own_moment(project, connection, run_id, Stop(), mark=mark)
+                )
                 id = own.engine.session.share_snapshot() or own.id
                 moment = replace(own, id=id, caveat=_LOST if copy in self._taken else "")
                 self._held[copy] = stack.pop_all(), moment
@@ -117,9 +140,9 @@ class SnapshotHolder(Snapshots):
 
     @contextmanager
     def moment(
-        self, project: ProjectSpec, copy: str, run_id: str, stop: Stop
+        self, project: ProjectSpec, copy: str, run_id: str, stop: Stop, mark: Marking = dict
     ) -> Iterator[SnapshotSession]:
-        held, connection = self.held(project, copy, run_id), project.copies[copy].from_
+        held, connection = self.held(project, copy, run_id, mark), project.copies[copy].from_
         if can_share(project, connection):
             with own_moment(project, connection, run_id, stop, held.id) as own:
                 yield replace(held, engine=own.engine)
@@ -139,9 +162,13 @@ class SnapshotHolder(Snapshots):
                 self.release(copy)
 
     def release(self, *copies: str) -> None:
-        """End the snapshots of these copies, or of all."""
+        """End the snapshots of these copies. With none, end all that was kept for the run."""
         with self._lock:
             for copy in copies or list(self._held):
                 if held := self._held.pop(copy, None):
                     with ignoring(EtlError, during="ending a snapshot"):
                         held[0].close()
+            if not copies:
+                self.shared.clear()
+                with ignoring(EtlError, during="closing what was kept for the run"):
+                    self.run_end.close()

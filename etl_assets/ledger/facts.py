@@ -125,6 +125,8 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     """Its figures, from which later loads learn what is usual."""
     source_keys: dict[str, int] | None = None
     """The `count` of the source's keys that are staged beside its rows."""
+    snapshot: str | None = None
+    """The snapshot of its source in which it found nothing new."""
     tombstones: dict[str, TombstoneTable] | None = None
     """Those of its deleted keys and of its emptied groups."""
     replaces_files: bool | None = None

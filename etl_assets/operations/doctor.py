@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from etl_assets.engines import Engine, connect
 from etl_assets.engines.plan import Method, PublishPlan
 from etl_assets.errors import DatabaseError, EtlError, ignoring
+from etl_assets.features.capture.followers import followers_of
+from etl_assets.features.capture.preflight import log_warnings
 from etl_assets.features.copies.source_preflight import source_warnings
 from etl_assets.kinds.versions import kept_bytes, kept_versions
 from etl_assets.ledger import Ledger, migrations
@@ -88,6 +90,10 @@ def examine(project: ProjectSpec, plan: Plan) -> list[Finding]:
     for table in (project.tables[name] for name in plan.order if name in project.tables):
         with _noting(findings[table.name]):
             findings[table.name].warnings += source_warnings(plan, table, records.get(table.name))
+    for follower in () if project.environment else followers_of(project):
+        if names := [table.name for table in follower.tables if table.name in findings]:
+            with _noting(findings[names[0]]):
+                findings[names[0]].warnings += log_warnings(plan, follower, records)
     return list(findings.values())
 
 

@@ -57,6 +57,8 @@ class Offer:
 
     has_nothing_new: bool = False
     """Whether it leaves out what was published, and so has no row to give."""
+    nothing_new: str = "there is no new file"
+    """How to say that."""
     is_as_recorded: bool = True
     """False if it has files, and they are not those of the record."""
     has_all_dates: bool = False
@@ -125,7 +127,7 @@ def decide(situation: Situation, offer: Offer) -> Decision:
         return stop
     cause = situation.cause
     if offer.has_nothing_new and not (situation.exists and (cause or situation.waived)):
-        return Skip("there is no new file")
+        return Skip(offer.nothing_new)
     if situation.comparable and offer.is_as_recorded and not cause:
         return Skip("nothing has changed")
     if cause and table.is_incremental and (situation.exists or situation.was_published):

@@ -27,7 +27,7 @@ def row_digests(project: ProjectSpec, table: Table) -> dict[str, str]:
     source, stated = table.source, table.model_dump(mode="json", exclude_defaults=True)
     home = project.connection_of(table)
     reads_from = getattr(source, "connection", None) or home
-    unread = {*_FINDING_FILES, "archive", "where", "sql", "python"}
+    unread = {*_FINDING_FILES, "archive", "where", "sql", "python", "changes", "max_lag"}
     if source.has_files:
         unread.add(source.kind)
     deletes = stated.get("deletes", {})

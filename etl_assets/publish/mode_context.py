@@ -1,6 +1,7 @@
 """What a write mode is told about a load."""
 
 import datetime as dt
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from etl_assets.ledger import Ledger
@@ -33,6 +34,9 @@ class ModeContext:
     """The ledger's list of the files whose published rows give way, and this load's id."""
     keys: Name | None = None
     """A table of all the keys that the source has, where the staged rows are only some."""
+    keys_sought_by: Sequence[str] = ()
+    """If given, `keys` has just these columns, and the load has all the source's rows with those
+    values. Published rows with other values stay as they are."""
     groups: Name | None = None
     """A table of the groups that the load's files have whole, for `deletes: within`."""
     load: int = 0

@@ -20,6 +20,8 @@ from etl_assets.stores import StoredFile
 
 DRIFT_MARK = "Schema drift:"
 """Starts each warning that a source has changed its shape, which alerts pass on."""
+LAG_MARK = "Log lag:"
+"""Starts each warning that much of a source's log is unread, which alerts pass on too."""
 
 
 class Report(NamedTuple):

@@ -38,6 +38,8 @@ class TableReading:
     """The source's condition as it is run, in parentheses."""
     lacking: Sequence[tuple[Any, ...]] = ()
     """The keys of rows below the cursor that are read all the same."""
+    only: Query | None = None
+    """A further condition on the rows, with its binds."""
 
     @property
     def source(self) -> TableSource:
@@ -98,6 +100,9 @@ class TableReading:
                 binds[f"etl_{name}"] = periods.bound(self.binds[f"period_{name}"], type, self.zone)
                 value, bound = self._compared(period.column, f":etl_{name}")
                 conditions.append(f"{value} {operator} {bound}")
+        if self.only:
+            conditions.append(self.only[0])
+            binds |= self.only[1]
         return self._select(self._names(order), conditions, binds)
 
     def lacking_rows(self, cursor: Any) -> Iterator[Query]:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import ssl
+import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from types import MappingProxyType
@@ -148,6 +149,15 @@ def load(connection: Any, sql: str, data: memoryview, packet_limit: int) -> tupl
         reply = connection._read_packet()
     done = OKPacketWrapper(reply)
     return done.affected_rows, done.warning_count
+
+
+def binary_log(connection: Any, file: str, offset: int) -> Iterator[bytes]:
+    """Yield the events of the binary log from here to its end. The connection is then spent."""
+    ends_at_once, no_replica = 1, 0
+    request = struct.pack("<IHI", offset, ends_at_once, no_replica) + file.encode()
+    connection._execute_command(COMMAND.COM_BINLOG_DUMP, request)
+    while not (packet := connection._read_packet()).is_eof_packet():
+        yield packet.get_all_data()[1:]
 
 
 def fields(cursor: Any) -> Sequence[Any]:

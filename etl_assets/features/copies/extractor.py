@@ -3,11 +3,12 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import msgspec
 
 from etl_assets.engines.partners import Partners
+from etl_assets.engines.snapshots import SnapshotSession
 from etl_assets.engines.staging import EncodedRows
 from etl_assets.errors import EtlError, TableError, value_free
 from etl_assets.features.copies import drift, source_keys
@@ -48,9 +49,15 @@ class TableExtractor(StreamExtractor):
         ledger, name, run_id = self.target.ledger, self.target.name, self.target.run.id
         staged = sorted(ledger.loads.with_staging(name), key=lambda load: load.run_id != run_id)
         records = filter(None, (ledger.provenance.of(load.id) for load in staged))
+        if record := next(records, None):
+            return self._keyed(table, record.position)
         # Not `target.record`, which would remember what was read before the table's lock.
-        record = next(records, None) or ledger.provenance.standing(name)
-        return table.with_source_key(list(record.position.get("key", ())) if record else [])
+        record = ledger.provenance.standing(name)
+        return self._keyed(table, record.position if record else {}, is_published=True)
+
+    def _keyed(self, table: Table, notes: drift.Notes, *, is_published: bool = False) -> Table:
+        """Give the table the key that these notes of a load name."""
+        return table.with_source_key(list(notes.get("key", ())))
 
     @contextmanager
     def plan(self, load: Load, record: Provenance | None, rejected: Rejected) -> Iterator[Offer]:
@@ -58,17 +65,28 @@ class TableExtractor(StreamExtractor):
         source = cast(TableSource, table.source)
         is_near = source.connection in (None, run.project.connection_of(table))
         partners = target.partners() if is_near else Partners()
-        with super().plan(load, record, rejected), moment_of(run, table, source) as moment:
+        with (
+            super().plan(load, record, rejected),
+            moment_of(run, table, source, self._mark) as moment,
+        ):
             with naming_the_source(moment.engine):
                 warn_of_new_tables(run, table, moment.engine)
                 self._reading = reading = reading_of(run, table, moment.engine, partners)
             self._snapshot = Snapshot(moment.id, moment.taken_at)
             if moment.caveat:
                 run.warn(f"it is not read from one snapshot with its copy, since {moment.caveat}.")
-            if table.takes_source_key:
-                target.table = table.with_source_key(reading.key)
             self.open_transactions = moment.open if self.may_commit_late else None
-            yield Offer(shortfall=self._follow_drift(reading))
+            yield self._offer(load, moment, reading)
+
+    def _mark(self) -> dict[str, Any]:
+        """Note what must be known of the source from before its snapshot."""
+        return {}
+
+    def _offer(self, load: Load, moment: SnapshotSession, reading: TableReading) -> Offer:
+        target = self.target
+        if target.table.takes_source_key:
+            target.table = self._keyed(target.table, reading.notes)
+        return Offer(shortfall=self._follow_drift(reading))
 
     @property
     def may_commit_late(self) -> bool:
@@ -222,5 +240,7 @@ class TableExtractor(StreamExtractor):
 
 def _own_snapshot(target: Target) -> str | None:
     load = target.own_load()
+    if load and load.is_unchanged and (compared := target.ledger.facts.of(load.id).snapshot):
+        return compared
     record = target.ledger.provenance.of(load.id) if load else None
     return record.snapshot.id if record and record.snapshot else None

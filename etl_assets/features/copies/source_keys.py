@@ -1,6 +1,6 @@
-"""Stages all the keys of a source table, by which a load learns what is gone or lacking."""
+"""Stages keys of a source table, by which a load learns what is gone or lacking."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain
@@ -21,7 +21,7 @@ from etl_assets.sources import sql
 from etl_assets.sources.context import Context
 from etl_assets.sources.request import Request
 from etl_assets.sources.screening import Screen, without_values
-from etl_assets.sources.table_reading import IS_PASSED, TableReading
+from etl_assets.sources.table_reading import IS_PASSED, Query, TableReading
 from etl_assets.stopping import ahead
 
 _MOST_FETCHED = 100_000
@@ -32,9 +32,19 @@ def table_of(target: Target, load: Load) -> Name:
 
 
 def stage(target: Target, reading: TableReading, load: Load, asked: Request) -> None:
-    """Stage the keys during the load. Its outcome may later be derived again, from the same."""
-    engine, name, key = target.engine, table_of(target, load), target.table.key
-    with ahead(_keys(target, reading, asked), target.run.stop) as batches:
+    """Stage all the keys, each with whether the cursor has passed its row."""
+    key, is_passed = target.table.key, ColumnSpec.model_validate({"type": "smallint"})
+    columns = specs_of(target, reading, key) | {IS_PASSED: is_passed}
+    rows = read(target, reading, asked, reading.keys(asked.context.cursor), columns)
+    write(target, load, key, rows)
+
+
+def write(
+    target: Target, load: Load, key: Sequence[str], rows: Generator[pa.RecordBatch, None, None]
+) -> None:
+    """Stage keys during the load. Its outcome may later be derived again, from the same."""
+    engine, name = target.engine, table_of(target, load)
+    with ahead(rows, target.run.stop) as batches:
         first = next(batches)
         engine.staging.write(name, arrow.columns_of(first.schema), key, chain([first], batches))
     engine.staging.collate_like(name, target.name, key)
@@ -96,26 +106,39 @@ def require_staged(target: Target, load: Load) -> None:
         raise EtlError.value_free("the keys of its source are not staged any more. Load it again.")
 
 
-def _keys(
-    target: Target, reading: TableReading, asked: Request
-) -> Generator[pa.RecordBatch, None, None]:
-    """Read the source's keys, each with whether the cursor has passed its row."""
-    run, table, current = target.run, target.table, target.current
+def specs_of(target: Target, reading: TableReading, names: Sequence[str]) -> dict[str, ColumnSpec]:
+    """Declare these columns so that their values are read as those of the table's rows are."""
+    table, current = target.table, target.current
     declared, columns = table.columns or table.types, {}
-    for name in table.key:
+    for name in names:
         ours = current.columns.get(name) if current else None
         type = reading.columns[name].type or (ours and ours.type) or "text"
         spec = declared.get(name) or ColumnSpec.model_validate({"type": str(type)})
         columns[name] = spec.model_copy(update={"from_": reading.columns[name].name})
-    columns[IS_PASSED] = ColumnSpec.model_validate({"type": "smallint"})
+    return columns
+
+
+class UnreadableKey(EtlError):
+    """The error that a key does not fit its column's type."""
+
+
+def read(
+    target: Target,
+    reading: TableReading,
+    asked: Request,
+    query: Query,
+    columns: Mapping[str, ColumnSpec],
+) -> Generator[pa.RecordBatch, None, None]:
+    """Read keys from the source, typed and masked as the table's rows are."""
+    run, table = target.run, target.table
     only_keys = table.model_copy(update={"columns": columns, "types": {}})
     context = Context(run.project, table, reading.binds, run.stop, run_id=run.id)
-    request = replace(asked, table=only_keys, context=context, required=table.key, masked={})
-    query, screen = reading.keys(asked.context.cursor), Screen(request)
+    request = replace(asked, table=only_keys, context=context, required=list(columns), masked={})
+    screen = Screen(request)
     with without_values(request), closing(sql.chunks(request, reading.engine, query)) as chunks:
         for chunk in chunks:
             if chunk.rejects:
-                raise EtlError(
+                raise UnreadableKey(
                     f"a key of its source cannot be read, and would count as missing: "
                     f"{chunk.rejects[0].column} {chunk.rejects[0].reason}"
                 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from etl_assets.engines import Engine
 from etl_assets.engines.catalog import name_to_read
 from etl_assets.engines.partners import Partners
-from etl_assets.engines.snapshots import SnapshotSession, own_moment
+from etl_assets.engines.snapshots import Marking, SnapshotSession, own_moment
 from etl_assets.errors import SourceError, suggestion, value_free
 from etl_assets.features.copies import discover, drift
 from etl_assets.project.model.spec import ProjectSpec
@@ -18,14 +18,14 @@ from etl_assets.sources.table_reading import TableReading
 
 
 def moment_of(
-    run: Run, table: Table, source: TableSource
+    run: Run, table: Table, source: TableSource, mark: Marking
 ) -> AbstractContextManager[SnapshotSession]:
     project = run.project
     connection = source.connection or project.connection_of(table)
     copy = copy_of(project, table) if project.dialect_of(connection).sql.snapshot else None
     if copy and len(run.snapshots.tables(project, copy)) > 1:
-        return run.snapshots.moment(project, copy, run.id, run.stop)
-    return own_moment(project, connection, run.id, run.stop)
+        return run.snapshots.moment(project, copy, run.id, run.stop, mark)
+    return own_moment(project, connection, run.id, run.stop, mark=mark)
 
 
 def _require_faithful(run: Run, reading: TableReading) -> None:
@@ -95,7 +95,7 @@ def reading_of(run: Run, table: Table, engine: Engine, partners: Partners) -> Ta
     if source.where:
         start = "select 1 from _etl_source where "
         reading.where = partners.redirect(engine, f"{start}(\n{source.where}\n)")[len(start) :]
-    if table.needs_key and not reading.key:
+    if table.needs_key and not (reading.key or table.may_lack_key):
         lack = "a part of its primary key is not read" if found.key else "it has no primary key"
         raise SourceError.value_free(
             f"{table.mode} needs a key. {source.table} gives none: {lack}. Set `key`."

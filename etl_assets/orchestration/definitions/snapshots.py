@@ -3,6 +3,7 @@
 A worker asks through a value in the run history, which is all that the two have in common.
 """
 
+import json
 import threading
 import time
 import uuid
@@ -14,6 +15,7 @@ from typing import Any
 import dagster as dg
 
 from etl_assets.engines.snapshots import (
+    Marking,
     SnapshotHolder,
     Snapshots,
     SnapshotSession,
@@ -119,13 +121,14 @@ class RunSnapshots:
             with ignoring(Exception, during="lending a snapshot"):  # Run history may be down.
                 for key, question in self._state.texts(copies).items():
                     if answered.get(key) != question:
-                        answer = {"to": question, **self._answer(copies[key])}
+                        asked = json.loads(question)
+                        answer = {"to": asked["id"], **self._answer(copies[key], asked["marks"])}
                         self._state.put(_name(self._run_id, "lent", copies[key]), answer)
                         answered[key] = question
 
-    def _answer(self, copy: str) -> dict[str, object]:
+    def _answer(self, copy: str, marks: dict[str, Any]) -> dict[str, object]:
         try:
-            moment = self._holder.held(self._project, copy, self._run_id)
+            moment = self._holder.held(self._project, copy, self._run_id, lambda: marks)
         except EtlError as error:
             return {"error": redact(str(error)), "transient": error.transient}
         return {key: value for key, value in vars(moment).items() if key != "engine"}
@@ -146,23 +149,26 @@ class _BorrowedSnapshots(Snapshots):
 
     @contextmanager
     def moment(
-        self, project: ProjectSpec, copy: str, run_id: str, stop: Stop
+        self, project: ProjectSpec, copy: str, run_id: str, stop: Stop, mark: Marking = dict
     ) -> Iterator[SnapshotSession]:
         if copy not in self._copies:
-            with super().moment(project, copy, run_id, stop) as own:
+            with super().moment(project, copy, run_id, stop, mark) as own:
                 yield own
             return
-        lent = self._ask(copy, stop)
+        lent = self._ask(copy, stop, mark())
         with own_moment(project, project.copies[copy].from_, run_id, stop, lent["id"]) as own:
             found = lent["open"] and OpenTransactions(*lent["open"])
-            yield SnapshotSession(own.engine, lent["id"], lent["caveat"], lent["taken_at"], found)
+            yield SnapshotSession(
+                own.engine, lent["id"], lent["caveat"], lent["taken_at"], found, lent["marks"]
+            )
 
-    def _ask(self, copy: str, stop: Stop) -> dict[str, Any]:
+    def _ask(self, copy: str, stop: Stop, marks: dict[str, Any]) -> dict[str, Any]:
         """Ask for the copy's snapshot. Any later answer will do, even one to another worker."""
         lent = _name(self._run_id, "lent", copy)
         earlier = self._state.get(lent)
         deadline = time.monotonic() + _PATIENCE
-        self._state.put_text(_name(self._run_id, "asked", copy), uuid.uuid4().hex)
+        question = json.dumps({"id": uuid.uuid4().hex, "marks": marks})
+        self._state.put_text(_name(self._run_id, "asked", copy), question)
         while (answer := self._state.get(lent)) == earlier:
             if time.monotonic() > deadline:
                 message = f"the run's own process, which keeps the snapshot of {copy}, is silent."

@@ -16,7 +16,7 @@ from etl_assets.project.model.alert_routes import AlertRoute
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.service.incidents import IncidentUpdate, awaits_review
 from etl_assets.service.results import RunResult, StepResult
-from etl_assets.sources.request import DRIFT_MARK as DRIFT
+from etl_assets.sources.request import DRIFT_MARK, LAG_MARK
 
 _MOST_STEPS = 15
 _PARTITION = re.compile(r"(\w+)=[^/\n=]+/")
@@ -64,11 +64,18 @@ class _RunAlert:
 
     @cached_property
     def drift(self) -> dict[str, list[str]]:
+        return self._warnings(DRIFT_MARK)
+
+    @cached_property
+    def lag(self) -> dict[str, list[str]]:
+        return self._warnings(LAG_MARK)
+
+    def _warnings(self, mark: str) -> dict[str, list[str]]:
         steps = self.own if self.route.level == "warn" else self.failed
         return {
             name: told
             for name in steps
-            if (told := [w for w in self.report.steps[name].warnings if w.startswith(DRIFT)])
+            if (told := [w for w in self.report.steps[name].warnings if w.startswith(mark)])
         }
 
     @cached_property
@@ -129,6 +136,8 @@ class _RunAlert:
             return f"{_listed(recovered)} recovered{how}", "success"
         if accepted := list(dict.fromkeys(name for name, _ in checks)):
             return f"a failed check of {_listed(accepted)} was accepted", "success"
+        if self.lag:
+            return f"the source's log passes max_lag at {_listed(list(self.lag))}", "warning"
         if self.drift:
             return f"schema drift at {_listed(list(self.drift))}", "warning"
         return None
@@ -149,6 +158,8 @@ class _RunAlert:
         for name in list(drift)[:_MOST_STEPS]:
             yield [Line(f"{name}: {for_alert(text)}", Rank.ACTION) for text in drift[name]]
         yield _also("Also with schema drift", list(drift))
+        lags = [for_alert(text) for told in self.lag.values() for text in told]
+        yield [Line(text, Rank.ACTION) for text in dict.fromkeys(lags)][:_MOST_STEPS]
         if left := [name for name in report.names("skipped", "cancelled") if name in self.own]:
             text = f"Left as they were: {_listed(left, _MOST_STEPS)}."
             yield [Line(text, Rank.ACTION), *_owners(self.project, self.blocked)]

@@ -2,13 +2,14 @@
 
 import re
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, WithJsonSchema, field_validator
+from pydantic import Field, PlainValidator, WithJsonSchema, field_validator, model_validator
 
 from etl_assets.project.model.masks import ACTIONS, MaskRules
+from etl_assets.project.model.table_source import Size
 from etl_assets.project.types import Name
-from etl_assets.project.values import Names, Spec
+from etl_assets.project.values import Mistake, Names, Spec
 
 _FIELD = re.compile(r"\{(table|schema)\}")
 
@@ -49,6 +50,10 @@ class Copy(Spec):
     """Publish all its tables in one atomic step."""
     snapshot: bool = True
     """With false, each table is read as it is when its load starts."""
+    changes: Literal["log"] | None = None
+    """With log, later runs read only the rows that the source's log names as changed (CDC)."""
+    max_lag: Size | None = None
+    """How much of that log may be unread before an alert. By default 5GB."""
     drift: Literal["follow", "stop"] = "follow"
     """With stop, any change of a source table's definition stops its copy until --alter."""
     mask: MaskRules = Field(default_factory=dict)
@@ -64,6 +69,16 @@ class Copy(Spec):
         if "{table}" not in text or {"{", "}"} & set(_FIELD.sub("", text)):
             raise ValueError("into holds {table}, may hold {schema}, and has no other braces.")
         return text
+
+    @model_validator(mode="after")
+    def _log_can_be_followed(self) -> Self:
+        if self.max_lag and not self.changes:
+            raise Mistake("max_lag needs changes: log.", "max_lag")
+        if self.changes and not self.snapshot:
+            raise Mistake("changes: log publishes one moment, so needs the snapshot.", "snapshot")
+        if self.changes and self.each.get("mode") == "replace":
+            raise Mistake("changes: log needs mode: merge or history.", "each", "mode")
+        return self
 
     @property
     def each_mask(self) -> MaskRules:

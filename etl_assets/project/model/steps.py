@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, PrivateAttr, model_validator
 
@@ -22,6 +22,7 @@ from etl_assets.project.model.masks import MaskRules
 from etl_assets.project.model.modes import (
     MERGE,
     NO_WAY_TO_DELETE,
+    REPLACE,
     VALID_FROM,
     VALID_TO,
     Deletes,
@@ -170,10 +171,24 @@ class Table(Step):
     def takes_source_key(self) -> bool:
         return isinstance(self.source, TableSource) and "key" not in self.stated.model_fields_set
 
-    def with_source_key(self, key: list[str]) -> "Table":
-        keyed = self.stated.model_copy(update={"key": key})
+    def with_source_key(self, key: list[str], *, is_whole: bool = False) -> "Table":
+        """Give it its source's key. One that `may_lack_key` is replaced if it does."""
+        is_replaced = self.may_lack_key and (is_whole or not key)
+        mode = {"mode": REPLACE.name, "deletes": None} if is_replaced else {}
+        keyed = self.stated.model_copy(update={"key": key, **mode})
         keyed._stated = self.stated
         return keyed
+
+    @property
+    def follows_log(self) -> bool:
+        return isinstance(self.source, TableSource) and bool(self.source.changes)
+
+    @property
+    def may_lack_key(self) -> bool:
+        """Whether its merge only mirrors its source, so that replacing it gives the same rows."""
+        stated = self.stated
+        is_plain = stated.mode == MERGE.name and stated.deletes == Deletes(missing=True)
+        return self.follows_log and is_plain
 
     @property
     def needs_key(self) -> bool:
@@ -307,7 +322,7 @@ class Table(Step):
         is_ordered = "latest" in self.write_mode.takes or self.period
         if self.source.is_recorded and is_ordered:
             replaceable[LATE_FILE] = BuiltIn("No file overwrites rows of one that is gone.")
-        if self.is_incremental:
+        if self.stated.is_incremental:
             replaceable[REBUILD] = BuiltIn("A rebuild loses no row that the table has kept.")
         if self.is_guarded_from_shrinking:
             replaceable[SHRINK] = BuiltIn("At least half of the rows are left.")
@@ -328,6 +343,34 @@ class Table(Step):
         named += [(c, ("track",)) for c in self.track]
         named += [(self.period.column, ("period",))] if self.period else []
         return named + [(c, ("checks", n)) for n, k in self.checks.items() for c in k.columns()]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _merges_what_a_log_names(cls, data: Any) -> Any:
+        """Let `changes` imply a merge that deletes."""
+        source = data.get("source") if isinstance(data, dict) else None
+        if not (isinstance(source, dict) and "table" in source and source.get("changes")):
+            return data
+        deletes = data.get("deletes") or {}
+        if isinstance(deletes, dict) and "within" not in deletes:
+            deletes = {"missing": True, **deletes}
+        return data | {"mode": data.get("mode") or MERGE.name, "deletes": deletes}
+
+    @model_validator(mode="after")
+    def _can_follow_a_log(self) -> Self:
+        if not self.follows_log:
+            if getattr(self.source, "max_lag", None):
+                raise Mistake("max_lag needs changes: log.", "source", "max_lag")
+            return self
+        if not self.write_mode.needs_key:
+            raise Mistake("changes: log needs mode: merge or history.", "mode")
+        for key in ("cursor", "lookback", "latest", "period"):
+            if getattr(self, key) is not None:
+                raise Mistake(f"with changes: log the log says what is new; remove {key}.", key)
+        if not (self.deletes and self.deletes.missing):
+            message = "with changes: log a row goes when the source's does. `mark` would keep it."
+            raise Mistake(message, "deletes")
+        return self
 
     @model_validator(mode="after")
     def _columns_exist(self) -> Self:

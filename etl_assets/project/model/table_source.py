@@ -1,9 +1,9 @@
 """The source that is a table of a database, as the project file states it."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, ByteSize, Field, TypeAdapter, ValidationError
 
 from etl_assets.project.model.sources import Source
 from etl_assets.project.types import Name
@@ -40,7 +40,20 @@ def _is_name(text: str) -> str:
     return text
 
 
+def size_in_bytes(text: str) -> int:
+    try:
+        return int(TypeAdapter(ByteSize).validate_python(text))
+    except ValidationError:
+        raise ValueError(f'"{text}" is not a size such as 500MB or 5GB.') from None
+
+
+def _is_size(text: str) -> str:
+    size_in_bytes(text)
+    return text
+
+
 TableName = Annotated[str, AfterValidator(_is_name)]
+Size = Annotated[str, AfterValidator(_is_size)]
 
 
 class TableSource(Source):
@@ -60,6 +73,10 @@ class TableSource(Source):
     """Columns that are never read."""
     trim: bool = False
     """Drop the spaces around each value of a text column."""
+    changes: Literal["log"] | None = None
+    """With log, later runs read only the rows that the source's log names as changed (CDC)."""
+    max_lag: Size | None = None
+    """How much of that log may be unread before an alert. By default 5GB."""
 
     @property
     def name(self) -> Name:

@@ -84,8 +84,13 @@ def _table(group: str, copy: Copy, source: str, label: str) -> dict[str, Any]:
     def joined(key: str) -> dict[str, Any]:
         return {**(copy.each.get(key) or {}), **(own.get(key) or {})}
 
-    return {"group": group, "drift": copy.drift, **copy.each, **own} | {
-        "source": {"table": source, "connection": copy.from_, **joined("source")},
+    keys = {"group": group, "drift": copy.drift, **copy.each, **own}
+    is_read_whole = keys.get("mode") == "replace" or keys.get("key") == []
+    log = (
+        {} if is_read_whole else copy.model_dump(include={"changes", "max_lag"}, exclude_none=True)
+    )
+    return keys | {
+        "source": {"table": source, "connection": copy.from_, **log, **joined("source")},
         "checks": joined("checks"),
     }
 

@@ -30,6 +30,7 @@ def mistakes_between(project: ProjectSpec) -> Iterator[Mistake]:
         if copy.from_ not in connections:  # Each of its tables would say the same.
             yield from _unknown("connection", copy.from_, connections, "copies", label, "from")
             return
+    yield from _missing_logs(project)
     if project.origin.undiscovered:  # Steps may name its tables. No plan is made without them.
         return
     seen: dict[str, str] = {}
@@ -158,6 +159,37 @@ def _partial_groups(project: ProjectSpec) -> Iterator[Mistake]:
                 "deletes",
                 "within",
             )
+
+
+def _missing_logs(project: ProjectSpec) -> Iterator[Mistake]:
+    """Refuse `changes: log` where the source has no log that we can read."""
+    copies = project.copies.items()
+    places: dict[Place, str] = {("copies", n, "changes"): c.from_ for n, c in copies if c.changes}
+    for table in project.tables.values():
+        if not (isinstance(table.source, TableSource) and table.source.changes):
+            continue
+        label = project.origin.copied.get(table.name, "")
+        at: Place = (*project.place_of(table), "source", "changes")
+        if label and project.copies[label].changes:
+            continue
+        if label and not project.copies[label].snapshot:
+            yield Mistake("changes: log publishes one moment, so needs the snapshot.", *at)
+        places[at] = table.source.connection or project.connection_of(table)
+    for at, connection in places.items():
+        if connection not in project.connections:
+            continue
+        spec = project.connections[connection]
+        if not spec.dialect and has_variables(spec.url.partition(":")[0]):
+            continue  # The run will tell.
+        if (
+            project.dialect_of(connection).name not in ("postgres", "mysql")
+            or spec.engine == "generic"
+        ):
+            message = (
+                "only PostgreSQL, MariaDB and MySQL have a log to follow, and not with "
+                f"engine: generic. So {connection} has none."
+            )
+            yield Mistake(message, *at)
 
 
 def _broken_tests(project: ProjectSpec) -> Iterator[Mistake]:

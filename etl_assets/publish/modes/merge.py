@@ -50,7 +50,10 @@ class KeyedOutcome(KeyedRows, Derived):
     def lost(self, outcome: Outcome, groups: Groups | None) -> Iterator[str]:
         """Yield all that follows FROM for the published rows whose keys the source has dropped."""
         basis = self.basis
-        if self.missing:
+        if basis.keys and basis.keys_sought_by:
+            if not basis.has_rejects():
+                yield _sought_in_vain(outcome, basis.keys, basis.keys_sought_by)
+        elif self.missing:
             if basis.keys or not basis.has_rejects():  # Or a reject may be any of those keys.
                 keys = outcome.session.table(basis.keys) if basis.keys else outcome.staged
                 lacks = f"not exists (select 1 from {keys} s where {outcome.match()})"
@@ -78,6 +81,17 @@ class KeyedOutcome(KeyedRows, Derived):
     def offered(self, session: Session, staged: Name) -> str:
         table = session.table(staged)
         return flagged_rows(session, table, self.when, 0) if self.when else table
+
+
+def _sought_in_vain(outcome: Outcome, keys: Name, columns: Sequence[str]) -> str:
+    """Give all that follows FROM for the published rows that the load has sought and not found."""
+    session, values = outcome.session, [outcome.stored(name) for name in columns]
+    lacks = f"not exists (select 1 from {outcome.staged} s where"
+    if set(columns) == set(outcome.key):  # Then only the keys that are gone are looked up.
+        is_gone = f"{lacks} {same(session, 's', 'k', columns)})"
+        return f"{outcome.target} t where {among(session, values, keys, columns, is_gone)}"
+    is_gone = f"{lacks} {outcome.match()})"
+    return f"{outcome.target} t where {among(session, values, keys, columns)} and {is_gone}"
 
 
 class Merge(KeyedOutcome):

@@ -1,0 +1,1 @@
+"""Follows PostgreSQL's logical replication, over an ordinary connection."""
