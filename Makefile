@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo flights test test-all lint benchmark servers azurite
+.PHONY: demo flights test test-all lint benchmark servers dbt azurite
 
 demo: $(VENV)/installed
 	test -f demo/etl.yaml || $(BIN)/etl-assets init demo
@@ -16,7 +16,7 @@ flights: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup
 
-test-all:
+test-all: .dbt/1.10/installed .dbt/1.11/installed
 	ETL_TEST_ALL=1 $(MAKE) test
 
 lint: $(VENV)/installed-dev
@@ -38,6 +38,14 @@ servers: .minio/bin/minio .mysql/bin/mysqld .postgres14/bin/initdb .postgres18/b
 
 .mysql/bin/mysqld:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.mysql --channel conda-forge mysql-server=8.4
+
+# dbt's pins clash with mypy's, so each version has an environment of its own.
+dbt: .dbt/1.11/installed
+
+.dbt/%/installed:
+	$(PYTHON) -m venv .dbt/$*
+	.dbt/$*/bin/python -m pip install --quiet --no-compile 'dbt-core==$*.*' dbt-postgres
+	touch $@
 
 # Azure's emulator is slow to install, so its tests are skipped without it, in CI too.
 azurite:

@@ -30,6 +30,8 @@ class Kind:
     """Whether a check is a rule on the rows as they pass, and not an audit of staging."""
     judge: Any = None
     """The function that gives a rule's verdict, where that needs the table's earlier loads."""
+    on_published: Any = None
+    """The function that a check calls with its table's `Target`, once that is published."""
 
     @property
     def work(self) -> Any:
@@ -70,11 +72,20 @@ class Registry:
         """Register a source. `read(request)` yields at least one Chunk."""
         self.sources.add(model.kind, Kind(model, read))
 
-    def check(self, model: Any, *, rule: Any = None, audit: Any = None, judge: Any = None) -> None:
+    def check(
+        self,
+        model: Any,
+        *,
+        rule: Any = None,
+        audit: Any = None,
+        judge: Any = None,
+        on_published: Any = None,
+    ) -> None:
         """Register a Rule class, or an `audit(name, check, staged)` that returns a Verdict."""
         if (rule is None) == (audit is None):
             raise ValueError(f'the check "{model.kind}" needs either a rule or an audit')
-        self.checks.add(model.kind, Kind(model, rule or audit, rule is not None, judge))
+        kind = Kind(model, rule or audit, rule is not None, judge, on_published)
+        self.checks.add(model.kind, kind)
 
     def task(self, model: Any, perform: Any) -> None:
         """Register a task. `perform(execution)` returns the rows that it affected, or None."""

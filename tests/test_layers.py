@@ -16,7 +16,7 @@ LAYERS = [
     *("__main__", "cli", "definitions", "__init__", "plugins", "builtin", "api", "orchestration"),
     *("service", "alerts", "operations", "kinds", "features", "pipeline", "planning"),
     *("tasks", "run", "publish", "checks", "sources", "stores", "ledger"),
-    *("engines", "project", "dialects", "registry"),
+    *("engines", "project", "dbt", "dialects", "registry"),
     *("atomic_file", "programs", "usercode", "masked_output"),
     *("stopping", "errors", "secrets"),
 ]

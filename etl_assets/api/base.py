@@ -80,13 +80,14 @@ class ProjectBase:
         return date
 
     def _ask(self, table: str, question: Callable[["Ledger", Name], list[T]]) -> list[T]:
-        connection = self.spec.connection_of(self.spec.table(table))
+        own = self.spec.table(table)
+        connection = self.spec.connection_of(own)
         from etl_assets.engines import connect
         from etl_assets.ledger import Ledger
 
         with connect(self.spec, connection, read_only=True) as engine:
             ledger = Ledger.recovered(engine, self.spec)
-            return question(ledger, engine.catalog.resolve(Name.parse(table))) if ledger else []
+            return question(ledger, engine.catalog.resolve(own.relation)) if ledger else []
 
     def _require_production(self, what: str) -> None:
         if name := self.spec.origin.environment:

@@ -83,7 +83,7 @@ def _rebuilt_rows(staged: Staged) -> str:
 def _can_match(staged: Staged, current: StoredTable, key: Sequence[str]) -> bool:
     """Whether the published rows have the key's columns, in types that compare with the new."""
     new = staged.engine.catalog.describe(staged.name)
-    if not (new and current.columns.keys() >= set(key)):
+    if not (new and current.columns.keys() & new.columns.keys() >= set(key)):
         return False
     pairs = ((current.columns[name].type, new.columns[name].type) for name in key)
     return not staged.engine.capabilities.enforces_types or all(

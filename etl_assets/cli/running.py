@@ -65,7 +65,8 @@ def _run_options(function: Any) -> Any:
 def run(call: Invocation, select: Sequence[str], **options: Any) -> int:
     """Load, check and publish.
 
-    SELECT is NAME, NAME+ (and what follows it), +NAME (and what it waits for) or group:NAME.
+    SELECT is NAME, NAME+ (and what follows it), +NAME (and what it waits for), group:NAME
+    or tag:NAME.
     By default, every step runs.
     """
     with output_kept_clean():

@@ -127,7 +127,7 @@ def connect(
 def _in_environment(project: ProjectSpec, settings: Settings, chosen: Environment) -> Settings:
     if (schema := project.resolve(chosen.schema_)).lower() in project.production_schemas:
         raise EtlError.value_free(f"production has the schema {schema}, so the environment cannot.")
-    tables = [table.name for table in project.homes[settings.name]]
+    tables = [str(table.relation) for table in project.homes[settings.name]]
     return replace(settings, work_schema=schema, environment=schema, tables=tables)
 
 

@@ -25,6 +25,13 @@ class Owned:
         required = [name for name in self.required if name in earlier.required]
         return Owned(columns, required, self.key, self.indexes)
 
+    def with_all_of(self, table: StoredTable | None) -> "Owned":
+        """Take a table's columns and its key as ours, whoever has made them."""
+        columns = table.loadable if table else []
+        natives = {column.name: column.native for column in columns}
+        required = [column.name for column in columns if column.required]
+        return Owned(natives, required, table.key if table else (), self.indexes)
+
     def existing_primary_key(self, table: StoredTable | None) -> tuple[str, ...]:
         """Give the table's primary key, unless we made it."""
         return table.key if table and table.key != tuple(self.key) else ()

@@ -55,6 +55,14 @@ class PublishRequest:
     """The parts that were ours when the rows of a whole table's rollback were last published."""
     rebuilds: bool = False
     """The rows take the place of all of an incremental table's, whose columns are still guarded."""
+    drops_columns: bool = False
+    """Such a rebuild may drop columns all the same."""
+    as_staged: bool = False
+    """The table gets the staged one's indexes and constraints, in place of those that it has."""
+    moves_views: bool = False
+    """The views that need one of its columns will be out of the way."""
+    compared_by: Sequence[str] = ()
+    """Columns that are unique on both sides, by which a diff pairs rows that have no key."""
     undoes: bool = False
     """The staged rows are the undo of a partial publication, which leaves the definition alone."""
     cursor: str | None = None

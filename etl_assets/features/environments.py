@@ -69,11 +69,11 @@ def stale_reads(run: Run, table: Table, whole: Plan) -> Iterator[str]:
         return
     edges = (edge for edge in whole.waits[table.name].values() if edge.kind == "data")
     between = [e.before for e in edges if getattr(project.steps[e.before], "view", True)]
-    own = {each.name for each in project.homes[project.connection_of(table)]}
+    own = {each.name: each.relation for each in project.homes[project.connection_of(table)]}
     with run.connect(table, read_only=True) if between else nullcontext() as engine:
 
         def is_built(name: str) -> bool:
-            return bool(name in own and engine and engine.catalog.built_here(Name.parse(name)))
+            return bool(name in own and engine and engine.catalog.built_here(own[name]))
 
         for step in (step for step in between if not is_built(step)):
             if hidden := sorted(filter(is_built, whole.ancestors(step))):
@@ -86,7 +86,7 @@ def stale_reads(run: Run, table: Table, whole: Plan) -> Iterator[str]:
 def against_production(run: Run, table: Table) -> Diff:
     """Compare the environment's table with production's, whose rows count as the old ones."""
     with run.connect(table) as engine:
-        catalog, name = engine.catalog, Name.parse(table.name)
+        catalog, name = engine.catalog, table.relation
         if not (built := catalog.describe(catalog.resolve(name))):
             raise EtlError.value_free(
                 f"{table.name} is not built in {run.project.origin.environment}. Run it there, "

@@ -18,7 +18,6 @@ from etl_assets.pipeline.target import Target
 from etl_assets.planning.rebuilds import Cause
 from etl_assets.project.model.checks import SHRINK, MaxShrink
 from etl_assets.project.model.learning_checks import MaxChange
-from etl_assets.project.types import Name
 from etl_assets.publish.diff import diff
 from etl_assets.publish.modes.replace import RebuiltTable
 from etl_assets.publish.planning import column_objections, plan_one
@@ -27,12 +26,13 @@ from etl_assets.publish.planning import column_objections, plan_one
 def tell(target: Target, load: Load, rows: int) -> None:
     """Stop where production would stop the table, and warn where it would hold the load."""
     table, engine = target.table, target.engine
-    theirs = engine.catalog.in_production(Name.parse(table.name))
-    if table.view or not engine.catalog.describe(theirs):
+    theirs = engine.catalog.in_production(table.relation)
+    if table.view or not (current := engine.catalog.describe_relation(theirs)) or current.is_view:
         return
     with ledger_of(target, table, production=True) as (ledger, name):
         record = ledger and ledger.provenance.standing(name)
         owned = ledger.publications.owned(name) if ledger else Owned()
+    owned = owned.with_all_of(current) if table.source.defines_table else owned
     cause = _why_rebuilt(target, record) if record and table.is_incremental else None
     is_from_nothing = target.rebuilds or not target.current
     scope = target.scope(load)
@@ -65,7 +65,8 @@ def tell(target: Target, load: Load, rows: int) -> None:
     if SHRINK in table.built_in_checks():
         verdicts.append(shrink(against))
     if cause:
-        verdicts.append(rebuild(against, target.key, Rebuilding(cause.reason)))
+        key = target.key or table.source.matching_key
+        verdicts.append(rebuild(against, key, Rebuilding(cause.reason)))
     for verdict in verdicts:
         if verdict.blocks:
             start = f"{table.name} would be held in production, by its check {verdict.name}:"
@@ -77,7 +78,7 @@ def tell(target: Target, load: Load, rows: int) -> None:
 def _why_rebuilt(target: Target, record: Provenance) -> Cause | None:
     """Say why production would rebuild the table: for its own change, or for an input's."""
     run, table = target.run, target.table
-    if table.name in run.forward_only:
+    if table.name in run.forward_only or table.source.ignores_rebuilds:
         return None
     own = redefinition_of(run, table, definition_of(run, table), record)
     if own and not table.forward_only:

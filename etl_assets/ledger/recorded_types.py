@@ -53,7 +53,7 @@ def _stated_types(
     copied = record.position.get("columns", {})
     types = {column: facts["type"] or "" for column, facts in copied.items()}
     for table in project.homes[engine.session.settings.name]:
-        own = Name.parse(table.name)
+        own = table.relation
         if name in (engine.catalog.resolve(own), engine.catalog.in_production(own)):
             types |= {n: c.column_type.name for n, c in (table.columns | table.types).items()}
             is_shown = engine.capabilities.tells_text_types and not project.selects_at_home(table)

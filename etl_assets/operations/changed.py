@@ -33,7 +33,7 @@ def _compared(run: Run, ledger: Ledger, tables: Sequence[Table]) -> Iterator[tup
     """Yield each table that is published here, and whether it has changed since."""
     catalog = ledger.engine.catalog
     for table in tables:
-        name = catalog.resolve(Name.parse(table.name))
+        name = catalog.resolve(table.relation)
         if ledger.engine.session.settings.environment and _has_failed(ledger, name):
             yield table.name, True  # Or a second try at a pull request would find nothing to do.
         elif (record := ledger.provenance.standing(name)) and catalog.is_taken(name):

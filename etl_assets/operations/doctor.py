@@ -11,6 +11,7 @@ from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.features.capture.followers import followers_of
 from etl_assets.features.capture.preflight import log_warnings
 from etl_assets.features.copies.source_preflight import source_warnings
+from etl_assets.features.dbt.session import dbt_session
 from etl_assets.kinds.versions import kept_bytes, kept_versions
 from etl_assets.ledger import Ledger, migrations
 from etl_assets.ledger.provenance import Provenance
@@ -29,7 +30,6 @@ from etl_assets.project.model.steps import Step, Table
 from etl_assets.project.model.tasks import ExportTask, Task
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.periods import Hour
-from etl_assets.project.types import Name
 from etl_assets.publish.planning import objections
 from etl_assets.run import Run
 from etl_assets.sources.hidden_reads import HiddenReads, connections_to_ask
@@ -87,6 +87,7 @@ def examine(project: ProjectSpec, plan: Plan) -> list[Finding]:
                 records |= _examine_tables(plan, engine, findings)
                 _examine_reads(plan, engine, users, findings)
                 _examine_writers(project, engine, users, findings)
+                _examine_dbt(project, engine, users, findings)
     for table in (project.tables[name] for name in plan.order if name in project.tables):
         with _noting(findings[table.name]):
             findings[table.name].warnings += source_warnings(plan, table, records.get(table.name))
@@ -162,6 +163,19 @@ def _examine_writers(
             findings[step.name].problems += engine.session.obstacles_to_writing()
 
 
+def _examine_dbt(
+    project: ProjectSpec, engine: Engine, steps: Sequence[Step], findings: dict[str, Finding]
+) -> None:
+    """Try whether dbt starts, and whether its profile leads to this database."""
+    own = [step for step in steps if project.is_of_dbt(step)]
+    if own and project.connection_of(own[0]) == engine.session.settings.name:
+        with (
+            _noting(*(findings[step.name] for step in own)),
+            dbt_session(project, engine, "its profile") as dbt,
+        ):
+            dbt.open("")
+
+
 def _examine_tables(
     plan: Plan, engine: Engine, findings: dict[str, Finding]
 ) -> dict[str, Provenance | None]:
@@ -175,7 +189,7 @@ def _examine_tables(
         assessed = {}
         for table in (project.tables[name] for name in unit if name in own):
             with _noting(finding := findings[table.name]):
-                name = engine.catalog.resolve(Name.parse(table.name))
+                name = engine.catalog.resolve(table.relation)
                 finding.missing_rights += engine.publisher.missing_rights(name)
                 if is_outdated:
                     finding.warnings.append(_OUTDATED)

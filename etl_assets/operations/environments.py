@@ -21,7 +21,7 @@ def compare_all(run: Run) -> dict[str, Diff]:
     project, built = run.project, set()
     for home, tables in project.homes.items():
         with connect(project, home, read_only=True) as engine:
-            built |= {t.name for t in tables if engine.catalog.built_here(Name.parse(t.name))}
+            built |= {t.name for t in tables if engine.catalog.built_here(t.relation)}
     in_order = (name for name in run.whole.order if name in built)
     return {name: against_production(run, project.tables[name]) for name in in_order}
 

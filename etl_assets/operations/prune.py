@@ -45,7 +45,7 @@ def prune(run: Run, *, drop_orphans: bool) -> tuple[Counter[str], list[Orphan]]:
             table for table in project.tables.values() if project.connection_of(table) == home
         ]
         with connect(project, home, read_only=True) as engine:
-            ours |= {str(engine.catalog.resolve(Name.parse(table.name))) for table in tables}
+            ours |= {str(engine.catalog.resolve(table.relation)) for table in tables}
             has_ledger = bool(Ledger.find(engine, project))
         if has_ledger and tables:
             with connect(project, home) as engine:

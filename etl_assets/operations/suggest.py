@@ -22,7 +22,7 @@ _FEW_VALUES, _ROWS_FOR_EACH, _ENOUGH_ROWS = 12, 10, 20
 def suggest(run: Run, table: Table) -> Checks:
     """Propose checks that the published rows pass, less those that the table has already."""
     with run.connect(table, read_only=True) as engine:
-        name, session = engine.catalog.resolve(Name.parse(table.name)), engine.session
+        name, session = engine.catalog.resolve(table.relation), engine.session
         current = engine.catalog.describe_relation(name)
         if not current or not (rows := session.count(name)):
             raise EtlError(f"{table.name} has no published rows to learn from. Run it first.")

@@ -13,6 +13,7 @@ import pyarrow as pa
 from etl_assets.checks.verdict import plain
 from etl_assets.engines import arrow
 from etl_assets.errors import EtlError, ProjectError, ignoring, suggestion
+from etl_assets.features.dbt.unit_tests import differences
 from etl_assets.operations.fixtures import Fixtures, cell
 from etl_assets.project.model.unit_tests import UnitTest
 from etl_assets.project.types import ColumnType
@@ -41,13 +42,26 @@ class TestResult:
 
 def run_tests(run: Run, select: Sequence[str]) -> list[TestResult]:
     tests = run.project.tests
+    of_dbt = run.project.origin.dbt.unit_tests if run.project.origin.dbt else {}
     known = dict.fromkeys([*tests, *(test.table for test in tests.values())])
+    known |= dict.fromkeys(name for names in of_dbt.values() for name in names)
     for name in select:
         if name not in known:
             raise ProjectError(f'There is no test named or of "{name}". {suggestion(name, known)}')
     run.project.protect_secrets()
     chosen = (name for name, test in tests.items() if not select or {name, test.table} & {*select})
-    return [_result(run, name, tests[name]) for name in chosen]
+    return [_result(run, name, tests[name]) for name in chosen] + [
+        _result_of_dbt(run, id, *names)
+        for id, names in of_dbt.items()
+        if not select or {*names} & {*select}
+    ]
+
+
+def _result_of_dbt(run: Run, id: str, name: str, model: str) -> TestResult:
+    try:
+        return TestResult(name, model, *differences(run, id))
+    except EtlError as error:
+        return TestResult(name, model, False, error=redact(str(error)))
 
 
 def _result(run: Run, name: str, test: UnitTest) -> TestResult:

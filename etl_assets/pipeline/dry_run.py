@@ -18,7 +18,7 @@ from etl_assets.planning.decisions import Decision, Situation, decide
 from etl_assets.project.masking import masks_of
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
-from etl_assets.project.types import Column, ColumnType, Name
+from etl_assets.project.types import Column, ColumnType
 from etl_assets.publish.mode_context import ModeContext
 from etl_assets.publish.planning import objections, plan_one
 from etl_assets.registry import registry
@@ -35,11 +35,11 @@ def plan_declared(
     project: ProjectSpec, engine: Engine, ledger: Ledger | None, table: Table
 ) -> PublishPlan:
     """Plan the swap from the table's `columns` or, without them, its present ones."""
-    name = engine.catalog.resolve(Name.parse(table.name))
+    name = engine.catalog.resolve(table.relation)
     basis = ModeContext(
         table, table.period_of(project.today()), dt.datetime.now(project.zone), name, name
     )
-    scope = registry().modes[table.mode].work(basis)
+    scope = registry().modes[table.write_mode.name].work(basis)
     request = request_of(
         table,
         name,
@@ -51,12 +51,15 @@ def plan_declared(
         alter=False,
     )
     current = engine.catalog.describe_relation(name)
+    if table.source.defines_table:  # It takes the place of whatever has its name.
+        owned = request.owned.with_all_of(current)
+        request = replace(request, owned=owned, key=table.key or owned.key, alter=table.view)
     if project.is_view(table):
         columns_now = current.columns if current else {}
         return plan_one(engine, replace(request, view="?"), StoredTable(name, columns_now))
     if current and current.is_view:
         latest = ledger and ledger.publications.latest(name)
-        if not (latest and latest.method == "view"):
+        if not (table.source.defines_table or (latest and latest.method == "view")):
             raise NotATable(name, "view")
         current = None
     key = table.key or request.owned.existing_primary_key(current)

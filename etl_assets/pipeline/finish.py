@@ -10,6 +10,7 @@ from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.kind import ColumnLineage
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.model.steps import Table
+from etl_assets.registry import imported, registry
 from etl_assets.run import Run
 
 
@@ -38,6 +39,8 @@ def analyze(run: Run, table: Table) -> Published:
         if target.kind.has_statistics and not is_analyzed and not (own and own.is_unchanged):
             _gather_statistics(target)
         lineage = target.kind.document()
+        if latest and latest.run_id == run.id:
+            _tell_checks(target)
         columns = list(target.current.columns.values()) if target.current else []
         if not (latest and target.record):
             return Published(None, columns, 0.0)
@@ -48,6 +51,13 @@ def analyze(run: Run, table: Table) -> Published:
             facts = ledger.facts.of(latest.load_id)
             signature = facts.approval or facts.rollback
         return Published(latest, columns, seconds, target.record.position, lineage, signature)
+
+
+def _tell_checks(target: Target) -> None:
+    """Call the checks that have more to do once the rows which they have seen are published."""
+    for check in target.table.checks.values():
+        if on_published := registry().checks[check.kind].on_published:
+            imported(on_published)(target, check)
 
 
 def _gather_statistics(target: Target) -> None:

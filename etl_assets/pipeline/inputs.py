@@ -186,7 +186,7 @@ def erased_from(target: Target) -> list[Erased]:
 @contextmanager
 def ledger_of(target: Target, table: Table, *, production: bool) -> Iterator[FoundLedger]:
     """Open the ledger that knows one of the project's tables, if there is one that we may read."""
-    project, name = target.run.project, Name.parse(table.name)
+    project, name = target.run.project, table.relation
     connection = project.connection_of(table)
     if connection == project.connection_of(target.table) and not production:
         yield target.ledger, target.engine.catalog.resolve(name)

@@ -13,7 +13,6 @@ from etl_assets.pipeline.publish import Swapped
 from etl_assets.pipeline.rejects import KEPT_WHEN_STOPPED
 from etl_assets.project.model.steps import Table
 from etl_assets.project.model.tasks import Task
-from etl_assets.project.types import Name
 from etl_assets.run import Run
 
 SHOWN_ROWS = 3
@@ -140,7 +139,7 @@ def readers_see(run: Run, table: Table) -> str:
     try:
         with run.unstopped().connect(table, read_only=True) as engine:
             name, ledger = (
-                engine.catalog.resolve(Name.parse(table.name)),
+                engine.catalog.resolve(table.relation),
                 Ledger.find(engine, run.project),
             )
             latest = ledger.publications.latest(name) if ledger else None

@@ -55,7 +55,7 @@ def guards(target: Target, load: Load, staged: Staged) -> list[Verdict]:
         has_kept_none = cause and cause.undoes and target.record and target.record.is_first
         if cause and (has_kept_none or target.run.project.environment):
             cause = msgspec.structs.replace(cause, is_asked=True)
-        found.append(rebuild(staged, target.key, cause, undone))
+        found.append(rebuild(staged, target.key or target.table.source.matching_key, cause, undone))
     return [*found, shrink(staged)] if SHRINK in names else found
 
 

@@ -70,7 +70,7 @@ def whole_situation(
         comparable=comparable(recipe, inputs.publications, target.record, own)
         if may_skip
         else None,
-        rebuild=table.name in run.rebuild,
+        rebuild=table.name in run.rebuild and _may_rebuild(run, table),
         verify=run.verify,
         forward_only=table.name in run.forward_only,
         was_published=bool(target.record),
@@ -78,6 +78,11 @@ def whole_situation(
         redefinition=redefined or (MASK_CHANGED if unmasked_columns(target) else None),
         restatements=inputs.restatements(own) if own else _purges(target, inputs),
     )
+
+
+def _may_rebuild(run: Run, table: Table) -> bool:
+    """Tell whether the source lets itself be rebuilt on demand. A trial's rebuild loses nothing."""
+    return not table.source.keeps_past and (run.trial or not table.source.ignores_rebuilds)
 
 
 def _purges(target: Target, inputs: Inputs) -> list[Cause]:

@@ -92,7 +92,7 @@ class Target:
 
     @cached_property
     def name(self) -> Name:
-        return self.engine.catalog.resolve(Name.parse(self.table.name))
+        return self.engine.catalog.resolve(self.table.relation)
 
     @cached_property
     def current(self) -> StoredTable | None:
@@ -119,7 +119,8 @@ class Target:
 
     @property
     def owned(self) -> Owned:
-        return self.latest.owned if self.latest else Owned()
+        recorded = self.latest.owned if self.latest else Owned()
+        return recorded.with_all_of(self.current) if self.table.source.defines_table else recorded
 
     @property
     def latest_id(self) -> int | None:
@@ -217,7 +218,7 @@ class Target:
             verifies=self.run.verify,
             has_partners=len(self.run.project.partners(table.name)) > 1,
         )
-        scope = registry().modes[table.mode].work(self.extractor.for_mode(load, context))
+        scope = registry().modes[table.write_mode.name].work(self.extractor.for_mode(load, context))
         return RebuiltTable(scope) if is_rebuilt_whole else scope
 
     def derived_names(self, load: Load) -> list[Name]:
@@ -272,7 +273,7 @@ class Target:
         loads = {load.table_name: load for load in reversed(staged)}
         for table in tables:
             if project.connection_of(table) == home and (
-                load := loads.get(str(self.engine.catalog.resolve(Name.parse(table.name))))
+                load := loads.get(str(self.engine.catalog.resolve(table.relation)))
             ):
                 yield Target(self.run, table, self.engine, self.ledger), load
 

@@ -113,6 +113,8 @@ class Situation:
         """The changes that are to reach new rows only."""
         if self.forward_only and not self.table.is_whole:
             return self._changes
+        if (source := self.table.source).ignores_rebuilds and not self.table.is_whole:
+            return [c for c in self._changes if source.keeps_past or not (c.undoes or c.purges)]
         is_stated = self.forward_only or self.table.forward_only
         return [self.redefinition] if self.redefinition and is_stated else []
 
@@ -144,7 +146,7 @@ def decide(situation: Situation, offer: Offer) -> Decision:
         return Increment(offer.shortfall, is_full=True)
     if table.period:
         return Increment(f"it replaces the period of {situation.date}")
-    return Increment(f"mode: {table.mode} keeps the published rows")
+    return Increment(f"mode: {table.write_mode.name} keeps the published rows")
 
 
 def _rebuild(situation: Situation, cause: Cause) -> Decision:

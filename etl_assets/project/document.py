@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from etl_assets.errors import ProjectError
+from etl_assets.project.dbt_manifest import Manifest
 from etl_assets.project.values import Place, Quoted
 
 MAX_BYTES = 20_000_000
@@ -78,6 +79,8 @@ class Origin:
     """The copy that each of their tables belongs to."""
     undiscovered: Sequence[str] = ()
     """The copies whose tables the lock file does not tell."""
+    dbt: Manifest | None = None
+    """What dbt has found in the project that `dbt` names."""
     environment: str | None = None
     """The one of `environments` that was chosen. None is production."""
     sql_files: dict[str, str] | None = None

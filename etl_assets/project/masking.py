@@ -17,7 +17,7 @@ from etl_assets.secrets import protect
 
 def masks_of(project: ProjectSpec, table: Table) -> Masks:
     """Gather a table's rules. The project's hold only for rows from outside the database."""
-    if project.selects_at_home(table):
+    if project.is_made_at_home(table):
         return Masks()
     levels, source = [table.mask], table.source
     if copy := project.copies.get(project.origin.copied.get(table.name, "")):
@@ -94,7 +94,7 @@ def mask_mistakes(project: ProjectSpec) -> Iterator[Mistake]:
     for name, table in project.tables.items():
         stated["tables", name] = table.mask
         named = [*table.columns, *table.types, *(column for column, _ in table.named_columns())]
-        if project.selects_at_home(table) and Masks([table.mask]):
+        if project.is_made_at_home(table) and Masks([table.mask]):
             message = (
                 "masks apply as rows come from outside the database, and this table is made "
                 "inside it. Put the mask on the table that loads those rows, or on the project."

@@ -23,6 +23,8 @@ def row_digests(project: ProjectSpec, table: Table) -> dict[str, str]:
 
     Only what the user set counts, so an upgrade changes none.
     """
+    if (given := table.source.own_digests()) is not None:
+        return given
     table = table.stated
     source, stated = table.source, table.model_dump(mode="json", exclude_defaults=True)
     home = project.connection_of(table)

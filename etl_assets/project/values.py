@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 from operator import or_
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -53,6 +53,8 @@ class Spec(BaseModel):
     """A mapping of the project file. Attribute docstrings become the JSON Schema's descriptions."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    is_stated: ClassVar[bool] = True
+    """False for a kind that only our own code makes, and that no project file can name."""
 
     @classmethod
     def yaml_keys(cls) -> list[str]:
@@ -80,7 +82,8 @@ class ByKind:
 
     @property
     def models(self) -> dict[str, type[Spec]]:
-        return {name: kind.model for name, kind in getattr(registry(), self.family).items()}
+        kinds = getattr(registry(), self.family).items()
+        return {name: kind.model for name, kind in kinds if kind.model.is_stated}
 
     def __get_pydantic_core_schema__(self, *_: object) -> Any:
         any_model = core_schema.simple_ser_schema("any")
@@ -91,6 +94,8 @@ class ByKind:
         return handler(TypeAdapter(reduce(or_, models)).core_schema)
 
     def _validate(self, data: Any) -> Spec:
+        if isinstance(data, Spec):
+            return data
         kinds, default = self.models, self.default
         if data is None and default:
             return default()

@@ -77,7 +77,7 @@ class _Sides:
         self.target = f"{session.table(request.target)} t"
         self.replaced = self.scope.replaced(session, request.staged)
         common = [name for name in plan.staged.columns if name in before]
-        key = self.scope.merge_key or request.key or plan.changes.key
+        key = self.scope.merge_key or request.key or plan.changes.key or request.compared_by
         self.key = list(key) if set(key) <= set(common) else []
         ignored = {*self.key, *request.stamps} - {*only}
         self.compared = [n for n in common if n in (only or common) and n not in ignored]

@@ -191,7 +191,8 @@ def objections(engine: Engine, plan: PublishPlan) -> list[str]:
 def column_objections(engine: Engine, plan: PublishPlan) -> list[str]:
     """Say why the table's columns may not change as planned."""
     request, current, found = plan.request, plan.current, []
-    guarded = {column.name for column in plan.changes.dropped if request.rebuilds}
+    is_guarded = request.rebuilds and not request.drops_columns
+    guarded = {column.name for column in plan.changes.dropped if is_guarded}
     if current and not request.alter:
         losses = [
             loss
@@ -230,7 +231,7 @@ def needed_by_views(engine: Engine, plan: PublishPlan) -> list[str]:
     at_risk = [column.name for column in plan.changes.dropped]
     if engine.capabilities.views_pin_types and not request.view:
         at_risk += [column.name for column in plan.changes.retyped]
-    if not at_risk:
+    if not at_risk or request.moves_views:
         return []
     fates = plan.changes.losses(current) if current else {}
     views = engine.catalog.views_needing(request.target, at_risk)

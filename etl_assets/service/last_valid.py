@@ -9,8 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.project import document
+from etl_assets.project.dbt_manifest import Manifest
 from etl_assets.project.document import Document, Origin
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.plan import Plan
@@ -35,6 +38,7 @@ def read(file: Path) -> tuple[Plan, str]:
             return _planned(_restored(file, json.loads(kept), str(mistake))), kept
         raise
     stated |= {key: getattr(origin, key) for key in ("copied", "undiscovered", "sql_files")}
+    stated["dbt"] = msgspec.to_builtins(origin.dbt)
     return whole, json.dumps(stated)
 
 
@@ -72,6 +76,7 @@ def _planned(project: ProjectSpec) -> Plan:
 
 def _restored(file: Path, stated: dict[str, Any], mistake: str) -> ProjectSpec:
     data = _each_text(stated.pop("data"), _unmarked)
+    stated["dbt"] = msgspec.convert(stated.get("dbt"), Manifest | None)
     origin = Origin(file.parent, Document(data), file, **stated)
     return reader.checked(replace(origin, mistake=mistake), data)
 

@@ -47,11 +47,18 @@ def tightening(catalog: PostgresCatalog, plan: PublishPlan) -> list[str]:
 def indexing(catalog: PostgresCatalog, plan: PublishPlan) -> list[str]:
     """List the statements that make indexes, which keep no reader waiting."""
     session, target = catalog.session, plan.request.target
-    return [
+    statements = [
         f"create index {session.quote(name)} on {session.table(target)} ({session.quote(*names)})"
         for name, names in plan.changes.new_indexes.items()
-        if catalog.owns(target)
     ]
+    if plan.request.as_staged:
+        present = {(index.is_unique, index.body) for index in catalog.indexes(target)}
+        statements += [
+            f"create {'unique ' * index.is_unique}index on {session.table(target)} {index.body}"
+            for index in catalog.indexes(plan.request.staged)
+            if index.kind != "p" and (index.is_unique, index.body) not in present
+        ]
+    return statements if statements and catalog.owns(target) else []
 
 
 def _altering(catalog: PostgresCatalog, plan: PublishPlan, actions: list[str]) -> list[str]:

@@ -52,6 +52,7 @@ class TableClone:
         self._columns = catalog.column_details(request.target) if exists else []
         self._details = catalog.table_details(request.target) if exists else []
         self._staged_indexes = catalog.indexes(request.staged)
+        self._inherits = not request.as_staged
 
     def prepare(self) -> None:
         """Give the staged table the published one's constraints, indexes, comments and owner."""
@@ -61,9 +62,9 @@ class TableClone:
         self._prepare_indexes()
         self._name_not_nulls()
         for details in self._details:
-            if details.options:
+            if details.options and self._inherits:
                 self._alter(f"set ({', '.join(details.options)})")
-            self._comment(f"table {self._staged}", details.comment)
+            self._comment(f"table {self._staged}", details.comment if self._inherits else None)
             self._alter(f"owner to {details.owner}")
         # Statistics survive the rename, so no reader meets the table without them.
         self.session.execute(f"analyze {self._staged}")
@@ -74,7 +75,7 @@ class TableClone:
         before = {c.name: c.definition for c in self._checks}
         before |= {c.name: c.default for c in self._columns if c.default}
         before |= {i.name: i.body for i in self._indexes if "::" in i.body}
-        if not before or self.plan.changes.retyped:
+        if not (before and self._inherits) or self.plan.changes.retyped:
             return None
         after = {c.name: c.definition for c in catalog.checks(staged)}
         after |= {c.name: c.default for c in catalog.column_details(staged) if c.default}
@@ -103,7 +104,7 @@ class TableClone:
         statements = [
             f"alter sequence {sequence.name} owned by {target}.{session.quote(sequence.column)}"
             for sequence in self._sequences
-            if sequence.owned and self._survives([sequence.column])
+            if sequence.owned and self._inherits and self._survives([sequence.column])
         ]
         constraints = [*(index for index in self._indexes if index.kind), *self._checks]
         actions = [f"drop constraint {session.quote(each.name)}" for each in constraints]
@@ -139,6 +140,8 @@ class TableClone:
             if column.required != (column.name in required):
                 verb = "drop" if column.required else "set"
                 self._alter(f"alter {quote(column.name)} {verb} not null")
+        if not self._inherits:
+            return
         for old in self._columns:
             if self._survives([old.name]):
                 name = quote(old.name)
@@ -157,6 +160,12 @@ class TableClone:
     def _wanted_indexes(self) -> list[_Index]:
         changes, current = self.plan.changes, self.plan.current
         same_key = current is not None and current.key == changes.key
+        if not self._inherits:
+            own = [_Index(name, self._body(tuple(i))) for name, i in changes.owned.indexes.items()]
+            if changes.key and changes.key != self.plan.staged.key:
+                name = shorten(self.session, f"{self.plan.request.target.table}_pkey")
+                own.append(_Index(name, self._body(changes.key), is_unique=True, kind="p"))
+            return own
         wanted = [
             _Index(**{field: getattr(index, field) for field in _Index.__dataclass_fields__})
             for index in self._indexes
@@ -198,4 +207,8 @@ class TableClone:
             self._comment(f"constraint {quoted} on {self._staged}", index.constraint_comment)
             self._final_names[name] = index.name
         for name in spare.values():
-            session.execute(f"drop index {session.table(Name(staged.schema, name))}")
+            if self._inherits:
+                session.execute(f"drop index {session.table(Name(staged.schema, name))}")
+            elif name.startswith(staged.table):  # The server has named it after its table.
+                final = self.plan.request.target.table + name.removeprefix(staged.table)
+                self._final_names[name] = shorten(session, final)

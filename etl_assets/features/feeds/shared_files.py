@@ -16,7 +16,6 @@ from etl_assets.project.model.sources import DATE_CODE, FileSource
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.model.stores import scheme_of
-from etl_assets.project.types import Name
 from etl_assets.run import Run
 
 
@@ -51,7 +50,7 @@ class OtherReaders:
         with self._run.connect(table, read_only=True) as engine:
             ledger, target = (
                 Ledger.find(engine, self._run.project),
-                engine.catalog.resolve(Name.parse(name)),
+                engine.catalog.resolve(table.relation),
             )
             if not (ledger and engine.catalog.is_taken(target)):
                 return set()

@@ -29,7 +29,6 @@ from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.model.tasks import ExportTask
 from etl_assets.project.reading.reader import validated
-from etl_assets.project.types import Name
 from etl_assets.run import Run
 from etl_assets.sources.hashes import hash_of
 
@@ -114,7 +113,7 @@ def lift(run: Run, table: Table, column: str) -> int:
     for project in environments(run.project, []):
         with connect(project, project.connection_of(table)) as engine:
             if ledger := Ledger.find(engine, project):
-                ledger.erasures.lift(engine.catalog.resolve(Name.parse(table.name)), column)
+                ledger.erasures.lift(engine.catalog.resolve(table.relation), column)
     return count
 
 
@@ -339,7 +338,7 @@ def _beyond_reach(run: Run, table: Table) -> Iterator[str]:
         yield f"its source files: {source.shown_path}"
         if source.archive:
             yield f"their archive: {source.archive}"
-    elif not project.selects_at_home(table) or not parents:
+    elif not project.is_made_at_home(table) or not parents:
         where = getattr(source, "connection", None) or getattr(source, "python", None)
         yield f"its source: {where or project.connection_of(table)}"
     for task in (project.tasks.get(name) for name in downstream.built_from(whole, table.name)):

@@ -47,6 +47,11 @@ def subject_of(target: Target, column: str, value: str) -> Subject:
     project, table = target.run.project, target.table
     if table.view:
         raise EtlError(f"{table.name} is a view. Erase the rows from the tables that it reads.")
+    if table.source.defines_table:
+        raise EtlError(
+            f"{table.name} is built by dbt, which would bring the rows back. Erase them from the "
+            "tables that it reads, or take them out of its seed."
+        )
     declared = {name: spec.column_type for name, spec in (table.columns or table.types).items()}
     stored = [target.current] if target.current else [each.table for each in held_places(target)]
     types = {n: c.type for each in stored for n, c in each.columns.items()} | declared

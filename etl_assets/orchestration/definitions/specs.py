@@ -50,6 +50,8 @@ class AssetSpecs:
             text += _code(source.python)
         elif isinstance(source, FileSource):
             deps.append(self._file_key(source))
+        elif source.shown_sql:
+            text += _code(source.shown_sql, "sql")
         return dg.AssetSpec(
             names.staging_key(self._project, table.name),
             deps=self._dependencies(table, deps),
@@ -76,6 +78,7 @@ class AssetSpecs:
         keyed = f" Key: {names.plain(', '.join(table.primary_key))}." if table.key else ""
         source = table.source
         sql = self._project.sql_text(source.sql) if isinstance(source, SqlSource) else None
+        sql = sql or source.shown_sql
         # It follows what it reads too, for a run in which its swap has to load it.
         staged = {names.staging_key(self._project, n) for n in self.partners_read_by(own)}
         read = [key for key in self._upstream(table) if key not in staged]
@@ -167,7 +170,7 @@ class AssetSpecs:
         return dg.AssetSpec(
             names.asset_key(self._project, step.name),
             description="\n\n".join(filter(None, (self._notice, step.description, text))),
-            tags=self._tags,
+            tags={names.identifier(tag)[-63:]: "" for tag in step.tags} | self._tags,
             group_name=names.identifier(step.group),
             freshness_policy=self._freshness.get(step.name),
             owners=_owners(step),
@@ -234,6 +237,8 @@ def _declared(table: Table) -> dict[str, Any]:
         for name, spec in table.columns.items()
     ]
     found: dict[str, Any] = {"key": ", ".join(table.primary_key)} if table.key else {}
+    if table.source.defines_table:  # Their types are known once it is built.
+        columns = [metadata.column_of(name, "", False, text) for name, text in said.items()]
     return found | ({"dagster/column_schema": dg.TableSchema(columns)} if columns else {})
 
 

@@ -20,7 +20,7 @@ from etl_assets.pipeline.audit import UNACCEPTABLE
 from etl_assets.pipeline.messages import outcome_unknown
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.plan import Plan
-from etl_assets.project.order.selection import job_plan, loads_hours, select
+from etl_assets.project.order.selection import job_plan, loads_hours, select, steps_named
 from etl_assets.project.periods import Hour
 from etl_assets.run import Approval, Run
 
@@ -129,6 +129,7 @@ def only_changed(whole: Plan, order: LaunchRequest) -> LaunchRequest:
     """Narrow a request to the tables whose definition has changed, and all that follow them."""
     run = Run(whole.project, "", order.date, vars=order.vars)
     wanted = whole.reach(changed_tables(run), whole.followers)
+    wanted |= whole.project.companions(wanted)
     return replace(
         order,
         steps=[name for name in order.steps if name in wanted],
@@ -147,7 +148,7 @@ def _launch(
             project.table(name)
     for text in options["accept"]:
         _require_acceptable(whole, text)
-    done = set(select(whole, skip).order if skip else ())
+    done = steps_named(whole, skip)
     done |= set(project.tasks) if options["trial"] else set()
     steps = [name for name in chosen if name not in done]
     date = date or journal.date_at(project, dt.datetime.now(dt.UTC), None, steps)

@@ -23,7 +23,7 @@ class Job(Spec):
     description: str | None = None
     """Shown in Dagster's UI."""
     select: Names = Field(default_factory=list)
-    """NAME, NAME+, +NAME or group:NAME. By default, every step."""
+    """NAME, NAME+, +NAME, group:NAME or tag:NAME. By default, every step."""
     schedule: Annotated[str, AfterValidator(cron.checked)] | None = None
     """Five cron fields, in the project's time zone."""
     lag: Duration = dt.timedelta(0)

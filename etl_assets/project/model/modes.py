@@ -30,6 +30,8 @@ class Mode:
     """Whether rows that are read twice would be published twice."""
     keeps_versions: bool = False
     """Whether a key has a row for each span from `valid_from` to `valid_to`."""
+    is_stated: bool = True
+    """False for one that a source brings along, and that no project file can name."""
 
 
 _KEYED = ("cursor", "latest", "deletes")

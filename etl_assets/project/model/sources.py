@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import NonNegativeInt
@@ -11,6 +11,7 @@ from etl_assets.errors import with_article
 from etl_assets.project.model.checks import BuiltIn
 from etl_assets.project.model.columns import ColumnSpec
 from etl_assets.project.model.stores import scheme_of, without_credentials
+from etl_assets.project.types import Name
 from etl_assets.project.values import ByKind, Duration, Function, Mistake, Spec
 
 DATE_CODE = re.compile(r"%-?[aAbBdejmuUwWyYGVFHz%]")
@@ -30,6 +31,46 @@ class Source(Spec):
     """Whether its rows change only with its files, or with the tables that it reads."""
     sees_all_vars: ClassVar[bool] = False
     has_files: ClassVar[bool] = False
+    defines_table: ClassVar[bool] = False
+    """Whether it builds the table in its database, so that no part of that is someone else's."""
+
+    @property
+    def fixed_name(self) -> Name | None:
+        """The table's name in the database, if that is not its name in the project."""
+        return None
+
+    @property
+    def fixed_mode(self) -> str | None:
+        """The write mode that it brings along, if any."""
+        return None
+
+    @property
+    def matching_key(self) -> Sequence[str]:
+        """The columns by which it tells rows apart, where the table has no `key`."""
+        return ()
+
+    @property
+    def ignores_rebuilds(self) -> bool:
+        """Whether the published rows stay in spite of --rebuild, and of an input's rebuild."""
+        return False
+
+    @property
+    def keeps_past(self) -> bool:
+        """Whether they also stay after an input's rollback, since nothing could give them again."""
+        return False
+
+    @property
+    def shown_sql(self) -> str:
+        """Its SQL for the asset's page, where the project file has none."""
+        return ""
+
+    def own_digests(self) -> dict[str, str] | None:
+        """Hash the parts that decide its rows, where the project file does not hold those."""
+        return None
+
+    def kind_of_relation(self, usual: str) -> str:
+        """Name the kind that publishes it, in place of `table` or `view`."""
+        return usual
 
     @property
     def yields_only_new(self) -> bool:

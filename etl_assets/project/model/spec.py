@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from etl_assets.project import environment, periods
 from etl_assets.project.document import Origin
 from etl_assets.project.model.alert_routes import AlertRoutes, WebAddress
 from etl_assets.project.model.copies import Copy
+from etl_assets.project.model.dbt import Dbt, DbtSource, DbtTask
 from etl_assets.project.model.environments import Environment
 from etl_assets.project.model.jobs import Job
 from etl_assets.project.model.masks import MaskRules
@@ -99,6 +100,8 @@ class ProjectSpec(Spec):
     """Name, or schema.name, to table."""
     copies: dict[str, Copy] = Field(default_factory=dict)
     """Name to copy of a database."""
+    dbt: Dbt | None = None
+    """A dbt project, whose models are tables and whose tests run before those are published."""
     tasks: dict[str, AnyTask] = Field(default_factory=dict)
     """Name to task."""
     include: Names = Field(default_factory=list)
@@ -237,6 +240,19 @@ class ProjectSpec(Spec):
         home = self.connection_of(table)
         return isinstance(source, SqlSource) and source.connection in (None, home)
 
+    def is_made_at_home(self, table: Table) -> bool:
+        """Tell whether a table's own database makes its rows, from SQL or for dbt."""
+        return self.selects_at_home(table) or table.source.defines_table
+
+    def companions(self, names: Iterable[str]) -> set[str]:
+        """Name the tasks that run whenever one of these steps does: a dbt project's hooks."""
+        if self.origin.dbt and any(self.is_of_dbt(self.steps[name]) for name in names):
+            return set(self.origin.dbt.hooks)
+        return set()
+
+    def is_of_dbt(self, step: Step) -> bool:
+        return isinstance(getattr(step, "source", step), DbtSource | DbtTask)
+
     @property
     def environment(self) -> Environment | None:
         """The chosen one. None is production."""
@@ -252,7 +268,7 @@ class ProjectSpec(Spec):
 
     def kind_of(self, table: Table) -> str:
         """Name the kind of relation that the table is published as."""
-        return "view" if self.is_view(table) else "table"
+        return table.source.kind_of_relation("view" if self.is_view(table) else "table")
 
     def builds_inside(self, table: Table) -> bool:
         """Tell whether a table's rows stay in the database. Declared types make them stream."""
@@ -270,7 +286,7 @@ class ProjectSpec(Spec):
     @cached_property
     def production_schemas(self) -> set[str]:
         """The schemas that the project names, in lower case, as far as their variables are set."""
-        found = {Name.parse(name).schema for name in self.tables}
+        found = {table.relation.schema for table in self.tables.values()}
         for name in self.homes:
             connection = self.connections[name]
             found.add(self.dialect_of(name).default_schema)
@@ -295,7 +311,7 @@ class ProjectSpec(Spec):
         connection = connection or ("" if anywhere else step.connection or "")
         own = self._folded.get(name.lower())
         if own and connection in ("", self.connection_of(own)):
-            return self.connection_of(own), Name.parse(own.name)
+            return self.connection_of(own), own.relation
         return connection or self.connection_of(step), Name.parse(name)
 
     @cached_property

@@ -38,6 +38,7 @@ from etl_assets.project.model.sources import (
 from etl_assets.project.model.table_source import TableSource
 from etl_assets.project.model.versions import Versions
 from etl_assets.project.periods import PeriodSpec
+from etl_assets.project.types import Name
 from etl_assets.project.values import (
     Duration,
     Limit,
@@ -50,6 +51,10 @@ from etl_assets.project.values import (
     parse_duration,
 )
 from etl_assets.registry import registry
+
+
+def _stated_modes() -> list[str]:
+    return [name for name, kind in registry().modes.items() if kind.model.is_stated]
 
 
 class Retry(Spec):
@@ -73,6 +78,8 @@ class Step(Spec):
     """Shown in the asset graph. A table's is also its comment in the database."""
     group: str = "default"
     """The asset group. Readers prefer the writers of their own group."""
+    tags: Names = Field(default_factory=list)
+    """Words by which `tag:NAME` selects it."""
     owners: Names = Field(default_factory=list)
     """Who looks after it: mail addresses, or team:NAME. Shown in the UI and in alerts."""
     connection: str | None = None
@@ -131,7 +138,7 @@ class Table(Step):
     """auto renames unless that would lose something."""
     streams: Annotated[int, Field(ge=1, le=16)] | None = None
     """How many connections write its rows. By default 1, or 2 to MariaDB and MySQL."""
-    mode: Annotated[str, one_of(lambda: registry().modes)] = "replace"
+    mode: Annotated[str, one_of(_stated_modes)] = "replace"
     """append adds rows, merge inserts or updates by key, and history keeps every version."""
     cursor: str | None = None
     """Binds :cursor to this column's greatest published value, held back for late commits."""
@@ -160,7 +167,12 @@ class Table(Step):
 
     @property
     def write_mode(self) -> Mode:
-        return registry().modes[self.mode].model
+        return registry().modes[self.source.fixed_mode or self.mode].model
+
+    @property
+    def relation(self) -> Name:
+        """Its name in the database."""
+        return self.source.fixed_name or Name.parse(self.name)
 
     @property
     def stated(self) -> "Table":
@@ -307,7 +319,7 @@ class Table(Step):
         if self.allow_empty or any(isinstance(c, MaxShrink) for c in self.checks.values()):
             return False
         source = self.source
-        is_query = isinstance(source, SqlSource | TableSource)
+        is_query = isinstance(source, SqlSource | TableSource) or source.defines_table
         return not is_query or getattr(source, "connection", None) not in (None, self._home)
 
     def built_in_checks(self) -> dict[str, BuiltIn]:
@@ -322,7 +334,7 @@ class Table(Step):
         is_ordered = "latest" in self.write_mode.takes or self.period
         if self.source.is_recorded and is_ordered:
             replaceable[LATE_FILE] = BuiltIn("No file overwrites rows of one that is gone.")
-        if self.stated.is_incremental:
+        if self.stated.is_incremental and not self.source.keeps_past:
             replaceable[REBUILD] = BuiltIn("A rebuild loses no row that the table has kept.")
         if self.is_guarded_from_shrinking:
             replaceable[SHRINK] = BuiltIn("At least half of the rows are left.")

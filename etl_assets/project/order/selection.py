@@ -1,4 +1,4 @@
-"""From `NAME`, `NAME+`, `+NAME` and `group:NAME` to the plan of a run."""
+"""From `NAME`, `NAME+`, `+NAME`, `group:NAME` and `tag:NAME` to the plan of a run."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,9 +8,15 @@ from etl_assets.project.order.plan import Plan
 
 
 def select(whole: Plan, terms: Sequence[str]) -> Plan:
-    """Plan the steps that these terms select, with their partners. No terms select all."""
+    """Plan the steps that these terms select, with what runs along. No terms select all."""
     project = whole.project
-    chosen: set[str] = set() if terms else set(project.steps)
+    chosen = steps_named(whole, terms) if terms else set(project.steps)
+    return Plan(project, chosen | project.companions(chosen), dependencies=whole.dependencies)
+
+
+def steps_named(whole: Plan, terms: Sequence[str]) -> set[str]:
+    """Collect the steps that these terms select, with their partners."""
+    chosen: set[str] = set()
     for term in terms:
         named = _named(whole, term.strip("+"))
         chosen |= named
@@ -18,7 +24,7 @@ def select(whole: Plan, terms: Sequence[str]) -> Plan:
             chosen |= whole.reach(named, whole.waits)
         if term.endswith("+"):
             chosen |= whole.reach(named, whole.followers)
-    return Plan(project, chosen, dependencies=whole.dependencies)
+    return chosen
 
 
 def job_plan(whole: Plan, name: str) -> Plan:
@@ -40,6 +46,10 @@ def _named(whole: Plan, term: str) -> set[str]:
         group = term.removeprefix("group:")
         require_known("group", group, dict.fromkeys(step.group for step in project.steps.values()))
         names = [name for name, step in project.steps.items() if step.group == group]
+    elif term.startswith("tag:"):
+        tag = term.removeprefix("tag:")
+        require_known("tag", tag, sorted({t for step in project.steps.values() for t in step.tags}))
+        names = [name for name, step in project.steps.items() if tag in step.tags]
     else:
         require_known("step", term, project.steps)
         names = [term]

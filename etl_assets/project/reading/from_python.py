@@ -11,7 +11,10 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
+import yaml
+
 from etl_assets.errors import ProjectError
+from etl_assets.project.dbt.parsing import with_types
 from etl_assets.project.document import MAX_DEPTH, Document, Origin
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.reading.reader import validated
@@ -114,10 +117,14 @@ def packed(project: ProjectSpec, *, through_broker: bool) -> str:
             for name, job in (origin.document.data.get("jobs") or {}).items()
         },
     }
+    if project.dbt:
+        data["dbt"] = data["dbt"] | {"vars": yaml.safe_dump(with_types(project.dbt.vars))}
     return json.dumps([data, str(origin.folder), roots])
 
 
 def unpacked(text: str, environment: str | None = None) -> ProjectSpec:
     data, folder, roots = json.loads(text)
+    if data.get("dbt"):
+        data["dbt"]["vars"] = _stated(yaml.safe_load(data["dbt"]["vars"]), ("dbt",), {})
     sys.path += [root for root in dict.fromkeys(roots) if root not in sys.path]
     return validated(Origin(Path(folder), Document(data), environment=environment))

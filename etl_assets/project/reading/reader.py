@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from etl_assets.errors import ProjectError, require_known
 from etl_assets.project import document
+from etl_assets.project.dbt import steps as dbt_steps
 from etl_assets.project.masking import mask_mistakes
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.reading import copied_tables, includes
@@ -56,11 +57,13 @@ def validated(origin: document.Origin) -> ProjectSpec:
 
 def gathered(origin: document.Origin) -> tuple[document.Origin, Any]:
     """Collect what all of a project's files state, as the data of one file."""
-    return copied_tables.expanded(*includes.joined(origin))
+    origin, data = copied_tables.expanded(*includes.joined(origin))
+    return dbt_steps.parsed(origin, data), data
 
 
 def checked(origin: document.Origin, data: Any) -> ProjectSpec:
     """Make a project of gathered data, or raise with all of its mistakes."""
+    origin, data = dbt_steps.expanded(origin, data)
     try:
         project = ProjectSpec.model_validate(data, context=origin)
         broken = islice(chain(mistakes_between(project), mask_mistakes(project)), MAX_MISTAKES + 1)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from etl_assets.errors import EtlError, suggestion
+from etl_assets.project.dbt import steps as dbt_steps
 from etl_assets.project.environment import has_variables
 from etl_assets.project.model.environments import flattened
 from etl_assets.project.model.sources import SqlSource
@@ -13,7 +14,6 @@ from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.table_source import TableSource
 from etl_assets.project.model.tasks import ExportTask
 from etl_assets.project.reading import feeds
-from etl_assets.project.types import Name
 from etl_assets.project.values import Mistake, Place
 
 
@@ -65,6 +65,7 @@ def mistakes_between(project: ProjectSpec) -> Iterator[Mistake]:
     yield from _partial_groups(project)
     yield from _broken_environments(project)
     yield from _broken_tests(project)
+    yield from dbt_steps.mistakes(project)
 
 
 def _variables_in_names(project: ProjectSpec) -> Iterator[Mistake]:
@@ -119,9 +120,10 @@ def _broken_views(project: ProjectSpec) -> Iterator[Mistake]:
         if not table.view:
             continue
         at = ("tables", name)
-        if not isinstance(source := table.source, SqlSource):
+        source = table.source
+        if not (isinstance(source, SqlSource) or source.defines_table):
             yield Mistake("a view needs a sql source.", *at, "view")
-        elif source.connection not in (None, project.connection_of(table)):
+        elif not project.is_made_at_home(table):
             yield Mistake("a view reads its own database only.", *at, "source", "connection")
         for key in ("columns", "types", "indexes", "keep", "period", "cursor"):
             if getattr(table, key):
@@ -200,6 +202,8 @@ def _broken_tests(project: ProjectSpec) -> Iterator[Mistake]:
         table = project.tables.get(test.table)
         if table and not project.selects_at_home(table):
             message = "only a table whose SQL runs in its own database can be tested."
+            if table.source.defines_table:
+                message = "give a dbt model one of dbt's own unit tests."
             yield Mistake(message, "tests", name, "table")
 
 
@@ -216,6 +220,6 @@ def _broken_environments(project: ProjectSpec) -> Iterator[Mistake]:
     if not project.environments:
         return
     taken: dict[str, str] = {}
-    for name in project.tables:
-        if (first := taken.setdefault(flattened(Name.parse(name)).lower(), name)) != name:
+    for name, table in project.tables.items():
+        if (first := taken.setdefault(flattened(table.relation).lower(), name)) != name:
             yield Mistake(f"in an environment it would have the name of {first}.", "tables", name)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from etl_assets.engines import arrow, connect
 from etl_assets.errors import SourceError, suggestion
 from etl_assets.project.model.steps import Table
-from etl_assets.project.types import MAX_PRECISION, Column, ColumnType, Name
+from etl_assets.project.types import MAX_PRECISION, Column, ColumnType
 from etl_assets.sources.request import Request
 from etl_assets.sources.typed.conversion import Origin
 
@@ -214,5 +214,5 @@ def _published(request: Request) -> _Types:
     project, table = request.project, request.table
     home, run_id = project.connection_of(table), request.context.run_id
     with connect(project, home, request.stop, read_only=True, run_id=run_id) as engine:
-        current = engine.catalog.describe(engine.catalog.resolve(Name.parse(table.name)))
+        current = engine.catalog.describe(engine.catalog.resolve(table.relation))
     return {column.name: column.type for column in current.loadable} if current else {}

@@ -1,0 +1,196 @@
+"""Sorts the statements of a model's hooks and macros, so that none changes the published table.
+
+In dbt `this` is the new table as soon as it is built. Here it is that only after the tests. So what
+changes its rows or columns runs on the staged ones, where the tests see the result. What else
+follows the build waits for the swap, and runs in its transaction.
+"""
+
+import re
+from collections.abc import Callable
+
+from etl_assets.errors import DatabaseError, EtlError
+from etl_assets.features.dbt import postgres
+from etl_assets.features.dbt.notes import Notes
+from etl_assets.features.dbt.postgres import Answer
+from etl_assets.features.dbt.session import DbtSession
+from etl_assets.project.types import Name
+
+_PART = r'(?:"(?:[^"]|"")+"|[\w$]+)'
+_QUERY = re.compile(r"[\s(]*(select|with|values|table|show|explain)\b", re.IGNORECASE)
+_SETTING = re.compile(r"set\s+(session\s+(?!auth)|local\s+)?(?!constraints\b)", re.IGNORECASE)
+_SUBJECT = re.compile(
+    r"(?:create\s+(?:or\s+replace\s+)?(?P<temporary>temp(?:orary)?\s+)?(?:unlogged\s+)?"
+    r"(?:table|view|function|procedure|type|sequence)(?:\s+if\s+not\s+exists)?"
+    r"|insert\s+into|update|delete\s+from|truncate(?:\s+table)?|drop\s+table(?:\s+if\s+exists)?)"
+    rf"\s+(?:{_PART}\.)*(?P<name>{_PART})",
+    re.IGNORECASE,
+)
+"""Finds what a statement makes or writes."""
+_WRITING = (
+    r"(?:insert\s+into|update|delete\s+from|merge\s+into|truncate(?:\s+table)?"
+    r"|drop\s+table(?:\s+if\s+exists)?)"
+)
+_CHANGING_COLUMNS = (
+    r"\s+(?:(?:add|drop|rename)\s+(?!(?:constraint|primary|unique|foreign|check|exclude|to)\b)"
+    rf"|alter\s+(?:column\s+)?{_PART}\s+(?:set\s+data\s+)?type\b)"
+)
+
+
+def _spelled(name: str) -> str:
+    """Match a name in quotes and, unless only those keep its letter case, without."""
+    quoted = f"""(?-i:"{re.escape(name.replace('"', '""'))}")"""
+    return rf"(?:{quoted}|{re.escape(name)}(?![\w$]))" if name == name.lower() else quoted
+
+
+class Hooks:
+    """The routes for one model's statements. `all_rows` gives a table that stands for its own."""
+
+    def __init__(
+        self,
+        dbt: DbtSession,
+        table: Name,
+        notes: Notes,
+        *,
+        is_on_search_path: bool,
+        is_rehearsal: bool,
+        log: Callable[[str], None],
+    ) -> None:
+        self._dbt, self._notes, self._is_rehearsal, self._log = dbt, notes, is_rehearsal, log
+        self.all_rows: Callable[[], Name | None] = lambda: None
+        self.stand_in: Name | None = None
+        """The table that has stood for the model's own, if one was needed."""
+        self.takes_changes = True
+        """False for a view, whose staged rows are not what will be published."""
+        self.has_written = False
+        self._temporary: set[str] = set()
+        schema = rf"(?:{_PART}\.)?{_spelled(table.schema or '')}\."
+        qualified = rf"""(?<![\w$."]){schema}{_spelled(table.table)}"""
+        this = f"(?:{qualified}|{_spelled(table.table)})" if is_on_search_path else qualified
+        self._mention = re.compile(rf"'[^']*'|(?P<this>{qualified})", re.IGNORECASE)
+        self._change = re.compile(
+            rf"(\b{_WRITING}\s+(?:only\s+)?){this}(?!\.)"
+            rf"|(\bcopy\s+){this}(?=\s*(?:\([^)]*\))?\s*from\b)"
+            rf"|(\balter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?){this}(?={_CHANGING_COLUMNS})",
+            re.IGNORECASE,
+        )
+        self._definition = re.compile(
+            rf"(?:alter|drop|create\s+(?:unique\s+)?index|grant|revoke|comment)\b.*?\s{this}",
+            re.IGNORECASE | re.DOTALL,
+        )
+
+    def redirected(self, sql: str) -> str:
+        """Lead SQL to the table that stands for the model's own, if one does."""
+        if not self.stand_in:
+            return sql
+        return self._led_to(";\n".join(self._dbt.statements(sql)), self.stand_in)
+
+    def _led_to(self, sql: str, table: Name) -> str:
+        name = self._dbt.session.table(table)
+        sql = self._change.sub(lambda match: "".join(match.groups("")) + name, sql)
+        return self._mention.sub(lambda match: name if match["this"] else match[0], sql)
+
+    def _mentions(self, sql: str) -> bool:
+        return any(match["this"] for match in self._mention.finditer(sql))
+
+    def while_compiling(self, sql: str) -> Answer:
+        """Run what a macro sends while the model is compiled. The model may rest on it."""
+        return self._early(sql, may_skip=False)
+
+    def before_build(self, sql: str) -> Answer:
+        return self._early(sql, may_skip=True)
+
+    def _early(self, sql: str, *, may_skip: bool) -> Answer:
+        answer = Answer()
+        for statement in self._dbt.statements(sql):
+            if self._change.search(statement) and (table := self.all_rows()):
+                answer = self._write(statement, table)
+            elif self._definition.match(statement):
+                self._notes.before.append(statement)
+            else:
+                answer = self._run(self.redirected(statement), may_skip=may_skip)
+        return answer
+
+    def after_build(self, sql: str, waiting: list[str], *, is_asked: bool = False) -> Answer:
+        """Run a post-hook's SQL, or add it to those `waiting`. A macro `is_asked` for rows."""
+        answer = Answer()
+        for statement in self._dbt.statements(sql):
+            subject = _SUBJECT.match(statement)
+            is_temporary = (subject and subject["temporary"]) or self._temporary & _words(statement)
+            if setting := _SETTING.match(statement):
+                self._dbt.run(statement)
+                waiting.append(f"set local {statement[setting.end() :]}")
+            elif self._change.search(statement):
+                if not self.takes_changes:
+                    raise EtlError.value_free(
+                        "a post-hook writes through the view, which no test would see. "
+                        "Give that hook to a table."
+                    )
+                self._run_needed(statement)
+                answer = self._write(statement, self._staged())
+            elif is_temporary or (is_asked and _QUERY.match(statement)):
+                self._run_needed(statement)
+                answer = self._run(self._on_staged(statement), may_skip=not is_asked)
+            else:
+                waiting.append(statement)
+        return answer
+
+    def granting_and_commenting(self, sql: str) -> Answer:
+        """Have dbt's own statements for `grants` and `persist_docs` wait for the swap."""
+        if _QUERY.match(sql):
+            return self._dbt.run(sql)
+        self._notes.after += self._dbt.statements(sql)
+        return Answer()
+
+    def _staged(self) -> Name:
+        table = self.all_rows()
+        assert table
+        return table
+
+    def _on_staged(self, statement: str) -> str:
+        return self._led_to(statement, self._staged()) if self._mentions(statement) else statement
+
+    def _run_needed(self, statement: str) -> None:
+        """Run the waiting statements that make or write something which this one names."""
+        needed, words = [], _words(statement)
+        for waiting in (self._notes.afterwards, self._notes.after):
+            for earlier in waiting[::-1]:
+                if (subject := _SUBJECT.match(earlier)) and _words(subject["name"]) <= words:
+                    waiting.remove(earlier)
+                    needed.append(earlier)
+                    words |= _words(earlier)
+        for earlier in reversed(needed):
+            self._run(self._on_staged(earlier), may_skip=True)
+
+    def _write(self, statement: str, table: Name) -> Answer:
+        """Run a statement that changes the model's rows or columns on a table of ours."""
+        dbt, self.stand_in, self.has_written = self._dbt, table, True
+        is_ddl = statement.lower().startswith(("alter", "drop"))
+        if is_ddl or not dbt.session.settings.guards_production:
+            return dbt.run(self._led_to(statement, table))
+        # In an environment it must write nothing else, and only temporary tables allow for that.
+        own, copy = dbt.session.table(table), Name(None, "_etl_hooked")
+        dbt.run(f"create temporary table {copy.table} as table {own}")
+        answer = dbt.run_reading(self._led_to(statement, copy))
+        dbt.run(f"truncate {own}; insert into {own} table {copy.table}; drop table {copy.table}")
+        return answer
+
+    def _run(self, statement: str, *, may_skip: bool) -> Answer:
+        """Run a statement now. In a trial or an environment, it may write no lasting table."""
+        dbt, subject = self._dbt, _SUBJECT.match(statement)
+        if subject and subject["temporary"]:
+            self._temporary |= _words(subject["name"])
+        is_own = subject and _words(subject["name"]) <= self._temporary
+        if not self._is_rehearsal or is_own or _SETTING.match(statement):
+            return dbt.run(statement)
+        try:
+            with postgres.reading_only(dbt.session):
+                return dbt.run(statement)
+        except DatabaseError as error:
+            if not (may_skip and error.code in postgres.NOT_READ_ONLY):
+                raise
+        self._log(f"A hook's {statement.split()[0].upper()} is left out, as this is no real build.")
+        return Answer()
+
+
+def _words(sql: str) -> set[str]:
+    return set(re.findall(r"[\w$]+", sql.lower()))

@@ -1,0 +1,71 @@
+"""Runs what dbt does with no gate: unchecked models, tests of no table, and a project's hooks."""
+
+from typing import Any
+
+from etl_assets.errors import EtlError, reworded
+from etl_assets.features.dbt import postgres
+from etl_assets.features.dbt.data_tests import finding, run_as_dbt_does
+from etl_assets.features.dbt.session import DbtSession, dbt_session
+from etl_assets.ledger import Ledger
+from etl_assets.project.dbt.steps import END
+from etl_assets.project.dbt_manifest import Test
+from etl_assets.project.model.dbt import DbtSource, DbtTask, DbtTest
+from etl_assets.run import Run
+from etl_assets.tasks.execution import Execution
+
+
+def perform(execution: Execution[DbtTask]) -> None:
+    run, task, manifest = execution.run, execution.task, execution.run.project.origin.dbt
+    assert manifest
+    model = manifest.models.get(task.dbt)
+    test = next((each for each in manifest.tests if each.id == task.dbt), None)
+    file = getattr(model or test, "file", "dbt_project.yml")
+    with run.connect(task) as engine, dbt_session(run.project, engine, file, run.log) as dbt:
+        if test:
+            _judge(run, dbt, test)
+            return
+        postgres.use_dbt_settings(engine.session, manifest, is_local=False)
+        for schema in {each.place[0] for each in ([model] if model else manifest.models.values())}:
+            engine.session.ensure_schema(schema)
+        try:
+            if model:
+                dbt.open(model.id, {"full_refresh": True} if _is_refreshed(execution) else {})
+                dbt.ask("materialize", route=dbt.run)
+            else:
+                outcomes = _outcomes(execution) if task.dbt == END else {}
+                dbt.open("")
+                dbt.ask("run_project_hooks", task.dbt, outcomes, route=dbt.run)
+        finally:
+            postgres.abandon_transaction(engine.session)
+
+
+def _is_refreshed(execution: Execution[DbtTask]) -> bool:
+    manifest, task = execution.run.project.origin.dbt, execution.task
+    assert manifest
+    return task.name in execution.run.rebuild and manifest.models[task.dbt].full_refresh is None
+
+
+def _judge(run: Run, dbt: DbtSession, test: Test) -> None:
+    status, _, message = run_as_dbt_does(dbt, test)
+    said = reworded(finding(test, message), lambda text: f"dbt's test {test.name}: {text}")
+    if status == "fail":
+        raise EtlError(said)
+    if status == "warn":
+        run.warn(said)
+
+
+def _outcomes(execution: Execution[DbtTask]) -> dict[str, Any]:
+    """Give the status and the rows of each model that this run has published, and of its tests."""
+    run, engine, found = execution.run, execution.engine, dict[str, Any]()
+    ledger = Ledger.open(engine, run.project)
+    published = {each.table_name: each for each in ledger.publications.ask(run_id=run.id).value}
+    for table in run.project.tables.values():
+        name = engine.catalog.resolve(table.relation)
+        if not (isinstance(table.source, DbtSource) and str(name) in published):
+            continue
+        found[table.source.model.id] = ("success", published[str(name)].row_count)
+        for verdict in ledger.verdicts.of(name) if table.checks else ():
+            if isinstance(check := table.checks.get(verdict.check), DbtTest):
+                status = "pass" if verdict.passed else "warn" if verdict.level == "warn" else "fail"
+                found[check.test.id] = (status, int(verdict.value or 0))
+    return found
