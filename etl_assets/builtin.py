@@ -1,6 +1,6 @@
 """The plug-in that comes with the package: our own kinds, registered as anyone's are."""
 
-from etl_assets.dialects import mssql, mysql, oracle, postgres, sqlite
+from etl_assets.dialects import duckdb, mssql, mysql, oracle, postgres, sqlite
 from etl_assets.project.model import checks, formats, learning_checks, modes, sources, tasks
 from etl_assets.project.model.table_source import TableSource
 from etl_assets.registry import Registry
@@ -44,8 +44,8 @@ def register(registry: Registry) -> None:
         registry.task(task, f"etl_assets.tasks.{task.kind}:perform")
     for mode in (modes.REPLACE, modes.APPEND, modes.MERGE, modes.HISTORY):
         registry.mode(mode, f"etl_assets.publish.modes.{mode.name}:scope")
-    for module in (postgres, sqlite, mysql, mssql, oracle):
+    for module in (postgres, sqlite, duckdb, mysql, mssql, oracle):
         registry.dialect(module.DIALECT)
-    for name in ("sqlite", "postgres", "mariadb", "generic"):
+    for name in ("sqlite", "duckdb", "postgres", "mariadb", "generic"):
         parts = (f"etl_assets.engines.{name}.{p}:{name.title()}{p.title()}" for p in _PARTS)
         registry.engine(name, *parts)

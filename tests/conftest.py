@@ -72,7 +72,7 @@ def _out_of_turn(items):
     tests = defaultdict(lambda: defaultdict(list))
     for item in items:
         takes_turns = item.get_closest_marker("on") and item.path.parent.name in TAKING_TURNS
-        if takes_turns and (engine := item.callspec.params["engine"]) != "sqlite":
+        if takes_turns and (engine := item.callspec.params["engine"]) not in servers.FILES:
             tests[item.path, item.originalname][engine].append(item)
     for (_, name), by_server in tests.items():
         first = zlib.crc32(name.encode())
@@ -157,8 +157,8 @@ def host(engine, request):
 
 @pytest.fixture
 def db(engine, request, tmp_path):
-    if engine == "sqlite":
-        yield servers.Database(f"sqlite:///{tmp_path / 'warehouse.db'}")
+    if engine in servers.FILES:
+        yield servers.file_database(engine, tmp_path)
         return
     host = request.getfixturevalue("host")
     yield (made := host.database())

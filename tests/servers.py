@@ -15,6 +15,10 @@ import pytest
 import sqlalchemy as sa
 
 DRIVERS = {"postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql", "mssql": "mssql+pymssql"}
+DRIVERS["duckdb"] = "duckdb+tests"
+sa.dialects.registry.register("duckdb.tests", "tests.duckdb_client", "Dialect")
+FILES = {"sqlite": "db", "duckdb": "duckdb"}
+"""The engines that need no server, each with the ending of its files."""
 # Preparing TLS would cost more than most statements do.
 _CONNECT_ARGS = {"sqlite": {"timeout": 30}, "mysql": {"ssl_disabled": True}}
 _UNSYNCED = [
@@ -103,6 +107,10 @@ class Database:
             names += self.tables(self.private)
         return [name for name in names if name.startswith("_etl_") and name[5].isdigit()]
 
+    def on_delete(self, action="cascade"):
+        """The end of a foreign key that has this action. DuckDB has none."""
+        return "" if self.kind == "duckdb" else f"on delete {action}"
+
     @property
     def private(self):
         """The database in which MariaDB and MySQL have this one's unpublished rows."""
@@ -129,6 +137,10 @@ class Database:
             return bool(self.rows("select 1"))
         except sa.exc.DBAPIError:
             return False
+
+
+def file_database(engine, folder, name="warehouse"):
+    return Database(f"{engine}:///{folder / name}.{FILES[engine]}")
 
 
 class Host:

@@ -24,12 +24,13 @@ from etl_assets.project.reading.reader import read_project
 from etl_assets.project.types import Name
 from etl_assets.run import Run
 from etl_assets.tasks import runner
+from tests.servers import FILES
 
 ENGINES = ["sqlite", "postgres", "mariadb", "mysql", "generic-postgres"]
 ENGINES += ["generic-external"] * ("ETL_TEST_URL" in os.environ)
 THOROUGH = "ETL_TEST_ALL" in os.environ
 everywhere = pytest.mark.on(*ENGINES)
-on_servers = pytest.mark.on(*(name for name in ENGINES if name != "sqlite"))
+on_servers = pytest.mark.on(*(name for name in ENGINES if name not in FILES))
 
 DAY = dt.date(2026, 3, 1)
 

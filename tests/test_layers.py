@@ -89,7 +89,7 @@ def test_the_command_line_reaches_databases_and_dagster_only_through_the_api():
 
 def test_each_engine_has_the_same_four_parts():
     engines = {module[1] for module in MODULES if module[0] == "engines" and len(module) > 2}
-    assert len(engines) == 4
+    assert len(engines) == 5
     for part in ("session", "catalog", "staging", "publisher"):
         assert all(("engines", engine, part) in MODULES for engine in engines)
 

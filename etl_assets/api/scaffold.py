@@ -14,7 +14,7 @@ from etl_assets.project.reading.schema import json_schema
 EXAMPLE = Path(__file__).parents[1] / "example"
 _LEFT_BY_RUNS = shutil.ignore_patterns("__pycache__", ".etl-assets", "warehouse.db*", "out")
 _SCHEMA = "etl.schema.json"
-_SQLITE = b"SQLite format 3\0"
+_FILE_STARTS = {"sqlite": rb"SQLite format 3\0", "duckdb": rb"(?s).{8}DUCK[\0-\x7f]\0"}
 _HEAD = f"""# yaml-language-server: $schema={_SCHEMA}
 name: %s
 connections:
@@ -37,14 +37,18 @@ def write_example(folder: Path) -> None:
 
 
 def database_url(source: str) -> str | None:
-    """Return a database's URL, with a SQLite path made absolute, or None for a file of rows."""
+    """Return a database's URL, with a file's path made absolute, or None for a file of rows."""
     if scheme_of(source) not in (None, *KEYS_BY_SCHEME):
         scheme, _, path = source.partition(":///")
-        return f"sqlite:///{Path(path).absolute()}" if scheme == "sqlite" else source
+        return f"{scheme}:///{Path(path).absolute()}" if scheme in _FILE_STARTS else source
     if not Path(source).is_file():
         return None
     with Path(source).open("rb") as file:
-        return database_url(f"sqlite:///{source}") if file.read(len(_SQLITE)) == _SQLITE else None
+        start = file.read(16)
+    for scheme, pattern in _FILE_STARTS.items():
+        if re.match(pattern, start):
+            return database_url(f"{scheme}:///{source}")
+    return None
 
 
 def write_for_file(folder: Path, source: str, encoding: str) -> None:

@@ -244,6 +244,7 @@ def shell(name: str, check: specs.ShellCheck, staged: Staged) -> Verdict:
         part if re.fullmatch(r"[a-z_][a-z\d_]*", part) else engine.session.quote(part)
         for part in parts
     )
+    engine.session.stand_aside()
     ended = run_program(check.shell, project.folder, variables, engine.session.stop)
     if ended.code == TEMPORARY_FAILURE and staged.may_retry:
         cause = reworded(ended.complaint, lambda complaint: f"check {name}: {complaint}")

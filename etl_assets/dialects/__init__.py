@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any, Literal
 
 from etl_assets.registry import registry
@@ -127,6 +128,8 @@ class Dialect:
     """The extra of this package that installs the driver."""
     connect_args: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The default options of each driver."""
+    is_file: bool = False
+    """Whether its URL names a file, whose path starts from the project's folder."""
 
     sqlglot: str = "postgres"
     quoting: Sequence[str] = STANDARD_QUOTING
@@ -134,6 +137,8 @@ class Dialect:
     default_schema: str | None = ""
     """The usual schema, or None where the URL's database is the schema."""
     has_schemas: bool = True
+    database_is_qualifier: bool = False
+    """Whether `shop.orders` names a table in the usual schema of the database `shop`."""
     has_dual: bool = False
     has_truncate: bool = True
     quotes_keep_case: bool = False
@@ -158,6 +163,8 @@ class Dialect:
     """The words that mean another type here than elsewhere."""
     has_zoned_type: bool = True
     has_decimal_type: bool = True
+    decimal_limits: tuple[int, int] = (65, 30)
+    """The most digits of a decimal, and the most of them after its point."""
     stores_nan: bool = False
     max_name: int | None = None
     """The longest name, in bytes unless `names_in_characters`. By default, SQLAlchemy's."""
@@ -174,6 +181,13 @@ class Dialect:
     transient_errors: Sequence[str] = ()
     """The codes of other errors that pass by themselves."""
     sql: Statements = Statements()
+
+    def database_name(self, stated: str | None) -> str | None:
+        """Give the name by which SQL knows a URL's database. A file's ends at its first dot."""
+        if not (stated and self.is_file and self.has_schemas):
+            return stated or None
+        name = PurePath(stated).name.lstrip(".").partition(".")[0]
+        return f"{name}_db" if name in ("main", "system", "temp") else name
 
 
 UNKNOWN = Dialect("", {}, quoting=POSTGRES_QUOTING, default_schema="public", quotes_keep_case=True)

@@ -8,6 +8,7 @@ DIALECT = Dialect(
     "sqlite",
     {"sqlite": "sqlite"},
     engine="sqlite",
+    is_file=True,
     sqlglot="sqlite",
     quoting=(r"`[^`]*`", r"\[[^\]]*\]", *STANDARD_QUOTING),
     default_schema="main",

@@ -3,7 +3,7 @@
 import datetime as dt
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -82,10 +82,10 @@ def url_of(project: ProjectSpec, connection: str) -> sa.URL:
             f"the URL of connection {connection} is not of the form "
             "postgresql://user:password@host/database or sqlite:///file.db."
         ) from None
-    if url.get_backend_name() == "sqlite":
+    if dialects.of_scheme(scheme := url.get_backend_name()).is_file:
         if url.database in (None, "", ":memory:"):
             raise EtlError.value_free(
-                f"connection {connection} needs a file, as in sqlite:///warehouse.db."
+                f"connection {connection} needs a file, as in {scheme}:///warehouse.db."
             )
         url = url.set(database=str(project.folder / str(url.database)))
     return verifying(url, f"the URL of connection {connection}")
@@ -112,7 +112,14 @@ def connect(
     settings = Settings(
         connection, url, dialect, schema or None, work or None, read_only, run_id, project.timezone
     )
-    settings = replace(settings, guards_production=bool(project.environment))
+    settings = replace(settings, guards_production=bool(project.environment), folder=project.folder)
+    if dialect.is_file:
+        waits = (table.lock_wait for table in project.tables.values())
+        settings = replace(
+            settings,
+            lock_wait=max(waits, default=settings.lock_wait),
+            written_files=_written_files(project, dialect),
+        )
     if project.environment and connection in project.homes and not production:
         settings = _in_environment(project, settings, project.environment)
     elif project.environment and not read_only:
@@ -122,6 +129,15 @@ def connect(
     name = _engine_name(spec.engine, dialect)
     with (engine := Engine.named(name, settings, stop or Stop())).session.opened():
         yield engine
+
+
+def _written_files(project: ProjectSpec, dialect: dialects.Dialect) -> list[Path]:
+    files = []
+    for connection in {*project.homes, *map(project.connection_of, project.tasks.values())}:
+        if project.dialect_of(connection) is dialect:
+            with suppress(EtlError):  # Whatever uses that connection will say what is wrong.
+                files.append(Path(str(url_of(project, connection).database)).resolve())
+    return files
 
 
 def _in_environment(project: ProjectSpec, settings: Settings, chosen: Environment) -> Settings:
@@ -151,10 +167,10 @@ def program_variables(project: ProjectSpec, step: Step, date: dt.date) -> dict[s
 def _url_in_environment(project: ProjectSpec, connection: str, chosen: Environment) -> str:
     """Give a URL that does not write production. It is empty where a URL has no such option."""
     url = url_of(project, connection)
-    if url.get_backend_name() == "sqlite":
+    if not (dialect := dialects.of_scheme(url.get_backend_name())).has_schemas:
         file = second_file(Path(str(url.database)), project.resolve(chosen.schema_))
         return url.set(database=str(file)).render_as_string()
-    if not (option := dialects.of_scheme(url.get_backend_name()).sql.read_only_option):
+    if not (option := dialect.sql.read_only_option):
         return ""
     name, value = option
     if name == "options":  # libpq's is a list, of which the last entry wins.

@@ -13,6 +13,7 @@ class Capabilities:
     """Whether several sessions, and so several workers, can read one snapshot."""
     error_ends_transaction: bool = False
     """Whether a failed statement undoes its whole transaction, unless a savepoint limits it."""
+    has_savepoints: bool = True
     usual_streams: int = 1
     """How many connections fill a table that does not state its `streams`."""
 

@@ -15,7 +15,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from etl_assets.engines.replies import Reply
 from etl_assets.engines.settings import Settings
 from etl_assets.engines.waiting import attempts
-from etl_assets.errors import DatabaseError, ignoring
+from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.stopping import Stop
 
 T = TypeVar("T")
@@ -101,3 +101,27 @@ class NamedLocks(ABC):
         if not (self.stop.fired or self.connection.invalidated):
             with ignoring(DatabaseError, during="giving up a lock"):
                 self.unlock(name)
+
+
+class LocksBesideFile(NamedLocks):
+    """The locks of a database that is a file. They are files in a folder beside it."""
+
+    @property
+    @abstractmethod
+    def file(self) -> Path: ...
+
+    def _require_folder(self) -> None:
+        if not self.file.parent.is_dir():
+            raise EtlError.value_free(
+                f"cannot create {self.file}: there is no folder {self.file.parent}."
+            )
+
+    def _lock_file(self, name: str) -> Path:
+        (folder := Path(f"{self.file.resolve()}-locks")).mkdir(exist_ok=True)
+        return folder / hashlib.sha256(name.encode()).hexdigest()[:24]
+
+    def unlock(self, name: str) -> None:
+        super().unlock(name)
+        if name.startswith("load "):  # Its name is never used again.
+            with ignoring(OSError, during="removing a lock's file"):
+                self._lock_file(name).unlink()

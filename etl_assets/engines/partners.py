@@ -52,7 +52,7 @@ class Partners:
             sql,
             session.dialect,
             lambda name: self._as_published(engine, name) or _built(engine, name),
-            session.settings.url.database or None,
+            session.settings.database,
         )
 
     def _as_published(self, engine: Engine, name: Name) -> str | None:

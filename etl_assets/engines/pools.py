@@ -3,7 +3,7 @@
 import atexit
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,7 @@ _KEPT = 8
 _pools: dict[tuple[Any, ...], sa.Engine] = {}
 _changing = threading.Lock()
 _keeping: dict[str, bool] = {}
+_closers: list[Callable[[], None]] = []
 
 
 def of(
@@ -38,9 +39,14 @@ def keeps_files_open(run_id: str) -> bool:
     return _keeping.get(run_id, False)
 
 
+def when_files_close(close: Callable[[], None]) -> None:
+    """Have a function called whenever a run stops keeping files open, for those outside a pool."""
+    _closers.append(close)
+
+
 @contextmanager
 def keeping_files_open(run_id: str, is_on: bool = True) -> Iterator[None]:
-    """Let this run's ops hand a connection to a SQLite file on, or stop them.
+    """Let this run's ops hand a connection to a database's file on, or stop them.
 
     Each new connection reads the whole schema, and the last to close empties the log into the file.
     """
@@ -52,6 +58,8 @@ def keeping_files_open(run_id: str, is_on: bool = True) -> Iterator[None]:
                 _pools.pop(key).dispose()
             if not is_on:
                 del _keeping[run_id]
+        for close in _closers:
+            close()
 
     was_on = keeps_files_open(run_id)
     turn(is_on)

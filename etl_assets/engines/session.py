@@ -114,6 +114,9 @@ class Session(NamedLocks):
         """Set for how long `transaction` waits, where starting one takes a lock."""
         yield
 
+    def stand_aside(self) -> None:
+        """Close a file that takes one process at a time, since users' code is about to run."""
+
     def adapt(self, value: Any) -> Any:
         """Give a value as it must be bound to compare with stored ones."""
         return value
@@ -273,6 +276,9 @@ class Session(NamedLocks):
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """Undo just this part of the transaction on an error, and give up its locks."""
+        if not self.capabilities.has_savepoints:
+            yield
+            return
         self.execute("savepoint etl_assets")
         try:
             yield

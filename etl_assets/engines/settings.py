@@ -1,7 +1,9 @@
 """What a session is opened with."""
 
+import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -27,6 +29,17 @@ class Settings:
     """The project's tables in this database, if the session is an environment's."""
     guards_production: bool = False
     """Whether users' SQL may only read, as in every connection of a run in an environment."""
+    folder: Path = Path()
+    """The project's, from which the paths in its SQL start."""
+    lock_wait: dt.timedelta = dt.timedelta(minutes=5)
+    """How long to wait for a file that takes one process at a time, if no table says."""
+    written_files: Sequence[Path] = ()
+    """The files of this dialect that the project writes."""
+
+    @property
+    def database(self) -> str | None:
+        """The database's name, as SQL knows it."""
+        return self.dialect.database_name(self.url.database)
 
 
 def missing_driver(settings: Settings, error: ImportError) -> EtlError:

@@ -148,7 +148,9 @@ class SnapshotHolder(Snapshots):
                 yield replace(held, engine=own.engine)
             return
         session = held.engine.session
-        session.execute("savepoint etl_source")
+        has_savepoints = session.capabilities.has_savepoints
+        if has_savepoints:
+            session.execute("savepoint etl_source")
         usual, session.stop = session.stop, stop
         try:
             with stop.interrupting(session.cancel):
@@ -156,8 +158,9 @@ class SnapshotHolder(Snapshots):
         finally:
             session.stop = usual
             try:  # This ends a failed statement, and frees the table for its owner's DDL.
-                session.execute("rollback to savepoint etl_source")
-                session.execute("release savepoint etl_source")
+                if has_savepoints:
+                    session.execute("rollback to savepoint etl_source")
+                    session.execute("release savepoint etl_source")
             except DatabaseError:
                 self.release(copy)
 

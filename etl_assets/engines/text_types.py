@@ -19,7 +19,6 @@ from etl_assets.project.types import Name
 TypesOf = Callable[[Name], Mapping[str, str]]
 """Gives the name of our type for each of a table's columns, in their order."""
 
-_MOST_DIGITS, _MOST_PLACES = 65, 30
 _NO_INTERVALS = "cannot sort it or compute with it. Load its seconds in another column"
 _ORDERING = (exp.Ordered, exp.Min, exp.Max, exp.Least, exp.Greatest)
 _COMPUTING = (
@@ -60,7 +59,8 @@ def with_numbers(session: Session, sql: str, types_of: TypesOf) -> str:
             raise _refusal(column, _NO_INTERVALS)
         if not isinstance(node, exp.Column | exp.Subquery):
             raise _refusal(column, "would sort or match it as text. Name the column in that clause")
-        edits.wrap(node, "cast(", f" as decimal({_MOST_DIGITS},{places(column)}))")
+        digits = session.dialect.decimal_limits[0]
+        edits.wrap(node, "cast(", f" as decimal({digits},{places(column)}))")
     return edits.applied()
 
 
@@ -141,7 +141,8 @@ def _places(session: Session, column: TextColumn) -> int:
     digits = f"max({point}) - 1, max(length({value}) - {point})"
     ((whole, places),) = session.rows(f"select {digits} from {session.table(column.table)}")
     places = max(0, places or 0)
-    if places > _MOST_PLACES or (whole or 0) + places > _MOST_DIGITS:
+    most_digits, most_places = session.dialect.decimal_limits
+    if places > most_places or (whole or 0) + places > most_digits:
         raise _refusal(column, "has no number for so many digits. Cast it to a size that will do")
     return int(places)
 

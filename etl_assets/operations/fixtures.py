@@ -80,7 +80,7 @@ class Fixtures:
 
     def _inputs(self, table: Table) -> Partners:
         session, catalog = self._engine.session, self._engine.catalog
-        found = trace(self._sql(table), session.dialect, session.settings.url.database or None)
+        found = trace(self._sql(table), session.dialect, session.settings.database)
         if found.hidden:
             raise EtlError(f"the SQL of {table.name} cannot be given rows, as {found.hidden}.")
         for name in sorted(found.reads, key=str):

@@ -69,7 +69,7 @@ def unwritable(project: ProjectSpec, engine: Engine, task: Task) -> Iterator[str
     scripts = map(project.sql_text, task.sql if isinstance(task, SqlTask) else ())
     for sql in (piece for script in scripts for piece in statements.split(script, dialect)):
         words = statements.code(sql, dialect).lower()
-        written = trace(sql, dialect, engine.session.settings.url.database or None).writes
+        written = trace(sql, dialect, engine.session.settings.database).writes
         own = (name for name in written if "." not in (name.schema or ""))  # to this database
         for name in map(catalog.resolve, sorted(own, key=str)):
             if not _CREATES.match(words):

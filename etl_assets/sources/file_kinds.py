@@ -26,7 +26,7 @@ _SIGNATURES = {
     rb"%PDF-\d": f"a PDF document. {_EXPORT}",
     rb"\{\\rtf1": f"an RTF document. {_EXPORT}",
     rb"(?s:.{4})Standard (?:Jet|ACE) DB": f"an Access database. {_EXPORT}",
-    rb"(?s:.{8})DUCK[\x00-\x7f]\x00": f"a DuckDB database. {_EXPORT}",
+    rb"(?s:.{8})DUCK[\x00-\x7f]\x00": "a DuckDB database. Read it with `sql` and a connection",
     rb"Obj\x01": f"an Avro file. {_EXPORT}",
     rb"ORC[\x00-\x08\x11]": f"an ORC file. {_EXPORT}",
     rb"ARROW1\x00\x00": f"an Arrow (Feather) file. {_EXPORT}",

@@ -258,7 +258,7 @@ class HiddenReads:
         from etl_assets.project.sql.lineage import trace  # sqlglot is slow to import
 
         session = self._engine.session
-        lineage = trace(text, session.dialect, session.settings.url.database or None)
+        lineage = trace(text, session.dialect, session.settings.database)
         names = set(lineage.reads)
         if lineage.hidden or not is_query(text):
             names |= _names(_READ, _FROM_LIST.sub(lambda m: m[0].replace(",", " join "), text))

@@ -36,6 +36,8 @@ def perform(run: Run, task: Task) -> int | None:
             _keep_rate(run, task, recent)
             attempt = attempts.start(label, run.id, run.date)
             execution = Execution(run, task, engine, attempts, attempt)
+            if not task.is_transactional:
+                engine.session.stand_aside()
             try:
                 rows = performer(execution)
             except (EtlError, Stopped):

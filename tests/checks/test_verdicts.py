@@ -3,6 +3,7 @@
 import datetime as dt
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -222,6 +223,7 @@ def test_only_a_load_that_rejects_cut_short_goes_unaudited(site, monkeypatch, li
 @everywhere
 def test_a_program_can_read_the_staged_rows(site):
     code = (
+        f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); import tests.servers; "
         "import sqlalchemy as sa; url = os.environ['ETL_DATABASE_URL']; "
         f"url = sa.make_url(url).set(drivername={site.db.engine.url.drivername!r}); "
         "sql = 'select count(*) from ' + os.environ['ETL_STAGED_TABLE']; "

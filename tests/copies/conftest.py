@@ -16,6 +16,8 @@ def erp(origin, request, tmp_path):
     if origin == "sqlite":
         made = servers.Database(f"sqlite:///{tmp_path / 'erp.db'}")
         made.rows("pragma journal_mode = wal")
+    elif origin == "duckdb":
+        made = servers.file_database(origin, tmp_path, "erp")
     else:
         host = request.getfixturevalue(origin.removeprefix("generic-"))
         made = host.database()

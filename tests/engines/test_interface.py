@@ -21,13 +21,13 @@ from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.project.types import Column, ColumnType, Name
 from etl_assets.stopping import Stop, Stopped
 from tests.engines.sessions import batch_of, columns, rows_of, session, staged
-from tests.servers import eventually, free_port
+from tests.servers import FILES, eventually, free_port
 from tests.site import ENGINES, pair_table, pairs_csv
 
 everywhere = pytest.mark.on(*ENGINES, "generic-mariadb", "generic-mysql")
 # On MariaDB the generic engine takes the collation, and what the driver tells, as they come.
 faithful = pytest.mark.on(*ENGINES)
-on_servers = pytest.mark.on(*(name for name in everywhere.args if name != "sqlite"))
+on_servers = pytest.mark.on(*(name for name in everywhere.args if name not in FILES))
 
 NOW = dt.timedelta(0)
 EXTRAS = ["mariadb", "mssql"]
@@ -61,6 +61,7 @@ def test_every_type_comes_back_with_its_values_and_its_name(site, db):
                 f"select * from {engine.session.table(name)} order by id"
             )
             type = "text" if type == "json" and "engine" in site.connection else type
+            type = "text" if type == "varchar(3)" and db.kind == "duckdb" else type
             assert rows_of([batch]) == rows, type
             read, declared = arrow.type_of(batch.schema.field("v")), ColumnType.parse(type)
             assert read == declared or (db.kind == "sqlite" and read.is_integer)  # It has one size.

@@ -26,7 +26,7 @@ from tests.swap.scenes import roll_back, swap_staged
 
 HERE = Path(__file__).parent
 FORMATS = sorted(folder.name for folder in HERE.iterdir() if folder.name.isdigit())
-stored_engines = pytest.mark.on(*(name for name in ENGINES if "external" not in name))
+stored_engines = pytest.mark.on(*(name for name in ENGINES if any(HERE.glob(f"*/{name}.sql"))))
 
 
 def run_script(file, script):

@@ -78,7 +78,7 @@ def test_a_row_that_others_reference_is_neither_deleted_nor_rolled_back(site, db
     define(site, mode="merge", deletes=WHEN)
     publish(site, "1,1"), publish(site, "2,1")
     db.execute(
-        "create table child (id integer, foreign key (id) references t (id) on delete cascade)",
+        f"create table child (id integer, foreign key (id) references t (id) {db.on_delete()})",
         "insert into child values (2)",
     )
     for attempt in (lambda: publish(site, "2,-1"), lambda: roll_back(site)):

@@ -114,6 +114,8 @@ def add_trigger(db, table, statement):
         body = f"begin {statement}; return null; end"
         db.execute(f"create function on_{table}() returns trigger language plpgsql as '{body}'")
         db.execute(f"{head} execute function on_{table}()")
+    elif db.kind == "duckdb":
+        db.execute(f"{head.replace('row', 'statement')} {statement.replace('new.n', '1')}")
     else:
         db.execute(f"{head} begin {statement}; end")
 

@@ -32,7 +32,7 @@ def scenario_of(seed, engine, host):
 
         def database(name):
             if not host:
-                return servers.Database(f"sqlite:///{folder / name}.db")
+                return servers.file_database(engine, folder, name)
             stack.callback(host.drop, made := host.database())
             return made
 

@@ -6,6 +6,8 @@ from contextlib import ExitStack
 
 import sqlalchemy as sa
 
+from tests.servers import FILES
+
 FAILS_CHECK, IS_REJECTED, POISON = 666, 99999, 100_000
 """Two values, and the first id of the rows that pass every check and are then taken back."""
 COLUMNS = {"id": "integer", "v": "smallint"}
@@ -122,10 +124,10 @@ class Database(Origin):
                 self.dropped.add(id)
 
     def commit_late(self, random):
-        """Begin a transaction or end one. SQLite has no other writer, so there a clock lags."""
+        """Begin a transaction or end one. A file has no other writer, so there a clock lags."""
         if self.open and random.random() < 0.6:
             self._commit(random.choice(list(self.open)))
-        elif self.erp.kind != "sqlite":
+        elif self.erp.kind not in FILES:
             row, stack = self._new(self._some_id(random), random), ExitStack()
             connection = stack.enter_context(self.erp.engine.connect())
             connection = connection.execution_options(isolation_level="READ COMMITTED")

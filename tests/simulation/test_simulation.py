@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.servers import FILES
 from tests.simulation.breakages import broken
 from tests.simulation.histories import KINDS, require_sound
 from tests.site import ENGINES, THOROUGH, everywhere
@@ -10,7 +11,7 @@ from tests.site import ENGINES, THOROUGH, everywhere
 @everywhere
 @pytest.mark.parametrize("number", range(25 if THOROUGH else len(KINDS)))
 def test_each_table_equals_its_model_after_each_success(engine, number, request):
-    host = None if engine == "sqlite" else request.getfixturevalue("host")
+    host = None if engine in FILES else request.getfixturevalue("host")
     seed = 100 * ENGINES.index(engine) + number
     length = 250 if THOROUGH else 120 if engine == "sqlite" else 80
     if KINDS[seed % len(KINDS)] == "people" and not THOROUGH:  # It searches every table.

@@ -174,6 +174,8 @@ def source(request, filled, tmp_path_factory):
 def published(db, as_text):
     """By id. On PostgreSQL, what its driver would change or refuse is read as text."""
     columns = {c["name"]: c["type"] for c in sa.inspect(db.engine).get_columns("t")}
+    if db.kind == "duckdb" and as_text:
+        return published_by_duckdb(db, columns)
     listed = (
         f"{name}::text"
         if db.kind == "postgresql" and (as_text or isinstance(type, sa.JSON | sa.Uuid))
@@ -184,11 +186,28 @@ def published(db, as_text):
     return {int(row[0]): dict(zip(columns, row, strict=True)) for row in rows}
 
 
+def published_by_duckdb(db, columns):
+    """By id, as texts that PostgreSQL reads."""
+
+    def text(name, type):
+        if type == "JSON[]":
+            elements = f"list_transform({name}, lambda e: coalesce(e::text, 'null'))"
+            return f"'[' || array_to_string({elements}, ',') || ']'"
+        if type.endswith("[]"):
+            return f"to_json(list_transform({name}, lambda e: {text('e', type[:-2])}))"
+        return rf"'\x' || hex({name})" if type == "BLOB" else f"{name}::text"
+
+    rows = db.rows(f"select {', '.join(text(n, str(type)) for n, type in columns.items())} from t")
+    return {int(row[0]): dict(zip(columns, row, strict=True)) for row in rows}
+
+
 @pytest.mark.xdist_group("mariadb")
 @pytest.mark.on(*ENGINES)
 def test_each_value_of_each_type_arrives_equal_or_is_a_reject(site, db, engine, source):
     origin, connection = source
     table = {"source": {"sql": "select * from s order by id", "connection": "erp"}}
+    if engine == "duckdb" and isinstance(origin, Postgres):  # Its arrays have one dimension.
+        table["types"] = {origin.cells[-1].column: "text"}
     site.define({"erp": connection}, tables={"t": table | {"max_rejects": len(origin.cells)}})
     assert not site.publish().failed
     rejects = {reject.line: reject for reject in site.rejects()}

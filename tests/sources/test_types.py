@@ -38,13 +38,17 @@ def loaded(site):
 
 
 @everywhere
-def test_they_are_native_on_postgres_and_exact_text_elsewhere(loaded, db, engine):
+def test_they_are_native_where_the_database_has_them_and_exact_text_elsewhere(loaded, db, engine):
     assert loaded().publication
     first, second, third = db.rows("select n, span, tags from t order by id")
     assert third == (None, None, None)
     if engine == "postgres":
         assert (first[0], first[2], second[2]) == (Decimal(LONG), ["a", "b,c", None], [])
         assert db.column("select span::text from t order by id")[:2] == ["1 mon 2 days", "37:30:00"]
+    elif engine == "duckdb":
+        assert (first[0], first[2], second[2]) == (LONG, ["a", "b,c", None], [])
+        spans = db.column("select span::text from t order by id")
+        assert spans[:2] == ["1 month 2 days", "37:30:00"]
     else:
         assert [first, second] == [(LONG, "P1M2D", '["a", "b,c", null]'), ("9", "PT37H30M", "[]")]
 

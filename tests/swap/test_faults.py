@@ -79,6 +79,9 @@ def cut(raw):
     if isinstance(raw, sqlite3.Connection):
         raw.close()
         return
+    if hasattr(raw, "borrowed"):  # DuckDB's
+        raw.borrowed.close()
+        return
     number = raw.fileno() if hasattr(raw, "fileno") else raw._sock.fileno()
     with socket.socket(fileno=os.dup(number)) as line:
         line.shutdown(socket.SHUT_RDWR)
@@ -123,12 +126,13 @@ def recorded(run):
         *(
             (engine, "in place", lose_connection)
             for engine in ENGINES
-            if THOROUGH or engine not in ("mysql", "mariadb")
+            if THOROUGH or engine not in ("mysql", "mariadb", "duckdb")
         ),
         ("postgres", "rename", lose_connection),
         ("mariadb", "together", lose_connection),
         *([("mysql", "rename", lose_connection)] * THOROUGH),
         ("sqlite", "together", die),
+        *([("duckdb", "together", die)] * THOROUGH),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -165,7 +165,8 @@ def test_triggers_on_and_about_a_table_survive_on_sqlite(site, db, method):
     assert (count_min_max(db), db.column("select n from log")) == ((1, 8, 8), [8])
 
 
-def add_child(db, actions="on delete cascade"):
+def add_child(db, action="cascade"):
+    actions = db.on_delete(action)
     db.execute(
         f"create table child (t_id integer, foreign key (t_id) references t (id) {actions})",
         "insert into child values (3)",
@@ -173,11 +174,11 @@ def add_child(db, actions="on delete cascade"):
 
 
 @everywhere
-@pytest.mark.parametrize("actions", ["on delete cascade", "on delete set null"])
-def test_referenced_rows_are_neither_cascaded_nor_orphaned(site, db, actions):
+@pytest.mark.parametrize("action", ["cascade", "set null"])
+def test_referenced_rows_are_neither_cascaded_nor_orphaned(site, db, action):
     define(site)
     publish_rows(site, count=4, n=1)
-    add_child(db, actions)
+    add_child(db, action)
     publish_rows(site, count=3, n=2)
     with stops(r"1 row of \S*child"):
         publish_rows(site, count=2, n=3)
@@ -189,7 +190,7 @@ def test_referenced_rows_are_neither_cascaded_nor_orphaned(site, db, actions):
 def test_a_referenced_value_that_passes_to_another_row_is_not_cascaded(site, db):
     db.execute(
         "create table t (id integer primary key, n integer unique)",
-        "create table child (n integer, foreign key (n) references t (n) on delete cascade)",
+        f"create table child (n integer, foreign key (n) references t (n) {db.on_delete()})",
         "insert into t values (5, 1)",
         "insert into child values (1)",
     )
@@ -239,7 +240,7 @@ def test_a_tables_own_foreign_key_still_holds(site, db):
     )
     define(site)
     publish_rows(site, count=2, n=2)
-    with stops("parent"):
+    with stops("parent|the referenced table"):
         publish_rows(site, count=2, n=3)
     assert count_min_max(db) == (2, 2, 2)
 

@@ -17,6 +17,7 @@ from tests.site import DAY, everywhere
 
 ENDLESS = {
     "sqlite": "with recursive c(n) as (select 1 union all select n from c) select max(n) from c",
+    "duckdb": "select sum(range % 7) from range(1e15::bigint)",
     "postgresql": "select pg_sleep(600)",
     "mysql": "select sleep(600)",
 }

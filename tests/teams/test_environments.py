@@ -49,7 +49,8 @@ def dev(site):
 
 @everywhere
 def test_a_read_goes_to_what_is_built_here_and_else_to_production(site, db, dev):
-    own = {"sqlite": "main", "postgresql": "public"}.get(db.kind) or db.url.rpartition("/")[2]
+    own = {"sqlite": "main", "duckdb": "main", "postgresql": "public"}.get(db.kind)
+    own = own or db.url.rpartition("/")[2]
     query = (
         f"with u as (select n from t), t2 as (select {own}.t.n from {own}.t) "
         "select (select sum(n) from u) as a, (select sum(t.n) from t2 t) as b, 'from t' as c, "

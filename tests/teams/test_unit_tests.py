@@ -33,7 +33,7 @@ def test_rows_are_compared_in_any_order_by_their_values(site, db):
         "clean": {"source": {"sql": "select * from orders where amount <> :floor"}},
         "revenue": "select country, sum(amount) as amount, avg(amount) as mean, max(day) as day "
         "from clean c where paid and day <= :run_date group by country",
-        "same": "select paid, day, at, amount from orders",
+        "same": "select paid, day, orders.at, amount from orders",
     }
     rows = [
         {"country": country, "amount": amount, "paid": True, "day": "2026-03-01"}

@@ -113,7 +113,7 @@ def test_a_table_becomes_a_view_with_alter_and_a_table_again(site, db, engine):
         roll_back(site, "v")
     assert publish(site, "v", v={"source": {"sql": sql}, "checks": {"c": {"max_rows": 1}}}).failed
     assert views(db) == ["v"]
-    is_atomic = engine in ("sqlite", "postgres")
+    is_atomic = engine in ("sqlite", "duckdb", "postgres")
     if not is_atomic:
         with stops("it is a view.*--alter v"):
             publish(site, "v", v={"source": {"sql": sql}})

@@ -48,9 +48,10 @@ class GenericSession(Session):
 
     def _url(self) -> sa.URL:
         scheme = self.settings.url.get_backend_name()
-        if (backend := self.dialect.schemes.get(scheme, scheme)) == "sqlite":
+        backend = self.dialect.schemes.get(scheme, scheme)
+        if self.dialect.is_file and self.dialect.engine != "generic":
             raise EtlError.value_free(
-                f"connection {self.settings.name} is SQLite, which needs engine: auto."
+                f"connection {self.settings.name} is a file, which needs engine: auto."
             )
         url = self.settings.url.set(drivername="+".join(filter(None, (backend, self._driver))))
         return url.set(query={}) if self._driver == "pymysql" else url

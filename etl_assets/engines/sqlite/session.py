@@ -1,7 +1,6 @@
 """A connection to a SQLite file, which has one writer at a time and no locks by name."""
 
 import datetime as dt
-import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -12,11 +11,12 @@ import sqlalchemy as sa
 
 from etl_assets.engines import pools
 from etl_assets.engines.capabilities import Capabilities
+from etl_assets.engines.named_locks import LocksBesideFile
 from etl_assets.engines.session import Batches, Binds, Session
 from etl_assets.engines.sqlite import decimals, queries
 from etl_assets.engines.sqlite.values import json_form, stored_value
 from etl_assets.engines.waiting import retry_on_lock
-from etl_assets.errors import DatabaseError, EtlError, ignoring, value_free
+from etl_assets.errors import DatabaseError, ignoring, value_free
 from etl_assets.project.model.environments import second_file
 from etl_assets.project.values import spell_duration
 
@@ -28,7 +28,7 @@ _ABOUT_THE_FILE = tuple(
 )
 
 
-class SqliteSession(Session):
+class SqliteSession(LocksBesideFile, Session):
     """A connection whose transactions begin with the write lock, so none fails for it."""
 
     capabilities = Capabilities(
@@ -62,10 +62,8 @@ class SqliteSession(Session):
     @contextmanager
     def opened(self) -> Iterator[Self]:
         self.default_schema = None
-        if not self.settings.read_only and not self.file.parent.is_dir():
-            raise EtlError.value_free(
-                f"cannot create {self.file}: there is no folder {self.file.parent}."
-            )
+        if not self.settings.read_only:
+            self._require_folder()
         with super().opened():
             yield self
             if self._reuse() and self.raw.execute("select 1 from temp.sqlite_master").fetchall():
@@ -145,13 +143,3 @@ class SqliteSession(Session):
 
     def adapt(self, value: Any) -> Any:
         return stored_value(value)
-
-    def _lock_file(self, name: str) -> Path:
-        (folder := Path(f"{self.file.resolve()}-locks")).mkdir(exist_ok=True)
-        return folder / hashlib.sha256(name.encode()).hexdigest()[:24]
-
-    def unlock(self, name: str) -> None:
-        super().unlock(name)
-        if name.startswith("load "):  # Its name is never used again.
-            with ignoring(OSError, during="removing a lock's file"):
-                self._lock_file(name).unlink()

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import cast
 
 from etl_assets.engines import connect
+from etl_assets.engines.waiting import briefly
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger import Ledger
 from etl_assets.project.model.sources import FileSource
@@ -47,7 +48,7 @@ def unloaded(project: ProjectSpec, table: Table, listed: Sequence[StoredFile]) -
     """
     if not (listed and table.source.yields_only_new):
         return list(listed)
-    with connect(project, project.connection_of(table), read_only=True) as engine:
+    with briefly(), connect(project, project.connection_of(table), read_only=True) as engine:
         ledger, name = Ledger.find(engine, project), engine.catalog.resolve(Name.parse(table.name))
         held = ledger.files.held(name).files if ledger else {}
 

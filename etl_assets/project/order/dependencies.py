@@ -108,7 +108,7 @@ class Dependencies:
         for name, connection in self._project.connections.items():
             place = self._resolved(connection.url).partition("://")[2].rpartition("@")[2]
             server, _, database = place.partition("?")[0].partition("/")
-            if not server and not self._dialects[name].has_schemas:
+            if not server and self._dialects[name].is_file:
                 database = os.path.normpath(self._project.folder / database)
             elif self._dialects[name].default_schema is None:  # Its databases are its schemas.
                 database = ""
@@ -127,7 +127,9 @@ class Dependencies:
         """Return the database that its URL names, if that can be told."""
         url = self._resolved(self._project.connections[connection].url)
         database = url.partition("://")[2].rpartition("@")[2].partition("?")[0].partition("/")[2]
-        return unquote(database) if database and "${" not in database else None
+        if "${" in database:
+            return None
+        return self._dialects[connection].database_name(unquote(database))
 
     def _resolved(self, text: str) -> str:
         """Fill in a text's variables if they are set, which planning does not need."""

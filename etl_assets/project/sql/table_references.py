@@ -20,6 +20,7 @@ class TableReference:
     node: exp.Table | exp.Column
     """A column only in SQLite's `x IN table`."""
     written: bool
+    database_is_qualifier: bool = False
 
     @property
     def name(self) -> Name:
@@ -31,6 +32,9 @@ class TableReference:
     def name_from(self, database: str | None) -> Name:
         """Return its name as seen from a database. In another, its schema begins with that one's
         name, so that erp.dbo.orders is never taken for our dbo.orders. None is any database."""
+        if self.database_is_qualifier and database and not self.node.catalog:
+            is_ours = self.node.db.lower() == database.lower()
+            return Name(None, self.name.table) if is_ours else self.name
         if database is None or self.node.catalog.lower() in ("", database.lower()):
             return self.name
         return Name(f"{self.node.catalog}.{self.node.db}", self.name.table)
@@ -49,7 +53,7 @@ def table_references(tree: exp.Expr, dialect: Dialect) -> Iterator[TableReferenc
         # Only SQL Server writes through a CTE. Elsewhere a target is a table, whatever is in scope.
         is_written = id(table) in written
         if (is_written and not dialect.writes_through_ctes) or not _is_cte(table, dialect):
-            yield TableReference(table, is_written)
+            yield TableReference(table, is_written, dialect.database_is_qualifier)
     if not dialect.in_takes_table:
         return
     for test in tree.find_all(exp.In):

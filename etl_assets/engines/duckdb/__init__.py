@@ -1,0 +1,1 @@
+"""DuckDB: a file that one process at a time may have open."""

@@ -1,0 +1,117 @@
+"""DuckDB's staging tables, which read Arrow's batches where they lie."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import pyarrow as pa
+
+from etl_assets.engines.catalog import StoredColumn
+from etl_assets.engines.duckdb import rewriting
+from etl_assets.engines.duckdb.catalog import DuckdbCatalog
+from etl_assets.engines.duckdb.session import DuckdbSession
+from etl_assets.engines.duckdb.values import indexable, insertable
+from etl_assets.engines.names import PREFIX
+from etl_assets.engines.session import Binds
+from etl_assets.engines.staging import Key, Rows, Staging
+from etl_assets.errors import DatabaseError
+from etl_assets.project.types import Column, Name
+
+_ROW_GROUP = 122_880
+"""A transaction of so many rows writes them once. A smaller one writes them to the log too."""
+_MOST_BYTES = 64 << 20
+
+
+class DuckdbStaging(Staging):
+    """Tables that are filled by many short transactions, between which others get the file."""
+
+    session: DuckdbSession
+    catalog: DuckdbCatalog
+
+    def write(
+        self, name: Name, columns: Sequence[Column], key: Key, batches: Rows, streams: int = 1
+    ) -> bool:
+        self.create(name, self.columns(columns, key))
+        inserting: Future[None] | None = None
+        with ThreadPoolExecutor(1, "etl-assets insert") as thread:  # The source reads on meanwhile.
+            for group in _row_groups(columns, batches):
+                if inserting:
+                    inserting.result()
+                inserting = thread.submit(self._insert, name, group)
+        if inserting:
+            inserting.result()
+        return False
+
+    def _insert(self, name: Name, rows: pa.Table) -> None:
+        session = self.session
+        with session.connected() as connection:
+            connection.register("_etl_rows", rows)
+            session.execute(f"insert into {session.table(name)} from _etl_rows")
+            connection.unregister("_etl_rows")
+
+    def definition(self, columns: Iterable[StoredColumn], key: Key) -> str:
+        columns = list(columns)
+        return super().definition(columns, indexable(columns, key))
+
+    def build(self, name: Name, sql: str, binds: Binds, key: Key) -> None:
+        """Make a column of bare NULLs text. In its own type it could never hold a value."""
+        session = self.session
+        session.ensure_schema(name.schema)
+        with session.transaction():
+            super().build(name, session.exact_sql(sql, binds), binds, key)
+            for column, native in self.catalog.about(name, "columns", "column_name, data_type"):
+                if native == '"NULL"':
+                    table, label = session.table(name), session.quote(column)
+                    session.execute(f"alter table {table} alter {label} type varchar")
+
+    def index_key(self, name: Name, key: Key) -> bool:
+        session, found = self.session, self.catalog.describe(name)
+        table, names = session.table(name), session.quote(*key)
+        if not found or found.key == tuple(key):
+            return True
+        # A key can never be dropped, and keeps a column of our own from being dropped. And a
+        # failure would undo the caller's transaction. Joins need no index here.
+        is_final = not (found.key or any(column.startswith(PREFIX) for column in found.columns))
+        if not (is_final and indexable(found.loadable, key)) or session.connection.in_transaction():
+            return not session.rows(
+                f"select 1 from {table} group by {names} having count(*) > 1 limit 1"
+            )
+        try:
+            session.execute(f"alter table {table} add primary key ({names})")
+        except DatabaseError as error:
+            if error.code != "Constraint":
+                raise
+            return False
+        return True
+
+    def drop(self, name: Name) -> None:
+        """Drop a table, and the sequence that gives the ids of one of the ledger's."""
+        session = self.session
+        with session.transaction():
+            super().drop(name)
+            if name.table in ("_etl_loads", "_etl_tasks"):
+                sequence = session.table(Name(name.schema, f"{name.table}_id"))
+                session.execute(f"drop sequence if exists {sequence}")
+
+    def analyze(self, name: Name, *, whole: bool = True, columns: Key | None = None) -> str | None:
+        """Do nothing, since DuckDB keeps its statistics as it writes."""
+        return None
+
+    def overwrite_deleted(self) -> None:
+        rewriting.write_anew(self.session)
+
+
+def _row_groups(columns: Sequence[Column], batches: Rows) -> Iterator[pa.Table]:
+    """Gather batches into whole row groups, without copying them."""
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+    names = [f"c{place}" for place in range(len(columns))]
+    for batch in batches:
+        assert isinstance(batch, pa.RecordBatch), "nothing is relayed to this engine"
+        held.append(pa.record_batch(list(map(insertable, columns, batch.columns)), names))
+        rows, size = rows + len(batch), size + batch.nbytes
+        if rows >= _ROW_GROUP or size >= _MOST_BYTES:
+            gathered, whole = pa.Table.from_batches(held), rows - rows % _ROW_GROUP or rows
+            yield gathered[:whole]
+            held, rows, size = gathered[whole:].to_batches(), rows - whole, 0
+    if rows:
+        yield pa.Table.from_batches(held)
