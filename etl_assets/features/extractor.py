@@ -50,6 +50,8 @@ class StreamExtractor(Extractor[Target, StagingWriter]):
         return {"cursor": self.cursor.value} if self.cursor else {}
 
     def fill(self, writer: StagingWriter, load: Load) -> None:
+        if isinstance(self.target.table.source, PythonSource):
+            self.target.engine.session.stand_aside()
         writer.stream()
 
     def noted(self, record: Provenance, writer: StagingWriter) -> Provenance:

@@ -19,6 +19,7 @@ from etl_assets.project.types import Name
 
 Attached = list[tuple[str, str]]
 """Statements that put something on a table, each after SQL that names the columns it needs."""
+_ON_TABLE = re.compile(r"""^((?:"[^"]*"|[^"])*? ON )(?:"[^"]*"|[^\s("])+""")
 
 
 @dataclass
@@ -46,7 +47,8 @@ class Definitions:
             collated = re.search(rf"(?:\(|, ){spelled} VARCHAR( COLLATE [\w.\"]+)", written)
             part += collated[1] if collated and column.native == "VARCHAR" else ""
             if old.is_generated:
-                part += f" generated always as ({old.generation_expression})"
+                value = old.generation_expression.removeprefix("CAST(").rpartition(" AS ")[0]
+                part += f" generated always as ({value})"
             elif old.column_default is not None:
                 part += f" default ({old.column_default})"
             parts.append(f"{part} not null" if column.required else part)
@@ -97,14 +99,14 @@ class Definitions:
         for index in self.catalog.about(name, "indexes"):
             label = session.table(Name(name.schema, index.index_name))
             session.execute(f"drop index {label}")
-            attached.append((index.expressions, index.sql))
+            attached.append((index.expressions, _on(session.table(name), index.sql)))
             if index.comment:
                 comment = f"comment on index {label} is {literal(index.comment)}"
                 attached.append((index.expressions, comment))
         for trigger in self.triggers(name):
             on = session.table(Name(trigger.schema_name, trigger.table_name))
             session.execute(f"drop trigger {session.quote(trigger.trigger_name)} on {on}")
-            attached.append(("", trigger.sql))
+            attached.append(("", _on(on, trigger.sql)))
         yield
         self.attach(attached, gone)
 
@@ -127,6 +129,11 @@ class Definitions:
         for needed, statement in attached:
             if not any(_names(needed, column) for column in gone):
                 self.session.execute(statement)
+
+
+def _on(table: str, statement: str) -> str:
+    """Name the table of an index or a trigger in full. DuckDB leaves out what was plain then."""
+    return _ON_TABLE.sub(lambda found: found[1] + table, statement, count=1)
 
 
 def _names(sql: str, name: str) -> bool:

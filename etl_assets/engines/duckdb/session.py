@@ -143,7 +143,8 @@ class DuckdbSession(LocksBesideFile, Session):
     def ensure_schema(self, schema: str | None) -> None:
         if schema and schema != "main":
             with self.connected() as connection:
-                self.execute(f"create schema if not exists {self.quote(schema)}")
+                database = self.quote(self.settings.database or "")
+                self.execute(f"create schema if not exists {database}.{self.quote(schema)}")
                 self._use_schema(connection)
 
     def table(self, name: Name) -> str:

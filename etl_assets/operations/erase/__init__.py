@@ -347,5 +347,5 @@ def _beyond_reach(run: Run, table: Table) -> Iterator[str]:
         elif task:
             yield f"what the task {task.name} has written"
     yield "exports that people have made, and backups and replicas of the database"
-    if project.dialect_of(project.connection_of(table)).name != "sqlite":
+    if not project.dialect_of(project.connection_of(table)).is_file:
         yield "the server's own log and free pages, until it writes over them"

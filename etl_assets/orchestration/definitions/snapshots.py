@@ -155,8 +155,13 @@ class _BorrowedSnapshots(Snapshots):
             with super().moment(project, copy, run_id, stop, mark) as own:
                 yield own
             return
+        connection = project.copies[copy].from_
+        if project.dialect_of(connection).is_file:  # A lender might keep us from opening it.
+            with own_moment(project, connection, run_id, stop, mark=mark) as own:
+                yield own
+            return
         lent = self._ask(copy, stop, mark())
-        with own_moment(project, project.copies[copy].from_, run_id, stop, lent["id"]) as own:
+        with own_moment(project, connection, run_id, stop, lent["id"]) as own:
             found = lent["open"] and OpenTransactions(*lent["open"])
             yield SnapshotSession(
                 own.engine, lent["id"], lent["caveat"], lent["taken_at"], found, lent["marks"]

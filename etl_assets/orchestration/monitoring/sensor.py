@@ -8,6 +8,7 @@ from functools import partial
 import dagster as dg
 
 from etl_assets.alerts.message import Alert
+from etl_assets.engines.waiting import briefly
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.orchestration import names
 from etl_assets.orchestration.internals.tables import note_placement, state_of
@@ -82,7 +83,7 @@ class SensorTick:
         parts["retention"] = partial(prune_some_runs, self.instance, self.project)
         parts["periods"] = partial(partitions.reconcile_due, self.instance, self.project, self.log)
         parts["offers"] = partial(asset_status.review_offers, self.instance, self.project)
-        side_by_side(parts, _WORKING)
+        side_by_side({name: briefly()(part) for name, part in parts.items()}, _WORKING)
         for failure in Outbox(self.state).flush(_SENDING, is_daemon=True):
             self.log(failure)
         return sorted(requests, key=lambda request: request.run_key or "")
