@@ -118,7 +118,7 @@ def discard_held(run: Run, table: Table, number: int | None) -> list[HeldLoad]:
     tables = [run.project.tables[name] for name in run.project.partners(table.name)]
     with targets(run, tables) as unit:
         lock_all(unit)
-        own = next(target for target in unit if target.table is table)
+        own = next(target for target in unit if target.table.name == table.name)
         ids, dropped = hold_of(own, _chosen(own, number)).unit, []
         for target in unit:
             load = target.ledger.loads.get(ids[target.table.name])
