@@ -1,7 +1,7 @@
 """The plug-in that comes with the package: our own kinds, registered as anyone's are."""
 
 from etl_assets.dialects import duckdb, mssql, mysql, oracle, postgres, sqlite
-from etl_assets.project.model import checks, formats, learning_checks, modes, sources, tasks
+from etl_assets.project.model import checks, dbt, formats, learning_checks, modes, sources, tasks
 from etl_assets.project.model.table_source import TableSource
 from etl_assets.registry import Registry
 
@@ -19,6 +19,17 @@ _TASKS = (tasks.SqlTask, tasks.ShellTask, tasks.PythonTask, tasks.ExcelTask, tas
 _PARTS = ("session", "catalog", "staging", "publisher")
 
 
+def _register_dbt(registry: Registry) -> None:
+    home = "etl_assets.features.dbt"
+    registry.extractors[dbt.DbtSource] = f"{home}.extractor:DbtExtractor"
+    for name in ("table", "view"):
+        registry.kinds.add(f"dbt {name}", f"etl_assets.kinds.dbt:Dbt{name.title()}Kind")
+    tests = f"{home}.data_tests"
+    registry.check(dbt.DbtTest, audit=f"{tests}:audit", on_published=f"{tests}:store_failures")
+    registry.task(dbt.DbtTask, f"{home}.tasks:perform")
+    registry.mode(dbt.INCREMENTAL, f"{home}.scopes:scope")
+
+
 def register(registry: Registry) -> None:
     for source in _SOURCES:
         registry.source(source, f"etl_assets.sources.{source.kind}:read")
@@ -28,6 +39,7 @@ def register(registry: Registry) -> None:
         sources.FileSource: "etl_assets.features.feeds.extractor:FileExtractor",
         TableSource: "etl_assets.features.capture.extractor:extractor_for",
     }
+    _register_dbt(registry)
     for name in ("table", "view"):
         registry.kinds.add(name, f"etl_assets.kinds.{name}:{name.title()}Kind")
     for rule in _RULES:

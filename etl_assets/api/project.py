@@ -16,6 +16,7 @@ from etl_assets.api.run_history import HistoryCommands
 from etl_assets.api.tables import TableCommands
 from etl_assets.api.versions import VersionCommands
 from etl_assets.errors import ProjectError
+from etl_assets.project.dbt.parsing import warm_up
 from etl_assets.project.reading import from_python
 from etl_assets.project.reading.reader import project_file, read_project, validated
 from etl_assets.service.results import RunResult
@@ -68,11 +69,13 @@ class Project(HistoryCommands, TableCommands, VersionCommands, ErasureCommands):
     def init(
         cls, folder: str | Path, source: str | Path | None = None, encoding: str = "utf-8"
     ) -> Self:
-        """Write a project that loads a file or copies a database. With no `source`, the example."""
-        from etl_assets.api import scaffold
+        """Write a project for a file, a database or a dbt project. By default, the example."""
+        from etl_assets.api import dbt_scaffold, scaffold
 
         if source is None:
             scaffold.write_example(Path(folder))
+        elif dbt_project := dbt_scaffold.dbt_project_at(str(source)):
+            scaffold.write_for_dbt(Path(folder), dbt_project)
         elif url := scaffold.database_url(str(source)):
             scaffold.write_for_database(Path(folder), url)
         else:
@@ -147,6 +150,8 @@ class Project(HistoryCommands, TableCommands, VersionCommands, ErasureCommands):
         if failed and changed:
             raise ProjectError("--failed and --changed each select the steps. Give one of them.")
         whole = self._whole  # A mistake in it is told before Dagster is imported.
+        if not (select or job or failed or changed):
+            warm_up(self.spec)
         from etl_assets.api import running
 
         date = self._run_date(date) if date else None

@@ -1,10 +1,11 @@
-"""`init`: a new project, from the example, from a file or from a database."""
+"""`init`: a new project, from the example, from a file, a database or a dbt project."""
 
 import json
 import re
 import shutil
 from pathlib import Path
 
+from etl_assets.api import dbt_scaffold
 from etl_assets.errors import ProjectError
 from etl_assets.project.model.stores import KEYS_BY_SCHEME, scheme_of, without_credentials
 from etl_assets.project.reading.lock_file import FILE_NAME as LOCK_FILE
@@ -17,8 +18,9 @@ _SCHEMA = "etl.schema.json"
 _FILE_STARTS = {"sqlite": rb"SQLite format 3\0", "duckdb": rb"(?s).{8}DUCK[\0-\x7f]\0"}
 _HEAD = f"""# yaml-language-server: $schema={_SCHEMA}
 name: %s
-connections:
-  warehouse: ${{WAREHOUSE_URL:-sqlite:///warehouse.db}}
+"""
+_WAREHOUSE = """connections:
+  warehouse: ${WAREHOUSE_URL:-sqlite:///warehouse.db}
 """
 _COPY = """  source: ${SOURCE_URL}   # in .env
 
@@ -83,15 +85,30 @@ def write_for_database(folder: Path, url: str) -> None:
         raise
 
 
+def write_for_dbt(folder: Path, project: Path) -> list[str]:
+    """Write a project that runs a dbt project. Returns what is left for the user to set."""
+    from dotenv import set_key
+
+    _require_free(folder, FILE_NAME)
+    proposal = dbt_scaffold.propose(project, folder)
+    _write_project(folder, proposal.keys, connection="")
+    for name, value in proposal.secrets.items():
+        (folder / ".env").touch(0o600)
+        set_key(folder / ".env", name, value)
+    if proposal.secrets and ".env" not in (folder / ".gitignore").read_text().split():
+        return [*proposal.advice, "Add .env to .gitignore: it holds the database's password."]
+    return proposal.advice
+
+
 def _require_free(folder: Path, *names: str) -> None:
     if taken := [name for name in (*names, _SCHEMA) if (folder / name).exists()]:
         raise ProjectError(f"{folder} has {', '.join(taken)} already. Choose another folder.")
 
 
-def _write_project(folder: Path, rest: str) -> None:
+def _write_project(folder: Path, rest: str, connection: str = _WAREHOUSE) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     name = re.sub(r"\W+", "_", folder.resolve().name).strip("_") or "project"
-    (folder / FILE_NAME).write_text(_HEAD % json.dumps(name) + rest, encoding="utf-8")
+    (folder / FILE_NAME).write_text(_HEAD % json.dumps(name) + connection + rest, encoding="utf-8")
     _write_extras(folder)
 
 

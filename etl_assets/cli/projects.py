@@ -16,12 +16,21 @@ from etl_assets.errors import counted
 
 @command
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--from", "source", metavar="FILE|URL", help="A file to load, or a database to copy.")
+@click.option(
+    "--from", "source", metavar="FILE|URL", help="A file, a database or a dbt_project.yml."
+)
 @click.option("--encoding", default="utf-8", help="Of a CSV file. By default, utf-8.")
 def init(call: Invocation, folder: Path, source: str | None, encoding: str) -> None:
-    """Write a new project: the example, or one for your file or database."""
-    etl_assets.Project.init(folder, source, encoding)
-    text = f"Wrote {folder / 'etl.yaml'}. Next:\n  cd {folder}\n  etl-assets run\n  etl-assets ui"
+    """Write a new project: the example, or one for your file, database or dbt project."""
+    from etl_assets.api import dbt_scaffold, scaffold
+
+    advice = []
+    if dbt_project := source and dbt_scaffold.dbt_project_at(source):
+        advice = scaffold.write_for_dbt(folder, dbt_project)  # It may not load until that is done.
+    else:
+        etl_assets.Project.init(folder, source, encoding)
+    wrote = " ".join([f"Wrote {folder / 'etl.yaml'}.", *advice])
+    text = f"{wrote} Next:\n  cd {folder}\n  etl-assets run\n  etl-assets ui"
     call.answer({"project": str(folder / "etl.yaml")}, lambda: call.say(text))
 
 

@@ -42,7 +42,7 @@ class Fixtures:
         self._run, self._engine, self._project = run, engine, run.project
         self._given = {self._key(Name.parse(name)): (name, rows) for name, rows in given.items()}
         home = self._project.homes[engine.session.settings.name]
-        self._tables = {self._key(Name.parse(table.name)): table for table in home}
+        self._tables = {self._key(table.relation): table for table in home}
         self._made: dict[str, tuple[Name, Name]] = {}
         self._begun: set[str] = set()
         self._count = 0
@@ -57,7 +57,7 @@ class Fixtures:
             self._engine.staging.drop(name)
 
     def result_of(self, table: Table) -> list[pa.RecordBatch]:
-        self._begun.add(self._key(Name.parse(table.name)))
+        self._begun.add(self._key(table.relation))
         partners = self._inputs(table)
         for key, (name, _) in self._given.items():
             if key not in self._made:
@@ -120,7 +120,7 @@ class Fixtures:
         return self._numbered(self._count)
 
     def _built(self, table: Table) -> Name:
-        self._begun.add(self._key(Name.parse(table.name)))
+        self._begun.add(self._key(table.relation))
         engine, partners = self._engine, self._inputs(table)
         if self._project.builds_inside(table):
             sql = partners.redirect(engine, self._sql(table))

@@ -23,7 +23,7 @@ _CREATES = re.compile(r"\s*create\b")
 def unordered_references(plan: Plan, engine: Engine, parent: Table) -> Iterator[tuple[str, str]]:
     """Yield the tables whose foreign keys point at this one, and that do not wait for it."""
     project = plan.project
-    target = engine.catalog.resolve(Name.parse(parent.name))
+    target = engine.catalog.resolve(parent.relation)
     referrers = (
         {r.table for r in engine.catalog.referrers(target)}
         if engine.catalog.is_taken(target)
@@ -34,7 +34,7 @@ def unordered_references(plan: Plan, engine: Engine, parent: Table) -> Iterator[
         if (
             child
             and project.connection_of(child) == engine.session.settings.name
-            and engine.catalog.resolve(Name.parse(name)) in referrers
+            and engine.catalog.resolve(child.relation) in referrers
             and parent.name not in {*project.partners(name), *plan.ancestors(name)}
         ):
             warning = (

@@ -190,7 +190,7 @@ class HiddenReads:
         why = None
         if own and own.name in self._plan.project.partners(step.name):
             why = "which is published together with it, and would get its old rows"
-        elif own and self._engine.catalog.built_here(Name.parse(own.name)):
+        elif own and self._engine.catalog.built_here(own.relation):
             why = "and would get production's rows instead of this environment's"
         if why:
             yield (

@@ -14,7 +14,6 @@ from etl_assets.ledger import Ledger
 from etl_assets.project.model.sources import FileSource
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
-from etl_assets.project.types import Name
 from etl_assets.sources import files
 from etl_assets.stopping import Stop, Stopped
 from etl_assets.stores import StoredFile
@@ -49,7 +48,7 @@ def unloaded(project: ProjectSpec, table: Table, listed: Sequence[StoredFile]) -
     if not (listed and table.source.yields_only_new):
         return list(listed)
     with briefly(), connect(project, project.connection_of(table), read_only=True) as engine:
-        ledger, name = Ledger.find(engine, project), engine.catalog.resolve(Name.parse(table.name))
+        ledger, name = Ledger.find(engine, project), engine.catalog.resolve(table.relation)
         held = ledger.files.held(name).files if ledger else {}
 
     def is_held(file: StoredFile) -> bool:

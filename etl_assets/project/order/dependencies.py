@@ -84,7 +84,7 @@ class Dependencies:
     def tables(self) -> dict[Relation, Table]:
         """The tables that the project loads."""
         tables = self._project.tables.values()
-        return {self._written(t.name, self._project.connection_of(t)): t for t in tables}
+        return {self.object(self._project.connection_of(t), t.relation): t for t in tables}
 
     def object(self, connection: str, name: Name) -> Relation:
         schema = (name.schema or "").lower()
@@ -152,7 +152,7 @@ class Dependencies:
             find = self._project.find_table  # as `context.read` does
             found.reads = {self.object(*find(text, step, anywhere=True)) for text in step.reads}
         if isinstance(step, Table):
-            found.writes.add(self._written(step.name, home))
+            found.writes.add(self.object(home, step.relation))
             source = step.source
             if isinstance(source, SqlSource | TableSource):
                 inferred = self._source(step, source, source.connection or home)
@@ -160,6 +160,8 @@ class Dependencies:
                 found.varies = inferred.varies
                 if step.view and found.reads & found.writes:
                     raise self._project.mistake("a view cannot read itself.", *at, "source")
+            if source.defines_table:
+                found.varies = "what dbt compiles"
             if step.skip_unchanged and step.deletes and step.deletes.when:
                 found.varies = found.varies or self._varying(step.deletes.when, home)
             for name, check in step.checks.items():
@@ -171,7 +173,8 @@ class Dependencies:
                     found.calls_in |= inferred.calls_in
                 if isinstance(check, FunctionCheck | Procedure):
                     found.calls_in.add(home)
-                found.check_reads |= {self._written(text, home) for text in check.tables()}
+                named = (self._project.find_table(text, step)[1] for text in check.tables())
+                found.check_reads |= {self.object(home, each) for each in named}
         if isinstance(step, Task):
             found.writes |= {self._written(text, home) for text in step.writes}
         if isinstance(step, SqlTask):
