@@ -111,7 +111,8 @@ def test_a_definition_that_is_written_anew_keeps_all_its_parts(site, db):
     db.execute(
         "create schema sales",
         "create table sales.t (id int, primary key (id), n int check (n < 9), gone int, "
-        """"a b" text collate nocase default 'x', twice int as (id * 2), wide as (id::bigint), half as (id / 2), unique (id, n))""",
+        """"a b" text collate nocase default 'x', twice int as (id * 2), """
+        "wide as (id::bigint), half as (id / 2), unique (id, n))",
         "create table sales.child (id int references sales.t (id))",
         "create table sales.log (n int)",
         "create trigger noted after update on sales.t for each statement "
