@@ -1,0 +1,14 @@
+{{ config(
+  pre_hook=["set local work_mem = '12MB'", "create temporary table bonus as select 5 as n"],
+  post_hook=[
+    "insert into {{ target.schema }}.audit select '{{ this.name }} ' || count(*) from {{ this }} where net > 1000",
+    "update {{ this }} set net = net + 1 where net > 0",
+    "{{ forget_zeros(this) }}",
+    "alter table {{ this }} add primary key (id)",
+    "create index on {{ this }} (net)",
+    "grant select on {{ this }} to shop_reader",
+    "drop table bonus",
+    after_commit("create index concurrently on {{ this }} (memory)"),
+  ]) }}
+select id, current_setting('work_mem') as memory, net * (select n from bonus) as net
+from {{ ref('stg_orders') }}

@@ -1,0 +1,1 @@
+select price, id from {{ ref('products') }}

@@ -1,0 +1,1 @@
+select id, id as product from {{ ref('catalog') }}

@@ -1,0 +1,1 @@
+select id, name, region, changed from {{ source('raw', 'people') }}

@@ -1,0 +1,1 @@
+select * from {{ source('raw', 'orders') }} -- it's 100% :raw

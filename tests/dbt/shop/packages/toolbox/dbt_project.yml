@@ -1,0 +1,3 @@
+name: toolbox
+config-version: 2
+vars: {greeting: hello}
