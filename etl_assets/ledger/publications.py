@@ -108,12 +108,6 @@ class Publications(LedgerPart):
         found = reply.then(lambda rows: map(publication_of, rows))
         return found.then(lambda later: first(p for p in later if overlap(p.period, period)))
 
-    def rolled_back_since(self, load: Load) -> set[str]:
-        """Name the tables that have been rolled back since this load began."""
-        row = self.tables.publications.c
-        query = sa.select(row.table_name).where(row.load_id > load.id, row.action == "rollback")
-        return {name for (name,) in self.session.rows(query)}
-
     def ask_with_previous(self, target: Name) -> Reply[list[Publication]]:
         return self.ask(table_name=str(target), having="previous_table")
 

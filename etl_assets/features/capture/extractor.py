@@ -14,7 +14,7 @@ from etl_assets.features.capture import positions
 from etl_assets.features.capture.followers import digest, obstacle_in_project
 from etl_assets.features.capture.log import ChangeLog, Changes
 from etl_assets.features.capture.logs import log_of
-from etl_assets.features.capture.positions import NOTE, LogNote, note_of
+from etl_assets.features.capture.positions import NOTE, LogNote, note_of, position_of
 from etl_assets.features.copies import drift, source_keys
 from etl_assets.features.copies.extractor import TableExtractor
 from etl_assets.ledger.facts import Facts
@@ -28,7 +28,6 @@ from etl_assets.planning.decisions import Offer
 from etl_assets.planning.validity import is_overtaken
 from etl_assets.project.masking import masks_of
 from etl_assets.project.model.steps import Table
-from etl_assets.project.types import Name
 from etl_assets.publish.mode_context import ModeContext
 from etl_assets.publish.schema_changes import widens
 from etl_assets.sources.sql import naming_the_source
@@ -49,14 +48,12 @@ class MarkingExtractor(TableExtractor):
 
     @cached_property
     def log(self) -> ChangeLog | None:
-        """The log that it or its copy follows, unless this load has nothing to do with that."""
+        """The log that it or its copy follows. An environment leaves that alone."""
         run = self.target.run
-        if run.project.environment or (run.trial and self.target.table.name in run.rebuild):
-            return None
-        return log_of(run, self.target.table)
+        return None if run.project.environment else log_of(run, self.target.table)
 
     def _mark(self) -> dict[str, Any]:
-        return self.log.mark(self.target.run) if self.log else {}
+        return self.log.mark(self.target.run, is_first=not self.target.record) if self.log else {}
 
 
 class LogExtractor(MarkingExtractor):
@@ -77,19 +74,22 @@ class LogExtractor(MarkingExtractor):
         if reading.key and before.get("key") == [] and target.current:
             reading.notes[_GAINS_KEY] = True
         offer = super()._offer(load, moment, reading)
-        if not self.log:
+        if not self.log or (run.trial and target.rebuilds):
             return offer
         self.log.positions.pop(target.table.name, None)
-        erased = digest(sorted((each.column, sorted(each.digests)) for each in target.erased))
         earlier = note_of(target.record) if target.current else None
         with naming_the_source(moment.engine):
-            changes = self._changes(self.log, moment, reading, earlier)
-        self._note = LogNote(changes.position, moment.taken_at, erased)
-        if earlier and earlier.erased != erased and changes.keys is not None:
-            changes = Changes(changes.position, why_all="what is erased from it has changed")
-        if offer.shortfall or run.full or target.rebuilds or not (target.current and earlier):
+            changes = self._changes(self.log, moment, earlier)
+        doubt = self._obstacle(reading)
+        erased = digest(sorted((each.column, sorted(each.digests)) for each in target.erased))
+        self._note = LogNote(changes.position, moment.taken_at, erased, doubt)
+        if offer.shortfall or run.full or target.rebuilds or not earlier:
             return offer
-        is_overlapped = changes.is_outdated and earlier.at > moment.taken_at
+        if earlier.erased != erased:
+            doubt = "what is erased from it has changed"
+        if (why := doubt or earlier.doubt) and not changes.is_lost:
+            changes = Changes(changes.position, why_all=why)
+        is_overlapped = changes.is_outdated and earlier.at > moment.taken_at and not why
         is_unchanged = changes.keys is not None and not len(changes.keys)
         if (is_overlapped or is_unchanged) and self._may_skip(reading):
             target.ledger.facts.store(load.id, Facts(snapshot=moment.id))
@@ -102,23 +102,21 @@ class LogExtractor(MarkingExtractor):
             self._tell_of_whole_read(Changes(None, why_all=why))
         return offer
 
-    def _changes(
-        self,
-        log: ChangeLog,
-        moment: SnapshotSession,
-        reading: TableReading,
-        earlier: LogNote | None,
-    ) -> Changes:
+    def _changes(self, log: ChangeLog, moment: SnapshotSession, earlier: LogNote | None) -> Changes:
         target, run, table = self.target, self.target.run, self.target.table
-        ours = {reading.columns[name].name for name in table.key if name in reading.columns}
-        if not (reading.found.key and ours >= set(reading.found.key)):
-            return Changes(None, why_all="its rows are not told apart by its source's primary key")
-        if reading.found.hides_rows:
-            return Changes(None, why_all="row security decides which of its rows we see")
         if why := obstacle_in_project(run, table):
             return Changes(None, why_all=why)
         since = earlier.position if earlier else None
         return log.changes(run, moment, table, since, partial(positions.published, target, log))
+
+    def _obstacle(self, reading: TableReading) -> str | None:
+        """Say why the rows that the log names would not be enough, by what the source is now."""
+        key = (name for name in self.target.table.key if name in reading.columns)
+        if not reading.found.key:
+            return "its source has no primary key"
+        if not {reading.columns[name].name for name in key} >= set(reading.found.key):
+            return "its key is not its source's primary key"
+        return "row security decides which of its rows we see" if reading.found.hides_rows else None
 
     def _may_skip(self, reading: TableReading) -> bool:
         """Whether a load of no rows would change nothing, and its checks' verdicts neither."""
@@ -205,8 +203,8 @@ class LogExtractor(MarkingExtractor):
 
     def noted(self, record: Provenance, writer: StagingWriter) -> Provenance:
         record = super().noted(record, writer)
-        if self._note and writer.rejected.count:  # Those rows must be read again.
-            self._note = msgspec.structs.replace(self._note, position=None)
+        if self._note and writer.rejected.count:
+            self._note = msgspec.structs.replace(self._note, doubt="its last load rejected some")
         return positions.with_note(record, self._note) if self._note else record
 
     def _sought_by(self, load: Load) -> list[str]:
@@ -228,24 +226,19 @@ class LogExtractor(MarkingExtractor):
         return self.target.table.allow_empty is None or bool(self._sought_by(load))
 
     def is_still_new(self, load: Load) -> bool:
-        """Raise if publishing the load would leave rows of two moments."""
-        target, ledger = self.target, self.target.ledger
-        own = ledger.provenance.of(load.id)
-        ours, theirs = note_of(own), note_of(target.record)
-        if own and ours and ours.sought_by and self.log and is_overtaken(own, target.latest_id):
-            standing = theirs and theirs.position
-            if not (ours.position and standing and self.log.covers(ours.position, standing)):
-                self._refuse("another run has published it from a later moment meanwhile")
-        partners = target.run.project.partners(target.table.name)
-        if len(partners) > 1:  # One that had not changed has no load of its own to be refused.
-            undone = ledger.publications.rolled_back_since(load)
-            resolve = target.engine.catalog.resolve
-            if undone and undone & {str(resolve(Name.parse(name))) for name in partners}:
-                self._refuse("a table of its list has been rolled back since it was loaded")
+        """Raise unless the rows that were published meanwhile lie within the load's changes."""
+        target, records = self.target, self.target.ledger.provenance
+        own = records.of(load.id)
+        if own and self.log and self._sought_by(load) and is_overtaken(own, target.latest_id):
+            start = position_of(records.of(own.started_from or 0))
+            standing, end = position_of(target.record), position_of(own)
+            covers = self.log.covers
+            if not (
+                start and standing and end and covers(end, standing) and covers(standing, start)
+            ):
+                cause = "another run has published it from another moment meanwhile. Load it again."
+                raise TableError({target.table.name: value_free(cause)})
         return super().is_still_new(load)
-
-    def _refuse(self, why: str) -> None:
-        raise TableError({self.target.table.name: value_free(f"{why}. Load it again.")})
 
     def on_published(self) -> None:
         """Free the log. The rows are right without that, so a failure is only a warning."""

@@ -4,6 +4,7 @@ import hashlib
 import re
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import cast
 
 from etl_assets.engines import Engine, connect, url_of
@@ -61,7 +62,10 @@ def owner_mark(project: ProjectSpec, home: str) -> str:
     """Tell this project from another of the same name, which writes to another place."""
     url, spec = url_of(project, home), project.connections[home]
     schemas = [project.resolve(text or "") for text in (spec.schema_, spec.work_schema)]
-    return digest([project.name, url.host, url.port, url.database, schemas])[:8]
+    database = url.database or ""
+    if Path(database).is_absolute():  # A file has many paths.
+        database = str(Path(database).resolve())
+    return digest([project.name, url.host, url.port, database, schemas])[:8]
 
 
 def obstacle_in_project(run: Run, table: Table) -> str | None:

@@ -24,6 +24,7 @@ Position = dict[str, Any]
 """Where in its source's log a table's rows stand, in that log's own terms, as JSON holds it."""
 Positions = Callable[[], Sequence[Position]]
 FIRST_READ = "it has no position in its source's log yet"
+OUTDATED = "its position is later than this run's snapshot"
 REDEFINED = "its source has been altered, truncated or rewritten"
 
 
@@ -56,8 +57,11 @@ class ChangeLog(ABC):
         """List warnings for `doctor`, and raise if a run would stop. It changes nothing."""
 
     @abstractmethod
-    def mark(self, run: Run) -> dict[str, Any]:
-        """Make the source ready to be followed, and note where its log stands before a snapshot."""
+    def mark(self, run: Run, *, is_first: bool) -> dict[str, Any]:
+        """Make the source ready to be followed, and note where its log stands before a snapshot.
+
+        `is_first` says that the table which asks has never been published.
+        """
 
     @abstractmethod
     def changes(

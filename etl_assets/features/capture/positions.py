@@ -19,11 +19,13 @@ class LogNote(msgspec.Struct, frozen=True):
     """What a load has read of its source's log."""
 
     position: Position | None
-    """None if the next load must read all rows."""
+    """None if the log will not tell what follows."""
     at: float
     """The time of its snapshot."""
     erased: str
     """A digest of the values whose rows it left out. No log tells when those may come back."""
+    doubt: str | None = None
+    """Why the next load must read all rows, whatever the log says."""
     sought_by: list[str] = []
     """The columns by whose values it has fetched rows. Empty if it has read all."""
 

@@ -44,9 +44,11 @@ def write(
 ) -> None:
     """Stage keys during the load. Its outcome may later be derived again, from the same."""
     engine, name = target.engine, table_of(target, load)
+    target.ledger.facts.store(load.id, Facts(has_scratch=True))  # A broken load drops them too.
     with ahead(rows, target.run.stop) as batches:
         first = next(batches)
         engine.staging.write(name, arrow.columns_of(first.schema), key, chain([first], batches))
+    engine.staging.store_like(name, target.name, keeps_rows=True)
     engine.staging.collate_like(name, target.name, key)
     if not engine.capabilities.joins_by_hash:
         engine.staging.index_key(name, key)

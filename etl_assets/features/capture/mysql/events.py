@@ -77,7 +77,7 @@ class Events:
     def __iter__(self) -> Iterator[tuple[int, bytes]]:
         """Yield each event's type and body. The session cannot be used afterwards."""
         start = self.since.start if self.since else self.safe._replace(offset=_FIRST_OFFSET)
-        if start > self.end or start.offset >= 2**32:
+        if start.offset >= 2**32:
             raise LogIsLost(PURGED)
         self.session.execute(_AS_WE_READ)
         try:

@@ -18,6 +18,7 @@ from etl_assets.engines.snapshots import SnapshotSession
 from etl_assets.features.capture.followers import obstacle_in_project, source_of
 from etl_assets.features.capture.log import (
     FIRST_READ,
+    OUTDATED,
     REDEFINED,
     ChangeLog,
     Changes,
@@ -87,7 +88,7 @@ class BinaryLog(ChangeLog):
         harm = "If the server purges them, all rows must be read."
         return None if unread is None else self.lag_warnings(unread, harm)
 
-    def mark(self, run: Run) -> dict[str, Any]:
+    def mark(self, run: Run, *, is_first: bool) -> dict[str, Any]:
         with self.follower.connect(run) as engine:
             server.require_settings(session := _session(engine))
             safe = server.visible_end(session)
@@ -101,7 +102,7 @@ class BinaryLog(ChangeLog):
         since: Position | None,
         others: Positions,
     ) -> Changes:
-        seen, earlier = self._look(run, moment), since and _parsed(since)
+        seen, earlier = self._look(run, moment), _parsed(since) if since else None
         name = seen.names[table.name]
         if why := seen.definitions.obstacle(name):
             return Changes(None, why_all=why)
@@ -122,9 +123,10 @@ class BinaryLog(ChangeLog):
         now = msgspec.to_builtins(TablePosition(bookmark, seen.end, shape)) if bookmark else None
         if not earlier:
             return Changes(now, why_all=FIRST_READ)
-        if reading.lost or is_outdated:
-            why = reading.lost or PURGED
-            return Changes(now, why_all=why, is_lost=True, is_outdated=is_outdated)
+        if reading.lost:
+            return Changes(now, why_all=reading.lost, is_lost=True)
+        if is_outdated:
+            return Changes(now, why_all=OUTDATED, is_outdated=True)
         if reading.scan.hidden:
             return Changes(now, why_all=reading.scan.hidden, is_lost=True)
         keys = reading.scan.keys_of(name) if earlier.shape == shape else REDEFINED
@@ -179,7 +181,8 @@ class BinaryLog(ChangeLog):
         return session.quote(*keys.column_names), (query, {"etl_keys": f"[{listed}]"})
 
     def covers(self, ours: Position, theirs: Position) -> bool:
-        return _parsed(ours).end >= _parsed(theirs).end
+        own, other = _parsed(ours), _parsed(theirs)
+        return own.end >= other.end and own.bookmark.start >= other.bookmark.start
 
 
 def _session(engine: Engine) -> MariadbSession:

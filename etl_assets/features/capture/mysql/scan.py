@@ -19,8 +19,8 @@ _CHANGING_NO_ROW = {3, 4, 5, 13, 14, 15, 16, 28, 29, *range(33, 39), 42, *range(
 """The events that rotate the log, begin and end transactions, or only explain others."""
 _COMMENTS = re.compile(r"(\s+|/\*M?!\d*|\*/|/\*.*?\*/|(#|--\s)[^\n]*)*", re.DOTALL)
 _HARMLESS = re.compile(
-    r"$|(begin|commit|rollback|savepoint|release|xa|flush|grant|revoke|analyze|optimize|"
-    r"set\s+(password|default\s+role))\b"
+    r"$|(begin|commit|rollback|savepoint|release|xa|flush|grant|revoke|optimize|"
+    r"analyze\s+(\w+\s+)?tables?|set\s+(password|default\s+role))\b"
 )
 _DDL = re.compile(r"(create|alter|drop|rename|truncate|repair)\b")
 _XA = re.compile(r"xa (end|commit) (\S+)")

@@ -23,6 +23,8 @@ _COMMITTING = (
 
 def require_settings(session: MariadbSession) -> None:
     """Stop unless the server logs the rows of every change, and our user may read that."""
+    if session.is_mariadb and (session.connection.dialect.server_version_info or ()) < (10, 6):
+        raise EtlError.value_free("changes: log needs MariaDB 10.6 or later, for JSON_TABLE.")
     listed = session.rows(f"show global variables where variable_name in {_SETTINGS}")
     settings = {name: value for name, value in listed}  # noqa: C416
     lacks = [*_lacking_settings(settings), *_lacking_rights(session)]
@@ -52,9 +54,9 @@ def _lacking_rights(session: MariadbSession) -> Iterator[str]:
     monitor = "binlog monitor" if session.is_mariadb else "replication client"
     needed = ["replication slave", monitor, *([] if session.is_mariadb else ["process"])]
     if lacked := rights.lacking(session, Name(None, ""), needed):
-        user = session.value(session.dialect.private_schema.current_user)  # type: ignore[union-attr]
+        user, _, host = session.value("select current_user()").rpartition("@")
         listed = ", ".join(lacked).replace("binlog monitor", "replication client")
-        yield f"Our user may not read the log. Run:\n  grant {listed} on *.* to {user};"
+        yield f"Our user may not read the log. Run:\n  grant {listed} on *.* to '{user}'@'{host}';"
 
 
 def _hiding_settings(session: MariadbSession, settings: Mapping[str, str]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from etl_assets.engines.session import Session
 from etl_assets.engines.snapshots import SnapshotSession
-from etl_assets.errors import DatabaseError, value_free
+from etl_assets.errors import DatabaseError
 from etl_assets.features.capture.log import (
     FIRST_READ,
+    OUTDATED,
     REDEFINED,
     ChangeLog,
     Changes,
@@ -79,28 +80,35 @@ class PostgresLog(ChangeLog):
         unread = session.value(scan.END_OF_LOG) - start
         return self.lag_warnings(unread, "Our slot keeps them on its disk.")
 
-    def mark(self, run: Run) -> dict[str, Any]:
+    def mark(self, run: Run, *, is_first: bool) -> dict[str, Any]:
         with self.follower.connect(run) as engine:
-            setup, session = Setup(run, self.follower, engine), engine.session
-            with session.lock(setup.name):
-                statements, slot, is_needed = setup.look()
-                if slot and slot.start and not self._has_warned:
-                    self._has_warned = True
-                    for warning in self._lag(session, slot.start):
-                        run.warn(warning)
-                name = slot.name if slot else self._provisional and self._provisional[0]
-                has_changed = not run.trial and bool(statements or not name)
-                if has_changed and statements:
-                    slots.change(session, statements)
-                if not run.trial:
-                    slots.drop_all(session, setup.name, but=name if is_needed else None)
-                if has_changed and is_needed and not name and (made := setup.new_slot()):
-                    name, keeper = made
-                    self._provisional = (name, keeper) if keeper else None
-                if not (name and is_needed):
-                    return {}
-                mark = setup.mark(name, self._listed_as(name), has_changed=has_changed)
+            setup = Setup(run, self.follower, engine)
+            with engine.session.lock(setup.name):
+                mark = self._marked(setup, is_first)
         return dict(msgspec.to_builtins(mark, str_keys=True)) if mark else {}
+
+    def _marked(self, setup: Setup, is_first: bool) -> Mark | None:
+        run, session = setup.run, setup.session
+        statements, slot, is_needed = setup.look()
+        if slot and slot.start and not self._has_warned:
+            self._has_warned = True
+            for warning in self._lag(session, slot.start):
+                run.warn(warning)
+        name = slot.name if slot else self._provisional and self._provisional[0]
+        if run.trial:
+            return setup.mark(name, name, has_changed=False) if name else None
+        if statements:
+            slots.change(session, statements)
+        slots.drop_all(session, setup.name, but=name if is_needed else None)
+        if not is_needed:
+            return None
+        if name:
+            return setup.mark(name, self._listed_as(name), has_changed=bool(statements))
+        if not (made := setup.new_slot(is_first)):
+            return None
+        name, keeper = made
+        self._provisional = (name, keeper) if keeper else None
+        return setup.mark(name, self._listed_as(name), has_changed=True)
 
     def _listed_as(self, slot: str) -> str:
         is_provisional = self._provisional and self._provisional[0] == slot
@@ -114,7 +122,7 @@ class PostgresLog(ChangeLog):
         since: Position | None,
         others: Positions,
     ) -> Changes:
-        seen, earlier = self._look(run, moment), since and _parsed(since)
+        seen, earlier = self._look(run, moment), _parsed(since) if since else None
         logged = seen.tables.get(table.name)
         if not logged or logged.obstacle:
             return Changes(None, why_all=(logged and logged.obstacle) or REDEFINED)
@@ -132,35 +140,36 @@ class PostgresLog(ChangeLog):
         if before and _is_restored(before, found, start):
             self._give_up(run, seen, mark.slot)
             return Changes(None, why_all=_RESTORED, is_lost=True)
-        is_joined = bool(before and start <= before.lsn and seen.visible.covers(before.visible))
-        # Another run may have moved the slot past transactions that this snapshot does not see.
-        is_whole = is_joined or start <= mark.start or _is_seen_by(others(), mark, start, seen)
-        lsn = max(start, min(mark.end, found.first_unseen or mark.end)) if is_whole else mark.start
-        last = found.last or (before.last if before and is_joined else None)
+        place = _place_of(seen.visible, mark, found, start, before, others)
         unsure_to: int | None = mark.xid
         if earlier and before and earlier.membership == membership:
             unsure_to = earlier.unsure_to
         if unsure_to and seen.visible.sees_all_to(unsure_to):
             unsure_to = None
-        place = Place(mark.slot, seen.visible, lsn, start, last)
-        now = msgspec.to_builtins(TablePosition(place, logged.shape, membership, unsure_to))
+        now = TablePosition(place, logged.shape, membership, unsure_to)
+        changes = self._between(run, earlier, now, found.keys[logged.oid])
+        return replace(changes, position=msgspec.to_builtins(now))
+
+    def _between(
+        self, run: Run, earlier: TablePosition | None, now: TablePosition, keys: pa.Table | str
+    ) -> Changes:
+        """Give the keys that the slot has, if they are all that has changed between the two."""
         if not earlier:
-            return Changes(now, why_all=FIRST_READ)
-        if not before:
+            return Changes(None, why_all=FIRST_READ)
+        if earlier.place.slot != now.place.slot:
             why = _why_not(earlier.place.slot, self.follower.name(run.project))
-            return Changes(now, why_all=why, is_lost=True)
-        if not seen.visible.covers(before.visible):
-            return Changes(now, why_all="it is later than this run's snapshot", is_outdated=True)
-        if not is_joined:
-            return Changes(now, why_all="the slot has moved past its position", is_lost=True)
-        if earlier.shape != logged.shape:
-            return Changes(now, why_all=REDEFINED)
-        if earlier.membership != membership:
-            return Changes(now, why_all="the publication has been changed", is_lost=True)
+            return Changes(None, why_all=why, is_lost=True)
+        if not now.place.visible.covers(earlier.place.visible):
+            return Changes(None, why_all=OUTDATED, is_outdated=True)
+        if now.place.start > earlier.place.lsn:
+            return Changes(None, why_all="the slot has moved past its position", is_lost=True)
+        if earlier.shape != now.shape:
+            return Changes(None, why_all=REDEFINED)
+        if earlier.membership != now.membership:
+            return Changes(None, why_all="the publication has been changed", is_lost=True)
         if earlier.unsure_to:
-            return Changes(now, why_all="a transaction was open when it joined the publication")
-        keys = found.keys[logged.oid]
-        return Changes(now, why_all=keys) if isinstance(keys, str) else Changes(now, keys)
+            return Changes(None, why_all="a transaction was open when it joined the publication")
+        return Changes(None, why_all=keys) if isinstance(keys, str) else Changes(None, keys)
 
     def _look(self, run: Run, moment: SnapshotSession) -> _Seen:
         """Read the catalog as the snapshot shows it, once for all tables."""
@@ -257,7 +266,7 @@ def _why_not(slot: str, name: str) -> str:
     earlier = slot.rpartition("_")[0]
     if earlier == name:
         return _LOST
-    return value_free(
+    return (
         "its project or copy has another name or target now, and so another slot. Unless another "
         f"project reads the earlier one, drop it: select pg_drop_replication_slot('{slot}'); "
         f"drop publication {earlier}"
@@ -271,13 +280,21 @@ def _is_restored(before: Place, found: Scan, start: int) -> bool:
     return start < before.start
 
 
-def _is_seen_by(positions: Sequence[Position], mark: Mark, start: int, seen: _Seen) -> bool:
-    """Whether a snapshot that is no later than ours has seen all that lies before the slot."""
-    places = (_parsed(each).place for each in positions)
-    return any(
-        place.slot == mark.slot and place.lsn >= start and seen.visible.covers(place.visible)
-        for place in places
-    )
+def _place_of(
+    visible: Visible, mark: Mark, found: Scan, start: int, before: Place | None, others: Positions
+) -> Place:
+    """Find where a snapshot stands, from a reading of the slot that began at `start`."""
+
+    def vouches(place: Place) -> bool:
+        """Whether it shows that the snapshot sees all that the slot has left behind."""
+        return place.slot == mark.slot and place.lsn >= start and visible.covers(place.visible)
+
+    is_joined = bool(before and vouches(before))
+    lsn = mark.start  # Another run may have moved the slot past commits that we do not see.
+    if is_joined or start <= mark.start or any(vouches(_parsed(p).place) for p in others()):
+        lsn = max(start, min(mark.end, found.first_unseen or mark.end))
+    last = found.last or (before.last if before and is_joined else None)
+    return Place(mark.slot, visible, lsn, start, last)
 
 
 def _array_literal(texts: pa.ChunkedArray) -> str:

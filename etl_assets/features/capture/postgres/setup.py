@@ -88,16 +88,18 @@ class Setup:
         end = int(session.value(scan.END_OF_LOG))
         return Mark(slot, start, end, members if found.is_complete else {}, xid)
 
-    def new_slot(self) -> tuple[str, PostgresSession | None] | None:
+    def new_slot(self, is_first: bool) -> tuple[str, PostgresSession | None] | None:
         """Make a slot. Gives its name and, if it is only provisional, the session that holds it.
 
-        A provisional one ends with the run unless a table is published, also if the run is killed.
+        A first run's is. It ends with that run, however it ends, unless a table is published.
         """
         run, session = self.run, self.session
         found = publication.find(session, self.name)
         assert found, "it has just been made"
         name, keeper = slots.new_name(self.name, found.oid), None
-        if run.snapshots.run_end is not None and slots.free_places(session) > 1:
+        # A load that waits for a review is published by a later run, which could not keep it.
+        is_first &= all(table.review != "always" for table in self.follower.tables)
+        if is_first and run.snapshots.run_end is not None and slots.free_places(session) > 1:
             keeper = self._keeper(run.snapshots.run_end, slots.provisional(name))
             with run.stop.interrupting(keeper.cancel):
                 is_made = slots.create(
