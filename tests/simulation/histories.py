@@ -6,13 +6,13 @@ from pathlib import Path
 from random import Random
 
 from tests import servers
-from tests.simulation.origins import Database, Files
+from tests.simulation.origins import Database, Files, Log, keeps_log
 from tests.simulation.people import People
 from tests.simulation.periods import Periods
 from tests.simulation.scenario import Scenario
 from tests.site import Site
 
-KINDS = ("database", "files", "database", "files", "periods", "people")
+KINDS = ("database", "files", "log", "files", "periods", "people")
 _WITH_OWN_STEPS = {"periods": Periods, "people": People}
 
 
@@ -40,8 +40,9 @@ def scenario_of(seed, engine, host):
         if kind in _WITH_OWN_STEPS:
             yield _WITH_OWN_STEPS[kind](site, random)
             return
-        erp = database("erp") if kind == "database" else None
-        origin = Database(site, erp, random) if erp else Files(site, random)
+        erp = database("erp") if kind in ("database", "log") else None
+        source = Log if kind == "log" and keeps_log(erp) else Database
+        origin = source(site, erp, random) if erp else Files(site, random)
         stack.callback(origin.close)
         yield Scenario(site, origin, {"erp": erp.url} if erp else {}, random)
 

@@ -160,6 +160,40 @@ class Database(Origin):
             self._delete(id)
 
 
+class Log(Database):
+    """Such a table, followed through its server's log, which may be lost."""
+
+    def __init__(self, site, erp, random):
+        super().__init__(site, erp, random)
+        self.kind, self.cursor, self.deletes = "table", "stamp", "missing"
+        self.mode = random.choice(["merge", "history"])
+
+    def __str__(self):
+        return f"log, {self.mode}"
+
+    def table(self, *, whole=False):
+        table = super().table(whole=True)
+        if whole:
+            return table
+        # A new slot waits for the transactions that the history keeps open.
+        source = table["source"] | {"changes": "log"}
+        return table | {"source": source, "mode": self.mode, "lock_wait": "1s"}
+
+    def change(self, random):
+        super().change(random)
+        if random.random() > 0.02:
+            return
+        if self.erp.kind == "mysql":
+            self.erp.execute("flush binary logs")
+        else:
+            own = "from pg_replication_slots where database = current_database() and not active"
+            self.erp.execute(f"select pg_drop_replication_slot(slot_name) {own}")
+
+
+def keeps_log(erp):
+    return erp.kind == "postgresql" or (erp.kind == "mysql" and bool(erp.value("select @@log_bin")))
+
+
 class Files(Origin):
     """Numbered files, which come in any order and may be corrected."""
 
