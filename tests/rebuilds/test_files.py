@@ -56,6 +56,19 @@ def test_with_latest_a_late_file_is_read_alone_unless_it_ties(site, db):
     assert not site.publish(full=True).failed and pairs(db, "t") == [(1, 8)]
 
 
+@everywhere
+@pytest.mark.parametrize("mode", ["merge", "history"])
+@pytest.mark.parametrize(("later", "late", "left"), [(0, 5, []), (5, 0, [5])])
+def test_a_late_file_that_ties_with_a_delete_is_held(site, db, mode, later, late, left):
+    columns = {"id": "integer", "n": "integer", "at": "integer"}
+    define(site, mode=mode, latest="at", deletes={"when": "n = 0"}, columns=columns)
+    for name, line in (9, f"1,{later},2"), (8, "2,1,1"), (7, f"1,{late},2"):
+        site.write(f"in/{name}.csv", f"id,n,at\n{line}\n")
+        assert site.publish().failed == ["late_file"] * (name == 7)
+    assert site.publish(full=True).publication
+    assert db.column("select n from t where id = 1") == left
+
+
 def test_a_rollback_makes_archived_files_new_until_they_are_replaced_or_removed(site, db):
     define(site), deliver(site, 1, "1,1"), deliver(site, 2, "2,2"), roll_back(site)
     site.publish()

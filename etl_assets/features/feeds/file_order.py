@@ -3,15 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from etl_assets.engines.conditions import same
 from etl_assets.errors import counted, value_free
 from etl_assets.features.feeds.earlier_files import Delivery, EarlierFiles, is_reused
 from etl_assets.ledger.files import FileRecord
 from etl_assets.ledger.loads import Load
 from etl_assets.pipeline.hold import diff_of
-from etl_assets.pipeline.target import Target
+from etl_assets.pipeline.target import Target, staging_of
 from etl_assets.project.model.modes import VALID_TO
 from etl_assets.project.model.steps import Table
 from etl_assets.project.natural_order import natural_order
+from etl_assets.publish.outcome import flagged_rows
+from etl_assets.publish.tombstones import tombstone_tables
 from etl_assets.sources.request import Report
 from etl_assets.stores import StoredFile
 
@@ -84,7 +87,7 @@ def late_file_report(target: Target, load: Load, unread: Sequence[str]) -> Repor
     way_on = "Put it back, or approve the load."
     if _ranks_rows(table):
         newer = sum(found.columns.get(name, 0) for name in (table.latest_column or "", VALID_TO))
-        doubtful = max(0, found.changed - newer)
+        doubtful = max(0, found.changed - newer) + _ties_with_deletes(target, load)
         way_on = f"To read all files in their order: etl-assets run {table.name} --full"
     if not doubtful:
         return Report(True, "its files are late, but change nothing that a later one decides.", 0)
@@ -93,3 +96,20 @@ def late_file_report(target: Target, load: Load, unread: Sequence[str]) -> Repor
         f"have decided, and cannot read that again. {way_on}"
     )
     return Report(False, value_free(finding), doubtful)
+
+
+def _ties_with_deletes(target: Target, load: Load) -> int:
+    """Count the staged deletes that tie with a live row, and the rows that tie with a delete."""
+    table, session, current = target.table, target.engine.session, target.current
+    tie = [*table.key, table.latest_column or ""]
+    if not (table.deletes and table.deletes.when and current and tie[-1] in current.columns):
+        return 0
+    staged, when, mark = session.table(staging_of(load)), table.deletes.when, table.deletes.mark
+    rows, deletes = (flagged_rows(session, staged, when, flag) for flag in (0, 1))
+    match = same(session, "s", "t", tie)
+    is_live = f"t.{session.quote(mark)} is null" if mark and mark in current.columns else "1 = 1"
+    joins = [f"{deletes} s join {session.table(target.name)} t on {match} where {is_live}"]
+    for name, kept in tombstone_tables(target.engine, target.ledger, target.name).items():
+        if kept.natives.keys() == set(tie):
+            joins.append(f"{rows} s join {session.table(name)} t on {match}")
+    return sum(session.value(f"select count(*) from {join}") for join in joins)
