@@ -1,6 +1,7 @@
 """A project that follows the log of the database `erp`, run as an executor would run it."""
 
 import uuid
+import zlib
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -37,6 +38,11 @@ def from_each(*origins, thorough=()):
 
     chosen = dict.fromkeys([*origins, *(thorough if THOROUGH else ())])
     return pytest.mark.parametrize("origin", list(map(case, chosen)))
+
+
+def from_either(test):
+    """To keep CI short, a test meets one kind of server, by its name."""
+    return from_each(SOURCES[zlib.crc32(test.__name__.encode()) % 2], thorough=ALL_SOURCES)(test)
 
 
 from_both = from_each(*SOURCES, thorough=ALL_SOURCES)

@@ -10,6 +10,7 @@ from tests.capture.scenes import (
     from_all,
     from_both,
     from_each,
+    from_either,
     open_transaction,
 )
 from tests.site import everywhere
@@ -70,7 +71,7 @@ def test_a_hold_a_discard_a_trial_and_a_rollback_lose_no_change(shop, erp, db):
     assert shop.follow().extracted["orders"] == 1
 
 
-@from_both
+@from_either
 def test_a_table_that_was_left_out_or_joins_later_misses_nothing(mirror, erp):
     create_shop(erp)
     mirror.define(together=False).run()
@@ -89,7 +90,7 @@ def test_a_transaction_that_is_open_at_a_snapshot_arrives_whole_and_later(shop, 
     assert not shop.follow().read_whole
 
 
-@from_both
+@from_either
 def test_a_change_between_two_loads_of_a_run_waits_for_the_next(mirror, erp, db):
     create_shop(erp)
     mirror.define(together=False).run()
@@ -102,7 +103,7 @@ def test_a_change_between_two_loads_of_a_run_waits_for_the_next(mirror, erp, db)
     assert mirror.follow().extracted["items"] == 1
 
 
-@from_both
+@from_either
 def test_of_two_runs_that_overlap_the_earlier_is_not_published_over_the_later(shop, erp):
     unit = ["orders", "items"]
     with shop.running() as (first, told), shop.running() as (second, also_told):
@@ -154,7 +155,7 @@ def test_a_decimal_key_is_deleted_however_sqlite_stores_its_column(mirror, erp, 
     mirror.require_verified()
 
 
-@from_both
+@from_either
 def test_a_row_enters_and_leaves_where(mirror, erp, db):
     create_shop(erp, orders=3)
     mirror.define_tables(orders={"source": {"where": "v = 1 or note = 'kept'"}}).run()
@@ -184,7 +185,7 @@ def test_a_where_that_the_log_cannot_follow_has_all_rows_read(mirror, erp, where
     mirror.require_verified()
 
 
-@from_both
+@from_either
 def test_a_table_with_no_key_and_a_view_are_read_whole_and_may_gain_a_key(mirror, erp):
     erp.execute(
         "create table jottings (v integer not null)",
@@ -206,7 +207,7 @@ def test_a_history_of_a_table_with_no_key_stops(mirror, erp):
         mirror.define(each={"mode": "history"}).run()
 
 
-@from_both
+@from_either
 def test_a_new_column_and_a_rewrite_reach_every_row(shop, erp):
     assert shop.follow("alter table orders add w integer default 7").extracted["orders"] == 50
     again = "alter table orders drop w", "alter table orders add w integer default 8"
@@ -214,7 +215,7 @@ def test_a_new_column_and_a_rewrite_reach_every_row(shop, erp):
     assert shop.follow("update orders set w = 1 where id = 1").extracted["orders"] == 1
 
 
-@from_both
+@from_either
 def test_a_rejected_row_is_kept_and_read_again(mirror, erp, db):
     create_shop(erp, orders=3)
     mirror.define_tables(orders={"types": {"v": "smallint"}}).run()
@@ -225,7 +226,7 @@ def test_a_rejected_row_is_kept_and_read_again(mirror, erp, db):
     mirror.follow("update orders set v = 2 where id = 1")
 
 
-@from_both
+@from_either
 def test_a_hashed_key_is_followed_and_an_erased_row_stays_out(mirror, erp, db):
     erp.execute(
         "create table people (email varchar(20) primary key, v integer)",
@@ -284,7 +285,7 @@ def test_a_new_check_runs_and_a_dropped_table_comes_back_though_nothing_has_chan
     assert shop.run().failed == {"many"}
 
 
-@from_both
+@from_either
 def test_verify_finds_what_was_edited_by_hand_and_a_rebuild_mends_it(shop, db):
     db.execute("update orders set v = 4 where id = 1")
     with pytest.raises(AssertionError, match="orders"):
@@ -293,7 +294,7 @@ def test_verify_finds_what_was_edited_by_hand_and_a_rebuild_mends_it(shop, db):
     assert shop.follow(*CHANGES).extracted["orders"] == 3
 
 
-@from_both
+@from_either
 def test_more_keys_than_memory_takes_have_all_rows_read(shop, monkeypatch):
     monkeypatch.setattr(keys, "_AT_ONCE", 5)
     monkeypatch.setattr(keys, "_MOST_BYTES", 100)

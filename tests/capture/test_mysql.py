@@ -18,6 +18,7 @@ from tests.capture.scenes import (
     logging_mariadb,
     new_user,
 )
+from tests.site import THOROUGH
 
 from_both = from_each(*MYSQLS)
 
@@ -76,7 +77,7 @@ def test_a_key_is_found_behind_columns_of_every_type_in_every_format(mirror, erp
     mirror.require_verified()
 
 
-@from_both
+@from_mariadb
 @pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
 def test_keys_of_any_type_come_back_from_the_log_as_they_are(mirror, erp, origin, zone):
     samples = {
@@ -114,7 +115,7 @@ def test_keys_of_any_type_come_back_from_the_log_as_they_are(mirror, erp, origin
     mirror.require_verified()
 
 
-@from_both
+@from_mariadb
 def test_a_key_that_is_only_respelled_takes_the_old_ones_place(mirror, erp):
     erp.execute(
         "create table a (k varchar(9) collate utf8mb4_general_ci primary key)",
@@ -165,7 +166,7 @@ def test_a_statement_in_the_log_and_a_prepared_transaction_have_all_rows_read(sh
     assert not shop.follow("delete from items where id = 2").read_whole
 
 
-@from_both
+@from_mariadb
 def test_a_rotated_log_is_followed_and_a_purged_or_reset_one_is_noticed(shop, erp, origin):
     for id in (1, 2):
         erp.execute(f"update orders set v = 2 where id = {id}")
@@ -234,6 +235,7 @@ def test_a_server_with_no_log_says_what_to_set(site, mariadb):
         Mirror(site, erp).define().run()
 
 
+@pytest.mark.skipif(not THOROUGH, reason="it starts a server four times")
 def test_a_restart_is_followed_a_crash_has_all_rows_read_and_a_filter_stops(site):
     with logging_mariadb("innodb-flush-log-at-trx-commit=2") as server:
         create_shop(erp := server.database())

@@ -32,7 +32,7 @@ SLOT_STANDS = (
 )
 
 
-@from_each(*POSTGRES)
+@from_each("postgres18", thorough=POSTGRES)
 def test_each_replica_identity_is_followed_or_left_out_and_no_write_fails(mirror, erp):
     columns = "id integer primary key, code integer not null unique, v integer"
     tables = dict.fromkeys(["plain", "all_old", "indexed", "nothing", "unlogged"], columns) | {
@@ -98,7 +98,7 @@ def test_keys_of_any_type_come_back_from_the_log_as_they_are(mirror, erp):
     mirror.require_verified()
 
 
-@from_each(*POSTGRES)
+@from_each("postgres14", "postgres18", thorough=POSTGRES)
 def test_a_partitioned_table_follows_moved_rows_and_partitions_that_come_and_go(mirror, erp):
     erp.execute(
         "create table a (id integer primary key, v integer) partition by range (id)",
@@ -289,7 +289,7 @@ def test_prune_drops_the_slot_of_a_copy_that_has_left_and_not_another_projects(s
     assert not other.follow("delete from orders where id = 1").read_whole
 
 
-@from_each(*POSTGRES)
+@from_each("postgres14", "postgres", thorough=POSTGRES)
 def test_a_user_with_the_least_rights_is_given_each_statement(mirror, erp):
     create_shop(erp)
     user = new_user()

@@ -36,6 +36,7 @@ from etl_assets.sources.table_reading import Query, TableReading
 _UNCHANGED = "its source's log names no change"
 _GAINS_KEY = "gains_key"
 """The note that a load replaces the table, since its published rows have no key to merge by."""
+_OWN_NOTES = (NOTE, _GAINS_KEY)
 
 
 def extractor_for(target: Target) -> TableExtractor:
@@ -65,7 +66,7 @@ class LogExtractor(MarkingExtractor):
     """The query for the keys that are sought, unless all rows are read."""
 
     def _keyed(self, table: Table, notes: drift.Notes, *, is_published: bool = False) -> Table:
-        is_whole = bool(notes.get(_GAINS_KEY)) and not is_published
+        is_whole = notes.get("key") == [] or (_GAINS_KEY in notes and not is_published)
         return table.with_source_key(list(notes.get("key", ())), is_whole=is_whole)
 
     def _offer(self, load: Load, moment: SnapshotSession, reading: TableReading) -> Offer:
@@ -76,10 +77,22 @@ class LogExtractor(MarkingExtractor):
         offer = super()._offer(load, moment, reading)
         if not self.log or (run.trial and target.rebuilds):
             return offer
-        self.log.positions.pop(target.table.name, None)
+        return self._by_log(self.log, load, moment, reading, offer)
+
+    def _by_log(
+        self,
+        log: ChangeLog,
+        load: Load,
+        moment: SnapshotSession,
+        reading: TableReading,
+        offer: Offer,
+    ) -> Offer:
+        """Note the snapshot's position, and narrow the reading to the rows that have changed."""
+        target, run = self.target, self.target.run
+        log.positions.pop(target.table.name, None)
         earlier = note_of(target.record) if target.current else None
         with naming_the_source(moment.engine):
-            changes = self._changes(self.log, moment, earlier)
+            changes = self._changes(log, moment, earlier)
         doubt = self._obstacle(reading)
         erased = digest(sorted((each.column, sorted(each.digests)) for each in target.erased))
         self._note = LogNote(changes.position, moment.taken_at, erased, doubt)
@@ -98,7 +111,7 @@ class LogExtractor(MarkingExtractor):
             return Offer(has_nothing_new=True, nothing_new=_UNCHANGED)
         if changes.keys is None:
             self._tell_of_whole_read(changes)
-        elif why := self._seek(self.log, reading, changes.keys):
+        elif why := self._seek(log, reading, changes.keys):
             self._tell_of_whole_read(Changes(None, why_all=why))
         return offer
 
@@ -123,16 +136,12 @@ class LogExtractor(MarkingExtractor):
         target, table, record = self.target, self.target.table, self.target.record
         if target.run.force or table.name in target.run.forward_only or not record:
             return False
-        described = {
-            n: value for n, value in record.position.items() if n not in (NOTE, _GAINS_KEY)
-        }
-        return (
-            described == json.loads(json.dumps(reading.notes))
-            and record.definition == definition_of(target.run, table)
-            and all(
-                c.is_repeatable and not (c.tables() or c.queries()) for c in table.checks.values()
-            )
-        )
+        described = {n: each for n, each in record.position.items() if n not in _OWN_NOTES}
+        if described != json.loads(json.dumps(reading.notes)):
+            return False
+        if any(c.tables() or c.queries() or not c.is_repeatable for c in table.checks.values()):
+            return False
+        return record.definition == definition_of(target.run, table)
 
     def _tell_of_whole_read(self, changes: Changes) -> None:
         target = self.target
@@ -170,7 +179,7 @@ class LogExtractor(MarkingExtractor):
         table, theirs = self.target.table, reading.columns[name].type
         if masks_of(self.target.run.project, table).action(name) in ("drop", "blank"):
             return False
-        if table.source.trims and not (theirs and not theirs.is_text):
+        if table.source.trims and (not theirs or theirs.is_text):
             return False
         if not (spec := (table.columns or table.types).get(name)):
             return True

@@ -184,8 +184,8 @@ class Table(Step):
         return isinstance(self.source, TableSource) and "key" not in self.stated.model_fields_set
 
     def with_source_key(self, key: list[str], *, is_whole: bool = False) -> "Table":
-        """Give it its source's key. One that `may_lack_key` is replaced if it does."""
-        is_replaced = self.may_lack_key and (is_whole or not key)
+        """Give it its source's key. One that `may_lack_key` is replaced if it `is_whole`."""
+        is_replaced = self.may_lack_key and is_whole
         mode = {"mode": REPLACE.name, "deletes": None} if is_replaced else {}
         keyed = self.stated.model_copy(update={"key": key, **mode})
         keyed._stated = self.stated
