@@ -298,6 +298,9 @@ def _place_of(
 
 
 def _array_literal(texts: pa.ChunkedArray) -> str:
-    escaped = pc.replace_substring_regex(texts, r'(["\\])', r"\\\1").combine_chunks()
-    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(escaped)], escaped), '","')[0].as_py()
-    return f'{{"{joined}"}}' if len(escaped) else "{}"
+    def listed(chunk: pa.Array) -> str:
+        escaped = pc.replace_substring_regex(chunk, r'(["\\])', r"\\\1")
+        joined = pc.binary_join(pa.ListArray.from_arrays([0, len(chunk)], escaped), '","')
+        return f'"{joined[0].as_py()}"'
+
+    return f"{{{','.join(listed(chunk) for chunk in texts.chunks if len(chunk))}}}"
