@@ -1,4 +1,4 @@
-"""DuckDB's staging tables, which read Arrow's batches where they lie."""
+"""DuckDB's staging tables, which DuckDB fills from Arrow's batches by itself."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -44,7 +44,9 @@ class DuckdbStaging(Staging):
     def _insert(self, name: Name, rows: pa.Table) -> None:
         session = self.session
         with session.connected() as connection:
-            connection.register("_etl_rows", rows)
+            # Several chunks would go to several threads, each of which writes a part of a row
+            # group. The next checkpoint would then write the whole table again.
+            connection.register("_etl_rows", rows.combine_chunks())
             session.execute(f"insert into {session.table(name)} from _etl_rows")
             connection.unregister("_etl_rows")
 
@@ -101,7 +103,7 @@ class DuckdbStaging(Staging):
 
 
 def _row_groups(columns: Sequence[Column], batches: Rows) -> Iterator[pa.Table]:
-    """Gather batches into whole row groups, without copying them."""
+    """Gather batches into row groups."""
     held: list[pa.RecordBatch] = []
     rows = size = 0
     names = [f"c{place}" for place in range(len(columns))]
@@ -109,9 +111,10 @@ def _row_groups(columns: Sequence[Column], batches: Rows) -> Iterator[pa.Table]:
         assert isinstance(batch, pa.RecordBatch), "nothing is relayed to this engine"
         held.append(pa.record_batch(list(map(insertable, columns, batch.columns)), names))
         rows, size = rows + len(batch), size + batch.nbytes
-        if rows >= _ROW_GROUP or size >= _MOST_BYTES:
-            gathered, whole = pa.Table.from_batches(held), rows - rows % _ROW_GROUP or rows
-            yield gathered[:whole]
-            held, rows, size = gathered[whole:].to_batches(), rows - whole, 0
+        while rows >= _ROW_GROUP or size >= _MOST_BYTES:
+            gathered = pa.Table.from_batches(held)
+            yield gathered[:_ROW_GROUP]
+            rest = gathered[_ROW_GROUP:]
+            held, rows, size = rest.to_batches(), len(rest), rest.nbytes if len(rest) else 0
     if rows:
         yield pa.Table.from_batches(held)
