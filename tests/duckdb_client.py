@@ -83,6 +83,9 @@ class Dialect(DefaultDialect):
     def get_view_names(self, connection, schema=None, **_):
         return [row.view_name for row in self._about(connection, "views", schema)]
 
+    def get_view_definition(self, connection, view, schema=None, **_):
+        return next(r.sql for r in self._about(connection, "views", schema) if r.view_name == view)
+
     def get_table_comment(self, connection, table, schema=None, **_):
         return {"text": self._about(connection, "tables", schema, table)[0].comment}
 

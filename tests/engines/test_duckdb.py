@@ -191,6 +191,20 @@ def test_memory_is_limited_and_nothing_is_downloaded(site):
         engine.session.value("select len(list(range)) from range(20000000)")
 
 
+@pytest.mark.parametrize("mode", ["replace", "merge"])
+def test_a_key_beyond_the_memory_limit_is_checked_without_an_index(site, db, mode):
+    site.connection["url"] += "?memory_limit=64MB"
+    for last, failed in ((699_999, []), (0, ["key"])):
+        rows = f"select range as id from range(699999) union all select {last}"
+        site.define(tables={"t": {"source": {"sql": rows}, "key": "id", "mode": mode}})
+        assert site.publish(forward_only=["t"]).failed == failed
+    assert db.rows(
+        "select estimated_size, index_count from duckdb_tables where table_name = 't'"
+    ) == [(700_000, 0)]
+    (finding,) = Project.load(site.folder).doctor()
+    assert "no primary key" in str(finding.warnings)
+
+
 def test_a_file_of_another_kind_is_refused_before_an_extension_is_sought(site):
     with closing(sqlite3.connect(site.folder / "warehouse.duckdb")) as other:
         other.execute("create table t (n)")
@@ -207,6 +221,14 @@ def test_a_source_is_left_as_it_is_and_one_that_is_missing_is_named(site):
     before = (site.folder / "erp.duckdb").read_bytes()
     assert site.publish().publication.row_count == 1
     assert [each.read_bytes() for each in site.folder.glob("erp*")] == [before]
+
+
+def test_a_url_that_says_read_only_writes_nothing(site, db):
+    publish(site)
+    site.connection["url"] += "?access_mode=read_only"
+    with pytest.raises(DatabaseError, match="read-only"):
+        publish(site, 3)
+    assert db.value("select count(*) from t") == 2
 
 
 def test_looking_makes_no_file(site):

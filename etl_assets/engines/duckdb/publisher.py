@@ -8,7 +8,7 @@ from etl_assets.engines.catalog import StoredTable
 from etl_assets.engines.duckdb.catalog import DuckdbCatalog
 from etl_assets.engines.duckdb.definitions import Definitions
 from etl_assets.engines.duckdb.session import DuckdbSession, literal
-from etl_assets.engines.duckdb.values import indexable
+from etl_assets.engines.duckdb.staging import DuckdbStaging
 from etl_assets.engines.plan import PublishPlan, PublishRequest
 from etl_assets.engines.publisher import Publisher, Swap
 from etl_assets.errors import DatabaseError
@@ -20,6 +20,7 @@ class DuckdbPublisher(Publisher):
 
     session: DuckdbSession
     catalog: DuckdbCatalog
+    staging: DuckdbStaging
 
     @property
     def _definitions(self) -> Definitions:
@@ -98,10 +99,25 @@ class DuckdbPublisher(Publisher):
                 words = literal(columns[column])
                 session.execute(f"comment on column {name}.{session.quote(column)} is {words}")
 
+    def diagnose(self, plan: PublishPlan) -> Iterator[tuple[bool, str]]:
+        if plan.current and self._key_for(plan, plan.current) != plan.changes.key:
+            advice = (
+                "it has no primary key, since DuckDB can index no interval or array, and nothing "
+                "beyond its memory_limit. The check `key` still proves each load."
+            )
+            yield False, advice
+
+    def _key_for(self, plan: PublishPlan, table: StoredTable) -> tuple[str, ...]:
+        """Give the primary key that a table is to have. Ours is left out if it cannot be made."""
+        key, is_ours = plan.changes.key, bool(plan.changes.owned.key)
+        if is_ours and table.key != key and not self.staging.can_index(table.name, key):
+            return ()
+        return key
+
     def _rename(self, plan: PublishPlan) -> None:
         session, request, changes = self.session, plan.request, plan.changes
         columns = [replace(c, required=c.name in changes.required) for c in plan.staged.loadable]
-        key = indexable(columns, changes.key)
+        key = self._key_for(plan, plan.staged)
         if plan.staged.key not in ((), key):
             self._definitions.redefine(request.staged, columns, key)
         else:
@@ -171,7 +187,7 @@ class DuckdbPublisher(Publisher):
                 replace(c, required=c.required or c.name in tightened)
                 for c in table.columns.values()
             ]
-            key = indexable(columns, plan.changes.key)
+            key = self._key_for(plan, table)
             if (columns, key) != (list(table.columns.values()), table.key):
                 self._definitions.redefine(name, columns, key)
 
@@ -183,5 +199,5 @@ class DuckdbPublisher(Publisher):
     def _add_indexes(self, plan: PublishPlan) -> None:
         quote, target = self.session.quote, self.session.table(plan.request.target)
         for name, columns in plan.changes.new_indexes.items():
-            if indexable(plan.staged.loadable, columns):
+            if self.staging.can_index(plan.request.target, columns):
                 self.session.execute(f"create index {quote(name)} on {target} ({quote(*columns)})")

@@ -101,7 +101,9 @@ class DuckdbSession(LocksBesideFile, Session):
             with duckdb.connect(config={"autoinstall_known_extensions": False}) as empty:
                 yield empty
             return
-        if self.file not in settings.written_files:
+        if str(settings.url.query.get("access_mode")).lower() == "read_only":
+            modes = [True]
+        elif self.file not in settings.written_files:
             modes = [True, False] if settings.read_only else [False]
         else:  # A run that held it read-only would stand in its own way.
             modes = [False, True] if settings.read_only and not settings.run_id else [False]

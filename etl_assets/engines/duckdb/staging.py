@@ -1,5 +1,6 @@
 """DuckDB's staging tables, which DuckDB fills from Arrow's batches by itself."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.duckdb import rewriting
 from etl_assets.engines.duckdb.catalog import DuckdbCatalog
 from etl_assets.engines.duckdb.session import DuckdbSession
-from etl_assets.engines.duckdb.values import indexable, insertable
+from etl_assets.engines.duckdb.values import insertable
 from etl_assets.engines.names import PREFIX
 from etl_assets.engines.session import Binds
 from etl_assets.engines.staging import Key, Rows, Staging
@@ -19,6 +20,9 @@ from etl_assets.project.types import Column, Name
 _ROW_GROUP = 122_880
 """A transaction of so many rows writes them once. A smaller one writes them to the log too."""
 _MOST_BYTES = 64 << 20
+_INDEX_BYTES = 100
+"""The memory to reckon with for each row of an index that is being made, beside its text."""
+_UNINDEXABLE = re.compile(r"^(INTERVAL|STRUCT|MAP|UNION|VARIANT)|\]$")
 
 
 class DuckdbStaging(Staging):
@@ -52,7 +56,21 @@ class DuckdbStaging(Staging):
 
     def definition(self, columns: Iterable[StoredColumn], key: Key) -> str:
         columns = list(columns)
-        return super().definition(columns, indexable(columns, key))
+        is_plain = not any(_UNINDEXABLE.search(c.native) for c in columns if c.name in key)
+        return super().definition(columns, key if is_plain else ())
+
+    def can_index(self, name: Name, key: Key) -> bool:
+        """Whether an index takes these columns' types, and fits in memory, as it must."""
+        session = self.session
+        natives = dict(self.catalog.about(name, "columns", "column_name, data_type"))
+        if any(_UNINDEXABLE.search(natives.get(column, "")) for column in key):
+            return False
+        texts = [f"strlen({session.quote(c)})" for c in key if natives.get(c) == "VARCHAR"]
+        sql = (
+            f"select coalesce(sum({' + '.join([str(_INDEX_BYTES), *texts])}), 0) < "
+            f"parse_formatted_bytes(current_setting('memory_limit')) from {session.table(name)}"
+        )
+        return bool(session.value(sql))
 
     def build(self, name: Name, sql: str, binds: Binds, key: Key) -> None:
         """Make a column of bare NULLs text. In its own type it could never hold a value."""
@@ -73,7 +91,7 @@ class DuckdbStaging(Staging):
         # A key can never be dropped, and keeps a column of our own from being dropped. And a
         # failure would undo the caller's transaction. Joins need no index here.
         is_final = not (found.key or any(column.startswith(PREFIX) for column in found.columns))
-        if not (is_final and indexable(found.loadable, key)) or session.connection.in_transaction():
+        if not is_final or session.connection.in_transaction() or not self.can_index(name, key):
             return not session.rows(
                 f"select 1 from {table} group by {names} having count(*) > 1 limit 1"
             )

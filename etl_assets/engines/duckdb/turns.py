@@ -163,9 +163,11 @@ class Turn:
             except (duckdb.ConnectionException, duckdb.ResourceInUseException):
                 holder = str(os.getpid())
             except duckdb.IOException as error:
-                if "Could not set lock" not in str(error) and is_read_only == modes[-1]:
+                if "Could not set lock" not in str(error) and (is_read_only or True not in modes):
                     raise
                 holder = "".join(re.findall(r"\(PID (\d+)\)", str(error))) or "0"
+                if is_read_only:  # Whoever keeps readers out keeps writers out too.
+                    break
         self._refused(holder)
         return None
 

@@ -1,7 +1,7 @@
 """DuckDB's types and ours, and how the few that Arrow does not carry as they are travel."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import duckdb
@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from etl_assets.dialects.duckdb import SCALARS
 from etl_assets.engines import arrays, arrow
-from etl_assets.engines.catalog import StoredColumn
 from etl_assets.errors import EtlError
 from etl_assets.project.intervals import Interval
 from etl_assets.project.types import Column, ColumnType
@@ -23,7 +22,6 @@ _OURS = {native: name for name, native in SCALARS.items() if name != "decimal"} 
     "TIME_NS": "time",
 }  # fmt: skip
 _LIST = re.compile(r"(.*)\[\d*\]")
-_UNINDEXABLE = re.compile(r"^(INTERVAL|STRUCT|MAP|UNION|VARIANT)|\]$")
 _AS_TEXT = {
     "bytes": r"'\x' || lower(hex({}))",
     "timestamptz": r"regexp_replace(cast({} at time zone 'UTC' as varchar), '(\d)$', '\1Z')",
@@ -38,12 +36,6 @@ def type_of(native: str) -> ColumnType | None:
         return element.array if element and not element.is_array else None
     name = native if native.startswith("DECIMAL(") else _OURS.get(native)
     return ColumnType.parse(name) if name else None
-
-
-def indexable(columns: Iterable[StoredColumn], key: Sequence[str]) -> tuple[str, ...]:
-    """Give a key back, or none if no index can hold it. The check `key` enforces it anyway."""
-    natives = (column.native for column in columns if column.name in key)
-    return () if any(map(_UNINDEXABLE.search, natives)) else tuple(key)
 
 
 def batches_of(
