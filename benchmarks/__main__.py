@@ -11,6 +11,7 @@ from benchmarks import (
     backfill,
     copies,
     distance,
+    duckdb_file,
     exact,
     feeds,
     formats,
@@ -30,6 +31,7 @@ TRIALS = {
     trial.__name__: trial
     for trial in (
         *(loads.floor, loads.postgres, loads.pgloader, loads.mariadb, loads.mysql, loads.sqlite),
+        *(duckdb_file.duckdb, duckdb_file.duckdb_memory),
         *(distance.streams, distance.round_trips),
         *(sources.copy, sources.dirty, sources.excel, sources.memory),
         *(copies.whole_postgres, copies.whole_mariadb, copies.many_tables),

@@ -1,6 +1,6 @@
 """Publications by the thousand, in every mode, under readers and kills.
 
-    python -m benchmarks.soak [sqlite] [postgres] [standby] [mariadb] [mysql] [generic]
+    python -m benchmarks.soak [sqlite] [duckdb] [postgres] [standby] [mariadb] [mysql] [generic]
 
 It runs the four ops below Dagster, and exits 1 after a bad read, a lost object or a false ledger.
 """
@@ -81,11 +81,13 @@ ADDITIONS = [
 ]
 DECORATIONS = {
     "sqlite": ["create trigger noted after update on t begin select 1; end"],
+    "duckdb": ["comment on table t is 'kept'"],
     "postgresql": ["comment on table t is 'kept'", "grant select on t to public"],
     "mysql": ["alter table t comment 'kept'"],
 }
 OBJECTS = {
     "sqlite": "select name from sqlite_master where type = 'trigger' and tbl_name = 't'",
+    "duckdb": "select comment from duckdb_tables() where table_name = 't'",
     "postgresql": "select obj_description('t'::regclass), "
     "has_table_privilege('public', 't', 'select')",
     "mysql": "select table_comment from information_schema.tables "
@@ -135,7 +137,7 @@ def publish_until_killed(site, seed, begun):
     forced = "rename" if site.db.kind == "mysql" else "auto"  # MySQL renames a list only if told.
     is_generic = "engine" in site.connection  # It has no streams, and reorders no view's columns.
     orders = ["id, n"] if is_generic else ["id, n", "n, id"]
-    has_streams = site.db.kind != "sqlite" and not is_generic
+    has_streams = site.db.kind not in servers.FILES and not is_generic
     seconds = ["file", "file", "sql", "streams" if has_streams else "file"]
     while True:
         begun.send(None)
@@ -147,7 +149,7 @@ def publish_until_killed(site, seed, begun):
                 rollback(run := site.run(), run.project.tables[name])
             elif 0.15 <= draw < 0.25:
                 load(site, name, DOUBTFUL + chance.randrange(10**9))
-                approve(site, name)
+                approve(site, name, partners=["u"] if name == "t" else [])
             elif draw > 0.9:
                 site.publish("own_view")
             else:
@@ -189,18 +191,26 @@ def read(connection, query):
         connection.exec_driver_sql("rollback")
 
 
+def connections(db, ended):
+    """Yield a connection for each read. A DuckDB file is opened each time, and left to others."""
+    while db.kind == "duckdb" and not ended.wait(0.3):
+        with db.engine.connect() as connection:
+            yield connection
+    if db.kind != "duckdb":
+        with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            while not ended.wait(0.03):
+                yield connection
+
+
 def read_until(ended, db, queries, results):
     found = Counter()
-    with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        for query in itertools.cycle(queries):
-            if ended.wait(0.03):
-                break
-            try:
-                rows = read(connection, query)
-                found["whole" if is_whole(rows) else f"bad: {query} gave {rows}"] += 1
-            except sa.exc.DBAPIError as error:
-                stale = error.orig.args[:1] == (STALE_SNAPSHOT,)
-                found["told to retry" if stale else f"bad: {query} raised {error.orig}"] += 1
+    for connection, query in zip(connections(db, ended), itertools.cycle(queries)):
+        try:
+            rows = read(connection, query)
+            found["whole" if is_whole(rows) else f"bad: {query} gave {rows}"] += 1
+        except sa.exc.DBAPIError as error:
+            stale = error.orig.args[:1] == (STALE_SNAPSHOT,)
+            found["told to retry" if stale else f"bad: {query} raised {error.orig}"] += 1
     results.put(found)
 
 
@@ -271,6 +281,7 @@ def soak(site, publications, standby=None):
 
 SERVERS = {
     "sqlite": None,
+    "duckdb": None,
     "postgres": servers.postgres,
     "standby": servers.postgres,
     "mariadb": servers.mariadb,
@@ -285,7 +296,7 @@ def trial(name, publications):
         if start := SERVERS[name]:
             db = (server := stack.enter_context(start())).database()
         else:
-            db = servers.Database(f"sqlite:///{folder / 'warehouse.db'}")
+            db = servers.file_database(name, folder)
         site = Site(folder, db, generic=name == "generic")
         standby = name == "standby" and stack.enter_context(servers.postgres(standby_of=server))
         return soak(site, publications, standby)
