@@ -206,7 +206,8 @@ class DuckdbSession(LocksBesideFile, Session):
     def extract(self, sql: str, binds: Binds) -> Batches:
         with self.connected() as connection:
             statement, bound = self.bind(self.exact_sql(sql, binds), binds)
-            for batch in values.batches_of(connection, statement, bound):
+            passed_on = [type for _, type in self.passed_on_types(sql, binds)]
+            for batch in values.batches_of(connection, statement, bound, passed_on):
                 self.stop.check()
                 yield batch
 

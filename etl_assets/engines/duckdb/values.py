@@ -39,11 +39,14 @@ def type_of(native: str) -> ColumnType | None:
 
 
 def batches_of(
-    connection: duckdb.DuckDBPyConnection, sql: str, values: Sequence[Any]
+    connection: duckdb.DuckDBPyConnection, sql: str, values: Sequence[Any], passed_on: Sequence[str]
 ) -> Iterator[pa.RecordBatch]:
-    """Read a query's rows in at least one batch."""
+    """Read a query's rows in at least one batch. `passed_on` tells which texts are decimals."""
     query = connection.sql(f"describe {sql}\n", params=values)
     names, natives = zip(*(row[:2] for row in query.fetchall()), strict=True)
+    if len(passed_on) == len(natives):
+        pairs = zip(natives, passed_on, strict=True)  # A BIGNUM is read as such a decimal is.
+        natives = tuple("BIGNUM" if pair == ("VARCHAR", "numeric") else pair[0] for pair in pairs)
     aliases = [f"c{place}" for place in range(len(names))]
     types, sent = zip(*map(_sent, aliases, natives), strict=True)
     select = f"select {', '.join(sent)} from (\n{sql}\n) q({', '.join(aliases)})"
