@@ -43,6 +43,7 @@ TAKING_TURNS = [
     *("teams", "versions"),
 ]
 """The folders whose tests are about the product's logic more than about an engine."""
+DUCKDB_MEETS_EVERY = 6
 
 
 def pytest_generate_tests(metafunc):
@@ -82,13 +83,29 @@ def _out_of_turn(items):
             yield from (item for case, item in enumerate(cases) if case not in own)
 
 
+def _duckdb_out_of_turn(items):
+    """Yield DuckDB's cases that CI leaves out.
+
+    It meets all the tests about engines, and one case of a share of the others, by their names.
+    """
+    tests = defaultdict(list)
+    for item in items:
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        is_about_engines = item.path.parent.name == "engines"
+        if "duckdb" in (params.get("engine"), params.get("origin")) and not is_about_engines:
+            tests[item.path, item.originalname].append(item)
+    for (_, name), cases in tests.items():
+        turn, is_spared = divmod(zlib.crc32(name.encode()), DUCKDB_MEETS_EVERY)
+        yield from (c for at, c in enumerate(cases) if is_spared or at != turn % len(cases))
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A server takes long to start, so one process runs all the tests of each but the commonest.
 
     Tests that mostly wait come first, and others run meanwhile.
     """
-    left_out = set() if THOROUGH else set(_out_of_turn(items))
+    left_out = set() if THOROUGH else {*_out_of_turn(items), *_duckdb_out_of_turn(items)}
     items[:] = [item for item in items if item not in left_out]
     for item in items:
         engine = item.callspec.params.get("engine", "") if hasattr(item, "callspec") else ""

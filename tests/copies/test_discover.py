@@ -8,7 +8,7 @@ from etl_assets.errors import EtlError, ProjectError
 from tests.copies.scenes import create_orders, define_copy, from_each, kept, warnings_of
 
 
-@from_each("sqlite", "postgres", "mariadb", "mysql", "generic-postgres")
+@from_each("sqlite", "duckdb", "postgres", "mariadb", "mysql", "generic-postgres")
 def test_it_finds_tables_with_their_keys_and_cursors_and_views_only_by_name(site, erp):
     create_orders(erp)
     erp.execute(

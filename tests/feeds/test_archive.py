@@ -59,7 +59,7 @@ def is_killed_at(position, work):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "duckdb", "postgres", "mariadb")
 def test_a_kill_between_any_two_steps_doubles_no_row_and_loses_no_file(site, db):
     """Each round brings a correction, and a new file."""
     site.define(tables={"t": drop_table(source={"archive": "done"})})

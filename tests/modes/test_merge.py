@@ -136,7 +136,7 @@ def test_a_load_is_worked_out_again_if_another_is_published_first(site, db):
     assert db.rows(ROWS) == [(1, 5), (2, 3)]
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb", "generic-postgres")
+@pytest.mark.on("sqlite", "duckdb", "postgres", "mariadb", "generic-postgres")
 def test_columns_come_and_widen_without_alter_and_stay_after_a_rollback(site, db):
     head, warnings = "id,n,note", []
     define(site, mode="merge", latest="n")

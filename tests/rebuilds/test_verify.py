@@ -6,7 +6,7 @@ from tests.rebuilds.scenes import NEW, define, model, pairs, run_both, verified
 from tests.site import DAY, pair_table
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "duckdb", "postgres", "mariadb")
 @pytest.mark.parametrize(
     ("keys", "found"),
     [

@@ -72,7 +72,7 @@ def test_rows_with_no_key_are_compared_as_multisets(site):
     assert diff.samples["removed"] == [{"id": 1, "n": 1, "word": "a"}]
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "duckdb", "postgres", "mariadb")
 @pytest.mark.parametrize(
     ("keys", "expected"),
     [

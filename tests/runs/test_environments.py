@@ -178,7 +178,7 @@ def test_workers_and_a_resumed_run_keep_the_environment_and_the_vars(site, cli, 
     assert db.tables() == []
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb", "generic-postgres")
+@pytest.mark.on("sqlite", "duckdb", "postgres", "mariadb", "generic-postgres")
 def test_dropping_an_environment_removes_what_it_built_and_nothing_else(site, cli, db):
     def places():
         schemas = [] if db.kind == "sqlite" else sa.inspect(db.engine).get_schema_names()

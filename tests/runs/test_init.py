@@ -20,7 +20,7 @@ def test_a_project_is_started_from_a_file_elsewhere(tmp_path, monkeypatch):
     assert loaded(tmp_path / "my shop", "select * from sales") == [(1, "Zoë")]
 
 
-@pytest.mark.on("sqlite", "postgres")
+@pytest.mark.on("sqlite", "duckdb", "postgres")
 def test_a_project_is_started_from_a_database_and_keeps_its_url_apart(db, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     db.execute("create table t (id integer primary key)", "insert into t values (7)")
