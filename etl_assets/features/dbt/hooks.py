@@ -7,6 +7,7 @@ follows the build waits for the swap, and runs in its transaction.
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 
 from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.features.dbt import postgres
@@ -64,17 +65,29 @@ class Hooks:
         self.has_written = False
         self._temporary: set[str] = set()
         schema = rf"(?:{_PART}\.)?{_spelled(table.schema or '')}\."
-        qualified = rf"""(?<![\w$."]){schema}{_spelled(table.table)}"""
-        this = f"(?:{qualified}|{_spelled(table.table)})" if is_on_search_path else qualified
-        self._mention = re.compile(rf"'[^']*'|(?P<this>{qualified})", re.IGNORECASE)
-        self._change = re.compile(
+        self._qualified = rf"""(?<![\w$."]){schema}{_spelled(table.table)}"""
+        bare = f"|{_spelled(table.table)}" if is_on_search_path else ""
+        self._this = f"(?:{self._qualified}{bare})"
+
+    # These are slow to compile, and most models have no hook.
+    @cached_property
+    def _mention(self) -> re.Pattern[str]:
+        return re.compile(rf"'[^']*'|(?P<this>{self._qualified})", re.IGNORECASE)
+
+    @cached_property
+    def _change(self) -> re.Pattern[str]:
+        this = self._this
+        return re.compile(
             rf"(\b{_WRITING}\s+(?:only\s+)?){this}(?!\.)"
             rf"|(\bcopy\s+){this}(?=\s*(?:\([^)]*\))?\s*from\b)"
             rf"|(\balter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?){this}(?={_CHANGING_COLUMNS})",
             re.IGNORECASE,
         )
-        self._definition = re.compile(
-            rf"(?:alter|drop|create\s+(?:unique\s+)?index|grant|revoke|comment)\b.*?\s{this}",
+
+    @cached_property
+    def _definition(self) -> re.Pattern[str]:
+        return re.compile(
+            rf"(?:alter|drop|create\s+(?:unique\s+)?index|grant|revoke|comment)\b.*?\s{self._this}",
             re.IGNORECASE | re.DOTALL,
         )
 
