@@ -10,6 +10,7 @@ import etl_assets
 from benchmarks import (
     backfill,
     copies,
+    dbt_projects,
     distance,
     duckdb_file,
     exact,
@@ -41,6 +42,7 @@ TRIALS = {
         *(modes.merge, modes.long_history, review.diff, review.usual, review.alarms),
         *(rebuilds.rebuild, personal_data.versions, personal_data.masks),
         *(overhead.small, overhead.planning, overhead.workers),
+        *(dbt_projects.dbt_many, dbt_projects.dbt_large),
         *(lock_time.lock_time, backfill.backfill, year.year),
     )
 }

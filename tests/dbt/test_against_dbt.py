@@ -48,6 +48,8 @@ def test_a_rebuild_is_a_full_refresh(shop, oracle):
     shop.dbt_build(oracle)
     for day in (1, 2):
         shop.pass_day(day)
+    # Or dbt's hook would find the name taken by the old table's index, and leave the new one bare.
+    shop.theirs.execute("drop index window_day")
     ours = build(shop, rebuild=list(shop.project.steps))
     assert_alike(shop, ours, shop.dbt_build(oracle, "--full-refresh"))
     assert shop.db.value("select amount from archive where id = 1") == 6
