@@ -9,6 +9,7 @@ from pathlib import Path
 import etl_assets
 from benchmarks import (
     backfill,
+    capture,
     copies,
     dbt_projects,
     distance,
@@ -36,6 +37,7 @@ TRIALS = {
         *(distance.streams, distance.round_trips),
         *(sources.copy, sources.dirty, sources.excel, sources.memory),
         *(copies.whole_postgres, copies.whole_mariadb, copies.many_tables),
+        *(capture.capture, capture.quiet_capture),
         *(exact.money, exact.wide),
         *(feeds.bucket, feeds.known, feeds.many_files),
         *(formats.json_lines, formats.json_array),
