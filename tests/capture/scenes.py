@@ -45,6 +45,7 @@ def from_either(test):
     return from_each(SOURCES[zlib.crc32(test.__name__.encode()) % 2], thorough=ALL_SOURCES)(test)
 
 
+slow = pytest.mark.skipif(not THOROUGH, reason="it is slow, and left to make test-all")
 from_both = from_each(*SOURCES, thorough=ALL_SOURCES)
 from_all = from_each(*ALL_SOURCES)
 from_postgres = from_each("postgres", thorough=POSTGRES)

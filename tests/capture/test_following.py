@@ -12,6 +12,7 @@ from tests.capture.scenes import (
     from_each,
     from_either,
     open_transaction,
+    slow,
 )
 from tests.site import everywhere
 from tests.versions.scenes import KEY, hashed
@@ -104,6 +105,7 @@ def test_a_change_between_two_loads_of_a_run_waits_for_the_next(mirror, erp, db)
 
 
 @from_either
+@slow
 def test_of_two_runs_that_overlap_the_earlier_is_not_published_over_the_later(shop, erp):
     unit = ["orders", "items"]
     with shop.running() as (first, told), shop.running() as (second, also_told):
@@ -286,6 +288,7 @@ def test_a_new_check_runs_and_a_dropped_table_comes_back_though_nothing_has_chan
 
 
 @from_either
+@slow
 def test_verify_finds_what_was_edited_by_hand_and_a_rebuild_mends_it(shop, db):
     db.execute("update orders set v = 4 where id = 1")
     with pytest.raises(AssertionError, match="orders"):
@@ -295,6 +298,7 @@ def test_verify_finds_what_was_edited_by_hand_and_a_rebuild_mends_it(shop, db):
 
 
 @from_either
+@slow
 def test_more_keys_than_memory_takes_have_all_rows_read(shop, monkeypatch):
     monkeypatch.setattr(keys, "_AT_ONCE", 5)
     monkeypatch.setattr(keys, "_MOST_BYTES", 100)
@@ -304,6 +308,7 @@ def test_more_keys_than_memory_takes_have_all_rows_read(shop, monkeypatch):
 
 
 @from_each("postgres", thorough=["logging_mariadb"])
+@slow
 def test_the_commands_follow_the_log_with_workers_and_alert_at_max_lag(mirror, erp, site, webhook):
     create_shop(erp)
     mirror.define({"alerts": [webhook.url]}, max_lag="1kB").run()

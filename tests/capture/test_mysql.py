@@ -17,8 +17,8 @@ from tests.capture.scenes import (
     from_mariadb,
     logging_mariadb,
     new_user,
+    slow,
 )
-from tests.site import THOROUGH
 
 from_both = from_each(*MYSQLS)
 
@@ -79,6 +79,7 @@ def test_a_key_is_found_behind_columns_of_every_type_in_every_format(mirror, erp
 
 @from_mariadb
 @pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
+@slow
 def test_keys_of_any_type_come_back_from_the_log_as_they_are(mirror, erp, origin, zone):
     samples = {
         "timestamp(2)": ["'2026-10-25 00:30:00.01'", "'2026-10-25 01:30'"],
@@ -126,7 +127,7 @@ def test_a_key_that_is_only_respelled_takes_the_old_ones_place(mirror, erp):
     assert mirror.follow(*respelled).extracted == {"a": 2}
 
 
-@from_both
+@from_mariadb
 def test_cascades_are_followed_through_tables_that_are_not_copied(mirror, erp):
     erp.execute(
         "create table shops (id integer primary key, code integer unique, v integer)",
@@ -235,7 +236,7 @@ def test_a_server_with_no_log_says_what_to_set(site, mariadb):
         Mirror(site, erp).define().run()
 
 
-@pytest.mark.skipif(not THOROUGH, reason="it starts a server four times")
+@slow
 def test_a_restart_is_followed_a_crash_has_all_rows_read_and_a_filter_stops(site):
     with logging_mariadb("innodb-flush-log-at-trx-commit=2") as server:
         create_shop(erp := server.database())

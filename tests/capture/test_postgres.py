@@ -23,6 +23,7 @@ from tests.capture.scenes import (
     open_transaction,
     publications_of,
     slots_of,
+    slow,
 )
 from tests.simulation.runs import Runner
 from tests.site import Site
@@ -62,6 +63,7 @@ def test_each_replica_identity_is_followed_or_left_out_and_no_write_fails(mirror
 
 
 @from_postgres
+@slow
 def test_keys_of_any_type_come_back_from_the_log_as_they_are(mirror, erp):
     large = "(select string_agg(md5(n::text), '') from generate_series(1, 70) n)"
     samples = {
@@ -226,6 +228,7 @@ def test_a_transaction_from_before_a_table_joined_the_publication_is_not_missed(
     assert not mirror.follow("delete from items where id = 2").read_whole
 
 
+@slow
 def test_a_first_run_does_not_wait_for_ever_for_an_open_transaction(mirror, erp):
     create_shop(erp)
     mirror.define(include="orders", each={"lock_wait": "1s"})
