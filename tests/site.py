@@ -26,7 +26,7 @@ from etl_assets.run import Run
 from etl_assets.tasks import runner
 from tests.servers import FILES
 
-ENGINES = ["sqlite", "postgres", "mariadb", "mysql", "generic-postgres"]
+ENGINES = ["sqlite", "postgres", "mariadb", "mysql", "generic-postgres", "duckdb"]
 ENGINES += ["generic-external"] * ("ETL_TEST_URL" in os.environ)
 THOROUGH = "ETL_TEST_ALL" in os.environ
 everywhere = pytest.mark.on(*ENGINES)
