@@ -32,7 +32,7 @@ ON_EVERY_POSTGRES = [
 ]
 LONG_ON_POSTGRES = ["test_adoption.py", "test_columns.py", "test_nothing_lost.py"]
 ON_BOTH_MYSQLS = [
-    *("test_mariadb_settings.py", "test_mariadb_managed.py", "test_mariadb_definitions.py"),
+    *("test_mariadb_managed.py", "test_mariadb_definitions.py"),
     *("test_model.py", "test_readers.py", "test_migrations.py", "test_stored.py"),
     "test_simulation.py",
 ]
@@ -40,7 +40,7 @@ ON_BOTH_MYSQLS = [
 
 TAKING_TURNS = [
     *("checks", "feeds", "modes", "rebuilds", "review", "runs", "safety", "simulation", "swap"),
-    *("teams", "versions"),
+    *("sources", "teams", "versions"),
 ]
 """The folders whose tests are about the product's logic more than about an engine."""
 DUCKDB_MEETS_EVERY = 6
@@ -66,20 +66,25 @@ def _spared(test):
 
 
 def _out_of_turn(items):
-    """Yield what CI leaves out of a test with several cases on several servers.
+    """Yield what CI leaves out of a test on several servers.
 
-    Each case still meets SQLite and one server, and each server one case.
+    Each case meets SQLite and one server, by turns. Each server meets at least one case of a test
+    that is about the swap or is simulated, or that only servers can run.
     """
-    tests = defaultdict(lambda: defaultdict(list))
+    tests, on_sqlite = defaultdict(lambda: defaultdict(list)), set()
     for item in items:
-        takes_turns = item.get_closest_marker("on") and item.path.parent.name in TAKING_TURNS
-        if takes_turns and (engine := item.callspec.params["engine"]) not in servers.FILES:
-            tests[item.path, item.originalname][engine].append(item)
-    for (_, name), by_server in tests.items():
-        first = zlib.crc32(name.encode())
-        for server, cases in enumerate(by_server.values(), first):
-            turns = range(first, first + max(len(cases), len(by_server)))
-            own = {turn % len(cases) for turn in turns if (turn - server) % len(by_server) == 0}
+        if item.get_closest_marker("on") and item.path.parent.name in TAKING_TURNS:
+            test, engine = (item.path, item.originalname), item.callspec.params["engine"]
+            if engine not in servers.FILES:
+                tests[test][engine].append(item)
+            elif engine == "sqlite":
+                on_sqlite.add(test)
+    for (path, name), by_server in tests.items():
+        first = zlib.crc32(name.encode()) // 4  # The rest has chosen between MariaDB and MySQL.
+        meets_all = path.parent.name in ("swap", "simulation") or (path, name) not in on_sqlite
+        for server, cases in enumerate(by_server.values()):
+            turns = range(first, first + max(len(cases), len(by_server) if meets_all else 1))
+            own = {turn % len(cases) for turn in turns if turn % len(by_server) == server}
             yield from (item for case, item in enumerate(cases) if case not in own)
 
 
