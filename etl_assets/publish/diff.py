@@ -44,7 +44,11 @@ def diff(
     found = Diff(added=sides.count(sides.new))
     if current := plan.current:
         found.schema = [f"{column.name} would be added" for column in plan.changes.added]
-        found.schema += plan.changes.losses(current).values()
+        losses = plan.changes.losses(current)
+        for column in () if engine.capabilities.enforces_types else plan.changes.retyped:
+            if column.type and column.type == current.columns[column.name].type:
+                del losses[column.name]  # It is only stored otherwise, as a long decimal is.
+        found.schema += losses.values()
         if sides.key:
             sides.count_by_key(found)
         else:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from etl_assets.operations.verify import verify
 from tests.rebuilds.scenes import NEW, define, model, pairs, run_both, verified
 from tests.site import DAY, pair_table
 
@@ -67,3 +68,11 @@ def test_a_table_that_is_replaced_is_compared_with_its_last_delivery_in_the_arch
     assert verified(site, "t") == (0, 0, 0, 0)
     db.execute("update t set n = 9")
     assert verified(site, "t") == (0, 0, 1, 0)
+
+
+def test_the_form_in_which_sqlite_stores_a_decimal_is_no_difference(site):
+    columns = {"id": "integer", "n": "decimal(20,2)"}
+    site.define(tables={"t": pair_table(columns=columns, mode="merge", deletes={"missing": True})})
+    for rows in ("1,1.50\n2,12345678901234567.89\n", "1,1.50\n"):
+        site.write("t.csv", f"id,n\n{rows}"), site.publish()
+    assert not verify(site.run(), site.project.tables["t"]).differs
