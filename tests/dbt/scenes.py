@@ -8,6 +8,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pytest
 import sqlalchemy as sa
 import yaml
 
@@ -18,10 +19,12 @@ from etl_assets.project.order.plan import Plan
 from etl_assets.project.order.selection import select
 from etl_assets.tasks import runner
 from tests import servers
+from tests.site import THOROUGH
 
 HERE = Path(__file__).parent
 QUIET = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
 TODAY = dt.datetime.now(dt.UTC).date()
+thorough = pytest.mark.skipif(not THOROUGH, reason="dbt makes it slow: make test-all")
 
 
 def python_with_dbt(version):

@@ -1,11 +1,7 @@
 """The same project is built both ways, day after day, and dbt's result is the right one."""
 
-import pytest
-
-from tests.dbt.scenes import DAYS, build, contents, statuses
+from tests.dbt.scenes import DAYS, build, contents, statuses, thorough
 from tests.site import THOROUGH
-
-thorough = pytest.mark.skipif(not THOROUGH, reason="a long comparison: make test-all")
 
 
 def assert_alike(shop, ours, theirs):
@@ -21,13 +17,14 @@ def assert_alike(shop, ours, theirs):
 
 def test_each_day_gives_the_tables_and_the_verdicts_that_dbt_gives(shop, oracle):
     warned = set()
-    for day in range(len(DAYS)):
+    for day in range(len(DAYS) if THOROUGH else 2):
         if day:
             shop.pass_day(day)
         ours = build(shop)
         assert_alike(shop, ours, shop.dbt_build(oracle))
         warned |= {name for name, verdict in ours.verdicts.items() if not verdict.passed}
-    assert {"all_orders_are_there", "unique_order_log_id", "not_null_orders_customer"} <= warned
+    assert "not_null_orders_customer" in warned
+    assert not THOROUGH or {"all_orders_are_there", "unique_order_log_id"} <= warned
 
 
 @thorough

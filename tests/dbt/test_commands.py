@@ -6,7 +6,7 @@ import yaml
 from etl_assets import Project
 from etl_assets.api.scaffold import write_for_dbt
 from etl_assets.errors import ProjectError
-from tests.dbt.scenes import QUIET, write_profile
+from tests.dbt.scenes import QUIET, thorough, write_profile
 from tests.site import Site
 
 STALL = {
@@ -62,6 +62,7 @@ def test_a_project_goes_from_init_to_an_approved_load_and_stays_as_it_is(
         assert sorted((tmp_path / "stall").rglob("*")) == files
 
 
+@thorough
 def test_a_project_is_valid_with_no_database_and_no_password(python, tmp_path):
     login = {"host": "127.0.0.1", "port": 1, "user": "ann", "password": "{{ env_var('SECRET') }}"}
     write_stall(tmp_path, login)

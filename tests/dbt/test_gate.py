@@ -10,7 +10,7 @@ from etl_assets.operations.rollback import rollback
 from etl_assets.operations.verify import verify
 from etl_assets.pipeline.finish import analyze
 from etl_assets.pipeline.publish import swap
-from tests.dbt.scenes import build, contents
+from tests.dbt.scenes import build, contents, thorough
 
 REFUND = "insert into raw.orders values (9, 1, 1, '2026-03-05', -3)"
 AMOUNTS = "select id, amount from orders order by id"
@@ -50,7 +50,14 @@ def test_a_test_sees_the_rows_that_stay_although_only_the_new_ones_are_staged(sh
     ]
 
 
-@pytest.mark.parametrize("name", ["sales_by_day", "window", "people_past", "cleaned"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sales_by_day",
+        "people_past",
+        *(pytest.param(n, marks=thorough) for n in ("window", "cleaned")),
+    ],
+)
 def test_a_rollback_gives_back_the_table_as_it_was(shop, name):
     build(shop, f"+{name}")
     before = contents(shop.db)[f"public.{name}"]
@@ -76,6 +83,7 @@ def test_no_hook_reaches_the_published_table_before_the_approval(shop):
     assert shop.db.value("select count(*) from pg_indexes where tablename = 'cleaned'") == 3
 
 
+@thorough
 def test_hooks_make_nothing_twice_on_a_table_that_stays_in_place(shop):
     shop.define(tables={"cleaned": {"publish": "in_place"}})
     build(shop, "+cleaned")
@@ -161,6 +169,7 @@ def test_a_table_and_a_view_take_each_others_place(shop):
     assert (found["public.stock"][0], found["public.stock_view"][0]) == ("r", "v")
 
 
+@thorough
 def test_a_trial_reads_its_own_staged_parents_and_leaves_nothing(shop):
     build(shop, "+by_product", "+cleaned")
     shop.pass_day(1)
@@ -231,6 +240,7 @@ def test_a_profile_that_leads_to_another_database_stops_every_model(shop):
     assert build(shop, "products").errors == {}
 
 
+@thorough
 def test_a_changed_var_rebuilds_what_uses_it_and_a_loss_of_rows_is_held(shop):
     build(shop, "+orders", "archive", "order_log", "+sales_by_day")
     assert not changed_tables(shop.run()) & {"orders", "archive", "order_log"}
