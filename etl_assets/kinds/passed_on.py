@@ -99,7 +99,10 @@ def note_computed_columns(target: Target, load: Load) -> None:
         return
     inherited = _masks_upstream(run, table, target.current.columns)
     others = [n for n in target.current.columns if n not in (*inherited, *table.added_columns)]
-    unmasked = tuple(_made_from_masked(run, table, others, masked))
+    if masked <= run.whole.ancestors(table.name, of_rows=True):
+        unmasked = tuple(_made_from_masked(run, table, others, masked))
+    else:  # Its past was made by another definition, from a table that it no longer reads.
+        unmasked = tuple(others)
     ledger.facts.store(load.id, Facts(rebuilt=msgspec.structs.replace(rebuilt, unmasked=unmasked)))
 
 
@@ -107,7 +110,8 @@ def _newly_masked(target: Target, record: Provenance) -> set[str]:
     """Name the tables above this one whose rows were masked since it was last built whole."""
     project, found = target.run.project, set()
     built = record.restated and target.ledger.loads.get(record.restated.load).started_at
-    for name in target.run.whole.ancestors(target.table.name, of_rows=True) & project.tables.keys():
+    above = target.run.whole.ancestors(target.table.name, of_rows=True) | record.inputs.keys()
+    for name in above & project.tables.keys():
         with ledger_of(target, project.tables[name], production=False) as (ledger, stored):
             for each in ledger.publications.history(stored) if ledger else ():
                 if each.action == "mask" and not (built and each.published_at < built):

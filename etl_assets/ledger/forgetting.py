@@ -76,13 +76,13 @@ def _without(
     in_text: Callable[[str], bool],
     in_row: Callable[[Mapping[str, Any]], bool],
 ) -> dict[str, Any]:
-    """Give a verdict without those rows. One that passed quotes only a value that is text."""
+    """Give a verdict without those rows, and without a value that is text, which may be theirs."""
     cleared = verdict | {"rows": [row for row in verdict["rows"] if not in_row(row)]}
     is_text = isinstance(verdict["value"], str)
-    if is_text and in_text(verdict["value"]):
+    if is_text:
         cleared["value"] = None
     for key in ("message", "finding"):
-        if key in verdict and (is_text or not verdict["passed"]) and in_text(verdict[key]):
+        if key in verdict and (is_text or (not verdict["passed"] and in_text(verdict[key]))):
             cleared[key] = REMOVED
     return cleared
 

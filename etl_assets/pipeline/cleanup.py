@@ -108,9 +108,14 @@ def drop_copies(target: Target, publication: Publication) -> None:
 
 
 def forget_samples(target: Target) -> None:
-    """Remove the table's rejects and sample rows, also from the run history."""
-    forget_findings(target.ledger, target.name)
-    target.run.forget(target.table.name)
+    """Remove the table's rejects, and the samples of the checks that read it, also from runs."""
+    whole, own = target.run.whole, target.table.name
+    for name in target.run.project.tables:
+        checked = (whole.writers(each) for each in whole.dependencies[name].check_reads)
+        if name == own or any(own in writers for writers in checked):
+            stored = target.run.project.tables[name].relation
+            forget_findings(target.ledger, target.engine.catalog.resolve(stored))
+            target.run.forget(name)
 
 
 def _is_useless(target: Target, load: Load) -> bool:

@@ -14,7 +14,7 @@ from etl_assets.pipeline.situation import obey, situation_of
 from etl_assets.pipeline.target import Target
 from etl_assets.planning import validity
 from etl_assets.planning.decisions import stop_for
-from etl_assets.project.fingerprint import fingerprint
+from etl_assets.project.fingerprint import fingerprint, vars_digest
 from etl_assets.project.named_files import is_edited_since, named_files_digest
 
 _WHY_NOT = {
@@ -63,7 +63,7 @@ def _last_load(target: Target) -> Load | None:
     return loads.latest(target.name, trial=False)
 
 
-def is_waiting(unit: Sequence[Target]) -> bool:
+def is_waiting(unit: Sequence[Target], *, is_date_stated: bool = False) -> bool:
     """Whether each table has a load that a swap would take.
 
     An earlier run's finding that there was nothing new is no such load.
@@ -75,7 +75,23 @@ def is_waiting(unit: Sequence[Target]) -> bool:
     except EtlError:
         return False
     runs = {load.run_id for load in loads}
-    return runs == {unit[0].run.id} or (len(runs) == 1 and any(load.staging for load in loads))
+    if runs == {unit[0].run.id}:
+        return True
+    fits = (_is_as_asked(*each, is_date_stated) for each in zip(unit, loads, strict=True))
+    return len(runs) == 1 and any(load.staging for load in loads) and all(fits)
+
+
+def _is_as_asked(target: Target, load: Load, is_date_stated: bool) -> bool:
+    """Whether another run's load was made with the options that this run states."""
+    run, table = target.run, target.table
+    if table.is_incremental and (run.full or target.rebuilds):
+        return False
+    is_dated = is_date_stated and (load.dated or table.period)
+    if is_dated and table.period_of(load.run_date) != table.period_of(run.date):
+        return False
+    record = target.ledger.provenance.of(load.id) if run.vars else None
+    stated = vars_digest(run.project, table, run.var_values)
+    return not (record and record.definition) or record.definition.vars == stated
 
 
 def approved(target: Target) -> Load:

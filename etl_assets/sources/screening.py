@@ -155,6 +155,13 @@ class Screen:
                     f"could come back. Read that column, with mask: {{{each.column}: drop}} if you "
                     f"like. Or let them: etl-assets erase {name} --lift {each.column} --reason TEXT"
                 )
+            type = chunk.rows[each.column].type
+            if pa.types.is_decimal(type) and type.scale:
+                raise EtlError.value_free(
+                    f"rows were erased from it by {each.column}, which now has decimal places, so "
+                    "they could come back. Give it its earlier type. Or let them: "
+                    f"etl-assets erase {name} --lift {each.column} --reason TEXT"
+                )
             if self._lacks_hashes(each) and has_hashes(chunk.rows[each.column]):
                 raise EtlError.value_free(
                     f"rows were erased from it by {each.column}, which it now reads hashed by a "

@@ -11,8 +11,9 @@ from etl_assets.orchestration import names
 from etl_assets.orchestration.definitions import ops
 from etl_assets.orchestration.runs.asset_status import review_offers
 from etl_assets.orchestration.runs.history import runs_of
+from etl_assets.orchestration.runs.options import run_config
 from tests.feeds.drops import drop_table
-from tests.runs.buttons import Buttons, key
+from tests.runs.buttons import QUIET, Buttons, key
 from tests.runs.steps import SMALL, select, sh, states
 from tests.servers import eventually
 from tests.site import THOROUGH, pair_table, pairs_csv
@@ -281,3 +282,14 @@ def test_a_long_load_logs_its_prints_and_rows_and_ends_as_cancelled(site, histor
     error = failure.dagster_event.step_failure_data.error
     assert ("Cancelled, not failed" in error.message, error.stack) == (True, [])
     assert "Asking the server" in cli.text("logs", report.run_id)
+
+
+@pytest.mark.parametrize("asked", [{"date": "2026-03-02"}, {"vars": {"n": "2"}}], ids=str)
+def test_a_waiting_load_is_not_published_for_a_run_that_asks_for_another(site, db, history, asked):
+    table = select("select cast(:run_date as text) as day, :n as n")
+    site.define(vars={"n": 1}, tables={"t": table})
+    job = Buttons(site, history()).defs.resolve_implicit_global_asset_job_def()
+    for asset, more in ("staging/t", {}), ("t", asked):
+        config = QUIET | run_config(**{"date": "2026-03-01"} | more)
+        job.execute_in_process(config, history(), asset_selection=[key(asset)])
+    assert db.rows("select * from t") == [(asked.get("date", "2026-03-01"), 1 + ("vars" in asked))]

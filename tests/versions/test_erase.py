@@ -325,3 +325,37 @@ def test_the_run_history_forgets_the_rows_and_each_override_is_on_record(site):
     ]
     assert {(each.by, each.reason, each.login) for each in history} == {("Dee", "why", login)}
     assert history[3].overrides == ["--accept", "--alter", "--rewind"]
+
+
+def test_the_text_value_of_a_check_goes_also_if_it_passed(site):
+    site.define(tables={"t": people(checks={"least": {"value": "select min(email) from @staged"}})})
+    site.write("t.csv", f"id,email,n\n1,{ANN},1\n2,{BO},1\n")
+    api(site).run()
+    api(site).erase("t", "id", 1, reason="asked")
+    assert holding(site, ANN) == []
+
+
+def test_a_table_that_once_read_the_erased_one_loses_its_versions(site):
+    for sql in ("select id, email from t", "select 1 as id, 'none' as email"):
+        site.define(tables={"t": people(), "m": {"source": {"sql": sql}}})
+        publish_people(site, f"1,{ANN},1", f"2,{BO},1"), site.publish("m")
+    erase(site)
+    assert holding(site, ANN) == []
+
+
+def test_it_names_joined_rows_and_tables_that_have_left_the_project(site):
+    sql = "select t.id, boss.email from t left join t boss on boss.id = t.n"
+    tables = {"t": people(), "h": {"source": {"sql": sql}, "key": "id", "mode": "history"}}
+    site.define(tables=tables | {"gone": {"source": {"sql": "select email from t"}}})
+    publish_people(site, f"1,{ANN},1", f"2,{BO},1"), site.publish("h"), site.publish("gone")
+    site.define(tables=tables)
+    named = "\n".join(erase(site, "id", "1", dry_run=True).not_reached)
+    assert "the past of h has taken into other rows" in named and "files: gone" in named
+
+
+def test_a_table_stops_if_new_decimal_places_disguise_an_erased_number(site):
+    site.define(tables={"t": people()})
+    publish_people(site, f"1,{ANN},1", f"2,{BO},1"), erase(site, "id", "1")
+    site.define(tables={"t": people(columns=PEOPLE | {"id": "decimal(9,2)"})})
+    with stops("now has decimal places"):
+        site.publish()

@@ -321,3 +321,13 @@ def test_inspect_names_the_columns_that_look_personal(site):
     assert [keys for keys, text in doubts if "personal" in text] == [("columns", "e_mail")]
     names = ["lastName", "DOB", "client_ip", "address_id", "shipped", "name", *PEOPLE]
     assert list(filter(looks_personal, names)) == ["lastName", "DOB", "client_ip", "email"]
+
+
+def test_a_new_mask_clears_the_samples_of_another_tables_check(site):
+    check = {"bad_rows": "select email from t", "level": "warn"}
+    others = {"o": {"source": {"sql": "select 1 as n"}, "checks": {"listed": check}}}
+    define(site, people(), {}, others=others)
+    publish_people(site, f"1,{ANN},1"), site.publish("o")
+    assert "_etl_verdicts" in holding(site, ANN, in_files=False)
+    define(site, people(), HASH, others=others), site.publish()
+    assert holding(site, ANN, in_files=False) == []

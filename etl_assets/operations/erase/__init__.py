@@ -4,7 +4,7 @@ Each step can be repeated, so an erasure that was killed is finished by the same
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -72,7 +72,9 @@ def erase(run: Run, table: Table, column: str, value: str, *, dry_run: bool) -> 
     report, known = ErasureReport(table.name, subject.column, dry_run), [subject.rows]
     for project in (run.project, *environments(run.project, report.not_reached)):
         there = replace(run, project=project, reason=reason, known_plan=None)
-        _Erasing(there, subject, report).carry_out(known)
+        erasing = _Erasing(there, subject, report)
+        erasing.carry_out(known)
+        erasing.name_strangers()
     report.not_reached[:0] = [*unmatched, *_beyond_reach(run, table)]
     return report
 
@@ -148,13 +150,13 @@ class _Erasing:
         with connect(self._run.project, home, read_only=True) as engine:
             return bool(Ledger.find(engine, self._run.project))
 
-    def _opened(self, names: Sequence[str]) -> Iterator[Target]:
+    def _opened(self, names: Sequence[str], *, is_locked: bool = True) -> Iterator[Target]:
         """Open each of these tables in turn, under its lock."""
         project = self._run.project
         for table in (project.tables[name] for name in names if name in project.tables):
             if project.connection_of(table) in self._homes:
                 with targets(self._run, [table]) as (target,):
-                    if not self._report.dry_run:
+                    if is_locked and not self._report.dry_run:
                         lock_all([target])
                     yield target
 
@@ -164,7 +166,7 @@ class _Erasing:
         `known` says which rows go. It gains their keys.
         """
         run, name = self._run, self._report.table
-        following = downstream.built_from(run.whole, name)
+        following = self._followers()
         for target in self._opened([name]):
             if self._environment and not self._report.dry_run:
                 _keep_out(target, self._subject)  # Its user may not see production's ledger.
@@ -174,6 +176,7 @@ class _Erasing:
         for target in self._opened(following):
             selections[target.table.name] = downstream.passed_on(target, selections)
             self._clear_follower(target, selections[target.table.name])
+            self._name_mixed_rows(target, selections)
             if target.latest and target.current and not run.project.is_view(target.table):
                 built[target.table.name], others = downstream.repeatable_dates(target)
                 if others and not selections[target.table.name]:
@@ -196,6 +199,40 @@ class _Erasing:
         for home in () if self._report.dry_run else written.intersection(self._homes):
             with connect(run.project, home) as engine:
                 engine.staging.overwrite_deleted()
+
+    def _followers(self) -> list[str]:
+        """List the steps that are built from the table, or were by an earlier definition."""
+        whole, name = self._run.whole, self._report.table
+        found = {name, *downstream.built_from(whole, name)}
+        others = [each for each in whole.order if each not in found]
+        for target in self._opened(others, is_locked=False):
+            if downstream.has_read(target, found):
+                found |= {target.table.name, *downstream.built_from(whole, target.table.name)}
+        return [each for each in whole.order if each in found and each != name]
+
+    def _name_mixed_rows(self, target: Target, selections: Mapping[str, Sequence[Rows]]) -> None:
+        """Name a follower whose past may have the values in rows that are not the person's."""
+        table = target.table
+        has_past = table.write_mode.keeps_versions or table.period
+        if has_past and selections[table.name] and downstream.mixes_rows(target, selections):
+            self._report.not_reached.append(
+                f"what the past of {table.name} has taken into other rows, by a join or a window: "
+                f"etl-assets erase {table.name} --where COLUMN=VALUE"
+            )
+
+    def name_strangers(self) -> None:
+        """Name the tables that the ledger knows and this project lacks, as another branch's."""
+        project = self._run.project
+        for home in self._homes:
+            with connect(project, home, read_only=True) as engine:
+                ledger = Ledger.find(engine, project)
+                own = {str(engine.catalog.resolve(t.relation)) for t in project.tables.values()}
+                loaded = ledger.inventory.projects().items() if ledger else ()
+                strangers = sorted(n for n, by in loaded if by == project.name and n not in own)
+            if strangers:
+                where = f" in {self._environment}" if self._environment else ""
+                said = f"tables{where} that are not in the project's files: {', '.join(strangers)}"
+                self._report.not_reached.append(said)
 
     def _note(self, target: Target, place: str, rows: int | None) -> None:
         cleared = Cleared(target.table.name, place, rows, self._environment)

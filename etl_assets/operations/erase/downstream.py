@@ -3,7 +3,7 @@
 import datetime as dt
 import shlex
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from etl_assets.errors import EtlError
@@ -18,6 +18,7 @@ from etl_assets.pipeline.publish import swap
 from etl_assets.pipeline.stage import load
 from etl_assets.pipeline.target import Target
 from etl_assets.project.model.checks import SHRINK
+from etl_assets.project.model.sources import SqlSource
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order.plan import Plan
 from etl_assets.run import Run
@@ -45,6 +46,26 @@ def passed_on(target: Target, known: Mapping[str, Sequence[Rows]]) -> list[Rows]
             if all(column.lower() in ours for column in rows.columns):
                 found.append(replace(rows, columns=tuple(ours[c.lower()] for c in rows.columns)))
     return found
+
+
+def mixes_rows(target: Target, parents: Collection[str]) -> bool:
+    """Whether a row may hold values of other rows of these tables, by a second join or a window."""
+    project, source = target.run.project, target.table.source
+    if not isinstance(source, SqlSource):
+        return False
+    from etl_assets.project.sql.column_lineage import tables_named  # sqlglot is slow to import
+
+    database = source.connection or project.connection_of(target.table)
+    read, has_window = tables_named(project.sql_text(source.sql), project.dialect_of(database))
+    dependencies = target.run.whole.dependencies
+    tables = (dependencies.tables.get(dependencies.object(database, name)) for name in read)
+    return has_window or sum(bool(each and each.name in parents) for each in tables) > 1
+
+
+def has_read(target: Target, names: Collection[str]) -> bool:
+    """Whether one of a table's publications was made from one of these tables."""
+    records = target.ledger.provenance.of_published(target.name).values()
+    return any(name in record.inputs for record in records for name in names)
 
 
 def repeatable_dates(target: Target) -> tuple[list[dt.date], int]:

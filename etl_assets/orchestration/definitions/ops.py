@@ -85,7 +85,7 @@ def check_op(context: Context, build: BuildOptions, tables: Sequence[Table]) -> 
 
 def _stage_for_swap(op: Supervisor, tables: Sequence[Table]) -> Events:
     """Load and check the tables for a swap that runs without their staging, if no load waits."""
-    if not op.do(lambda run: _is_waiting(run, tables)):
+    if not op.do(lambda run: _is_waiting(run, tables, bool(op.options["date"]))):
         in_order, began = _in_load_order(op.build, tables), time.monotonic()
         op.do(lambda run: _load_missing(run, in_order))
         results = op.do(lambda run: _check(run, in_order))
@@ -166,9 +166,9 @@ def _stages(context: dg.OpExecutionContext, build: BuildOptions, table: Table) -
     return checking in internals.ops_to_run(context.instance, context.run)
 
 
-def _is_waiting(run: Run, tables: Sequence[Table]) -> bool:
+def _is_waiting(run: Run, tables: Sequence[Table], is_date_stated: bool) -> bool:
     with targets(run, tables) as unit:
-        return gate.is_waiting(unit)
+        return gate.is_waiting(unit, is_date_stated=is_date_stated)
 
 
 def _lacks_swap(context: dg.OpExecutionContext, build: BuildOptions, table: Table) -> str | None:

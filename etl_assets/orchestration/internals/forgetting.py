@@ -16,6 +16,7 @@ import sqlalchemy as sa
 
 from etl_assets.ledger.forgetting import REMOVED
 from etl_assets.orchestration import internals, names
+from etl_assets.orchestration.internals.tables import runs_of_any_project
 from etl_assets.project.model.spec import ProjectSpec
 
 _EVENTS = sa.table("event_logs", *map(sa.column, ("id", "run_id", "dagster_event_type", "event")))
@@ -36,12 +37,14 @@ def forget_rows(
     changed = 0
     assets = [list(key.path) for step in steps for key in names.assets_of(project, step)]
     own = internals.run_ids(instance, dg.RunsFilter(tags=names.project_tag(project)))
+    if not project.environment:  # A team's Dagster may have had it under other names too.
+        own = runs_of_any_project(instance)
     forms = internals.run_ids(instance, dg.RunsFilter(job_name=names.own_name(project, "approve")))
     is_sharded = hasattr(events, "path_for_shard")  # SQLite has a file for each run, and an index.
     for id in dict.fromkeys([*own, *forms, ""]):
         if is_sharded and not Path(events.path_for_shard(id)).exists():
             continue
-        scrubber = _Scrubber(steps, assets, takes_all=id in forms)
+        scrubber = _Scrubber(project.name, steps, assets, takes_all=id in forms)
         with events.run_connection(id) as connection:
             count = scrubber.rewrite(connection, _EVENTS.c.event, _EVENTS.c.run_id == id, dry_run)
         if is_sharded and (count or scrubber.ops):  # The index repeats the run's own failure.
@@ -52,7 +55,7 @@ def forget_rows(
             _delete_output(instance, id)
             if is_sharded:
                 _overwrite_deleted(events.path_for_shard(id))
-    scrubber = _Scrubber(steps, assets)
+    scrubber = _Scrubber(project.name, steps, assets)
     with events.index_connection() as connection:
         is_evaluation = _EVENTS.c.dagster_event_type == _EVALUATION
         scrubber.rewrite(connection, _EVENTS.c.event, is_evaluation, dry_run)
@@ -89,9 +92,11 @@ class _Scrubber:
     """Rewrites events, in the order in which they were stored. A run's plan names its ops."""
 
     def __init__(
-        self, steps: Collection[str], assets: list[list[str]], takes_all: bool = False
+        self, project: str, steps: Collection[str], assets: list[list[str]], takes_all: bool = False
     ) -> None:
-        self._steps, self._assets, self._takes_all = steps, assets, takes_all
+        """`assets` gains the keys that the steps had in these events."""
+        self._project, self._steps = project, steps
+        self._assets, self._takes_all = assets, takes_all
         self.ops: set[str] = set()
 
     def rewrite(self, connection: sa.Connection, column: Any, where: Any, dry_run: bool) -> int:
@@ -118,9 +123,12 @@ class _Scrubber:
         quotes |= kind == "PIPELINE_FAILURE" and bool(self.ops)
         for node in _mappings(event):
             if node.get("__class__") == "AssetCheckEvaluation":
-                if node["asset_key"]["path"] in self._assets:
-                    _scrub_check(node)
-            elif "project" in node and ("plan" in node or "steps" in node):
+                path = node["asset_key"]["path"]
+                if self.ops and path[-1] in self._steps and path not in self._assets:
+                    self._assets.append(path)
+                if path in self._assets:
+                    quotes |= _scrub_check(node)
+            elif str(node.get("project")).partition("@")[0] == self._project:
                 planned = (each for each in node.get("plan", ()) if each["name"] in self._steps)
                 self.ops.update(op for each in planned for op in each["ops"])
                 own = [
@@ -144,16 +152,18 @@ def _mappings(node: Any) -> Iterator[Json]:
         yield from _mappings(each)
 
 
-def _scrub_check(result: Json) -> None:
+def _scrub_check(result: Json) -> bool:
+    """Remove a result's rows. Returns whether its words went too, which its event repeats."""
     metadata = result["metadata"]
     quotes_value = "text" in metadata.get("value", {})
     for key in ("sample", "diff_rows"):  # A check that has passed has a sample of rejects.
         metadata.pop(key, None)
     if result["success"] and not quotes_value:
-        return
+        return False
     for key in ("finding", *(["value"] if quotes_value else ())):
         metadata.pop(key, None)
     result["description"] = REMOVED
+    return True
 
 
 def _scrub_facts(facts: Json) -> bool:

@@ -54,6 +54,13 @@ def tag_values(instance: dg.DagsterInstance, wanted: dg.RunsFilter, key: str) ->
         return set(connection.scalars(values, binds))
 
 
+def runs_of_any_project(instance: dg.DagsterInstance) -> list[str]:
+    """List the ids of the runs that have a project's tag, under whichever prefix or environment."""
+    is_ours = _TAGS.c.key.startswith("etl_assets.project/", autoescape=True)
+    with internals.sql_runs(instance).connect() as connection:
+        return list(connection.scalars(sa.select(_TAGS.c.run_id).where(is_ours).distinct()))
+
+
 def _bound(wanted: dg.RunsFilter, limit: int | None, rare: str) -> tuple[Any, dict[str, Any]]:
     binds: dict[str, Any] = {f"tag{n}": value for n, value in enumerate(wanted.tags.values())}
     binds["statuses"] = [status.value for status in wanted.statuses or dg.DagsterRunStatus]

@@ -61,6 +61,12 @@ def columns_named(sql: str, dialect: Dialect, table: Name) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def tables_named(sql: str, dialect: Dialect) -> tuple[list[Name], bool]:
+    """List a query's tables, each as often as it is named, and say whether it has a window."""
+    tree = query_tree(sql, dialect)
+    return [each.name for each in table_references(tree, dialect)], bool(tree.find(exp.Window))
+
+
 def _numbered(sql: str, dialect: Dialect) -> tuple[exp.Expr, dict[str, Name]]:
     """Parse a query and number its tables, since sqlglot wants all or none with a schema."""
     tree, keys = query_tree(sql, dialect), dict[Name, str]()
