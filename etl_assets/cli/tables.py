@@ -61,7 +61,8 @@ def checks(call: Invocation, table: str, date: dt.date | None) -> None:
         for each in shown:
             if each.rows and not each.passed:
                 sample = [list(map(legible, row.values())) for row in each.rows]
-                call.say(f"\n{each.check}: {len(sample)} of {each.failing_rows:,} failing rows")
+                total = "its" if each.failing_rows is None else f"{each.failing_rows:,}"
+                call.say(f"\n{each.check}: {len(sample)} of {total} failing rows")
                 call.table(list(each.rows[0]), sample)
 
     call.answer(chosen, show)

@@ -20,7 +20,11 @@ sources: [{name: till, schema: public, tables: [{name: receipts}]}]
 models:
   - name: sales
     description: What was sold.
-    columns: [{name: id, data_tests: [{unique: {name: "sold-only-once(per.id)"}}]}]
+    columns:
+      - name: id
+        data_tests:
+          - unique: {name: "sold-only-once(per.id)"}
+          - unique: {name: weighed, config: {fail_calc: "coalesce(sum(n_records), 0)"}}
 unit_tests:
   - name: adds_wrongly
     model: takings
@@ -51,6 +55,7 @@ def test_a_project_goes_from_init_to_an_approved_load_and_stays_as_it_is(
         db.execute("insert into receipts values (1, 4)")
         assert project.run("+tag:every day").steps["sales"].held
         assert db.column("select net from sales") == [3]
+        assert "weighed: 1 of its failing rows" in site.cli("checks", "sales").stdout
         project.approve("sales", reason="it was sold twice")
         assert db.column("select net from takings") == [7]
 
