@@ -47,15 +47,16 @@ def test_only_what_a_model_reaches_defines_it_and_layout_does_not(changes, chang
     assert [part for part in before if before[part] != after[part]] == changed
 
 
-def node(name, *parents, attached_to=None):
+def node(name, *parents, attached_to=None, materialized="table"):
     places = {parent: ("public", parent) for parent in parents}
     keys = {"named": list(parents), "attached_to": attached_to, "ephemerals": []}
-    return SimpleNamespace(name=name, parents=places, **keys)
+    return SimpleNamespace(name=name, parents=places, materialized=materialized, **keys)
 
 
 @pytest.fixture
 def gates():
     models = [node("a", "raw"), node("b", "raw", "ours"), node("c", "a"), node("task", "b")]
+    models.append(node("view", materialized="view"))
     return Gates({each.name: each for each in models}, ["task"], {("public", "ours"): "ours"})
 
 
@@ -64,6 +65,8 @@ def gates():
     [
         (node("", "a", "c", attached_to="a"), ["c"]),
         (node("", "a", "b", attached_to="a"), ["a"]),
+        (node("", "a", "view"), ["a"]),
+        (node("", "view"), ["view"]),
         (node("", "ours"), ["ours"]),
         (node("", "raw"), ["a", "b"]),
         (node("", "b", "task"), []),

@@ -48,7 +48,11 @@ class Gates:
         needed = [id for id in test.parents if id in self.models]
         above = self._above(needed) if needed[1:] else set()
         last = [id for id in needed if id not in above and self._is_table(id)]
-        return test.attached_to if test.attached_to in last else next(reversed(last), None)
+        if test.attached_to in last:
+            return test.attached_to
+        # Holding a view holds no row back.
+        stored = [id for id in last if self.models[id].materialized != "view"]
+        return next(reversed(stored or last), None)
 
     def _above(self, ids: Collection[str]) -> set[str]:
         found: set[str] = set()
