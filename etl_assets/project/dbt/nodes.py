@@ -175,7 +175,9 @@ class _Nodes:
             settings=frozenset(settings | ({"contract"} if is_enforced else set())),
             has_batches=node.get("has_batches", False),
             drops_columns=config.get("on_schema_change") == "sync_all_columns",
-            touches_any_row=self._has_own_strategies or strategy not in (*_BY_KEY, "append"),
+            touches_any_row=self._has_own_strategies
+            or strategy not in (*_BY_KEY, "append")
+            or _deletes_beyond_keys(config),
             refusal=self._refusal(node),
         )
 
@@ -209,6 +211,13 @@ class _Nodes:
             counts_rows=config["fail_calc"] == "count(*)",
             failures_in=_place(node) if config.get("store_failures") else None,
         )
+
+
+def _deletes_beyond_keys(config: Raw) -> bool:
+    """Tell whether a predicate has an OR, since `delete+insert` puts it in no parentheses."""
+    predicates = config.get("predicates") or config.get("incremental_predicates") or []
+    is_deleting = config.get("incremental_strategy") in (None, "default", "delete+insert")
+    return is_deleting and any(re.search(r"(?i)\bor\b", str(each)) for each in predicates)
 
 
 def _unique_key(config: Raw) -> list[str]:
