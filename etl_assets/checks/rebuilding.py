@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from etl_assets.checks.staged import Staged
 from etl_assets.checks.verdict import Verdict, verdict_of
 from etl_assets.engines.catalog import StoredTable
-from etl_assets.engines.conditions import among, columns_of, same
+from etl_assets.engines.conditions import among, by_value, columns_of, digest, same
 from etl_assets.engines.scope import operation
 from etl_assets.errors import counted, value_free
 from etl_assets.ledger.facts import Rebuilding
@@ -43,6 +43,9 @@ def rebuild(
     if cause.is_asked and (staged.rows or staged.table.allow_empty):
         return verdict_of(REBUILD, None, True, f"it is rebuilt because {cause.reason}.")
     lost, rows = _lost(staged, current, key, undone)
+    if cause.is_of_vars and not (lost or key or staged.table.cursor):
+        # The var may pick each run's rows, and one day's can outnumber all the earlier ones.
+        lost, rows = staged.failing_where(_rows_with_no_equal(staged, current))
     finding = f"it is rebuilt because {cause.reason}, and would lose {counted(lost, 'row')}"
     if lost:
         finding += " that its source no longer gives."
@@ -71,6 +74,26 @@ def _lost(
     values = f"(select distinct {session.quote(cursor)} from {_rebuilt_rows(staged)} r)"
     undone = undone and undone._replace(key=[cursor])
     return staged.failing_where(_lost_keys(staged, current, [cursor], values, undone))
+
+
+def _rows_with_no_equal(staged: Staged, current: StoredTable) -> str:
+    """Give a FROM clause for the published rows, called s, that the rebuild lacks as they are."""
+    session, new = staged.engine.session, staged.engine.catalog.describe(staged.name)
+    assert new
+    common = [name for name in current.columns if name in new.columns]
+
+    def row(table: StoredTable, alias: str) -> str:
+        values = [
+            by_value(session, table.columns[name], f"{alias}.{session.quote(name)}")
+            for name in common
+        ]
+        return digest(session, values)
+
+    digests = f"select distinct {row(new, 'r')} as d from {_rebuilt_rows(staged)} r"
+    return (
+        f"{session.table(staged.target)} s left join ({digests}) n "
+        f"on n.d = {row(current, 's')} where n.d is null"
+    )
 
 
 def _rebuilt_rows(staged: Staged) -> str:

@@ -66,7 +66,8 @@ def tell(target: Target, load: Load, rows: int) -> None:
         verdicts.append(shrink(against))
     if cause:
         key = target.key or table.source.matching_key
-        verdicts.append(rebuild(against, key, Rebuilding(cause.reason)))
+        rebuilding = Rebuilding(cause.reason, is_of_vars=cause.is_of_vars)
+        verdicts.append(rebuild(against, key, rebuilding))
     for verdict in verdicts:
         if verdict.blocks:
             start = f"{table.name} would be held in production, by its check {verdict.name}:"

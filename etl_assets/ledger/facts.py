@@ -87,6 +87,8 @@ class Rebuilding(msgspec.Struct, frozen=True):
     """A file that the table was loaded from, and that the rebuild has not read."""
     unmasked: tuple[str, ...] = ()
     """The columns of a history's past that were computed from values which are now masked."""
+    is_of_vars: bool = False
+    """Whether a var or a variable has changed, in its own definition or in an input's."""
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):

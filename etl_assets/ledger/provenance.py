@@ -37,6 +37,8 @@ class Restatement(msgspec.Struct, frozen=True):
     run_id: str
     undoes: bool = False
     """Whether it was needed because of a rollback."""
+    is_of_vars: bool = False
+    """Whether it was needed because a var or a variable had changed."""
 
 
 class Input(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -33,13 +33,17 @@ def decided(
         adds = has_past and table.write_mode.keeps_versions
         # A source that gives one date's rows cannot give all, whoever asks for them.
         is_asked = cause.is_asked and (not situation.is_dated or offer.has_all_dates)
-        facts = Facts(rebuilt=Rebuilding(cause.reason, is_asked, cause.undoes, adds, offer.lacks))
+        rebuilt = Rebuilding(
+            cause.reason, is_asked, cause.undoes, adds, offer.lacks, is_of_vars=cause.is_of_vars
+        )
+        facts = Facts(rebuilt=rebuilt)
     elif situation.waived or (table.period and situation.forward_only):
         stated = Signature("", "forward_only: true")
         facts = Facts(forward_only=run.signature if situation.forward_only else stated)
     restated = standing.restated
     if cause or not (situation.exists or table.is_whole):
-        restated = Restatement(load.id, run.id, bool(cause and cause.undoes))
+        undoes, is_of_vars = bool(cause and cause.undoes), bool(cause and cause.is_of_vars)
+        restated = Restatement(load.id, run.id, undoes, is_of_vars)
     record = msgspec.structs.replace(
         record,
         had_rows=adds and not table.is_whole and not target.is_empty,

@@ -21,6 +21,8 @@ class Cause:
     """Whether the rows may hold values that have since been masked or erased."""
     is_of_types: bool = False
     """Whether columns were only added, dropped or given other types."""
+    is_of_vars: bool = False
+    """Whether a var or a variable has changed, here or above. It may pick each run's rows."""
 
 
 ASKED = Cause("--rebuild asks for it", is_asked=True)
@@ -44,7 +46,8 @@ def redefinition(record: Provenance, now: Definition, vars: Mapping[str, str]) -
     is_of_types, parts = parts == ["columns"], [part for part in parts if part != COLUMN_OPTIONS]
     is_plural = len(parts) > 1 or parts == ["columns"]
     reason = f"its {' and '.join(parts)} {'have' if is_plural else 'has'} changed"
-    return Cause(reason, is_of_types=is_of_types)
+    is_of_vars = any(part.startswith(("var ", "variable ")) for part in parts)
+    return Cause(reason, is_of_types=is_of_types, is_of_vars=is_of_vars)
 
 
 def restatement(
@@ -65,4 +68,8 @@ def restatement(
         return Cause(f"{name} was rolled back", undoes=True)
     if now.restated == then.restated:
         return None
-    return Cause(f"{name} was rebuilt", undoes=bool(now.restated and now.restated.undoes))
+    return Cause(
+        f"{name} was rebuilt",
+        undoes=bool(now.restated and now.restated.undoes),
+        is_of_vars=bool(now.restated and now.restated.is_of_vars),
+    )

@@ -79,7 +79,8 @@ def test_no_hook_reaches_the_published_table_before_the_approval(shop):
     shop.db.execute("delete from audit where event = 'start'")
     assert contents(shop.db) == before
     approve(shop, "cleaned")
-    assert shop.db.column("select event from audit") == ["cleaned 0"]
+    assert shop.db.column("select event from audit") == ["cleaned 1"]  # A later hook deletes it.
+    assert not [name for name in shop.db.work_tables() if name.endswith("keys_cleaned")]
     assert shop.db.value("select count(*) from pg_indexes where tablename = 'cleaned'") == 3
 
 
@@ -253,3 +254,11 @@ def test_a_changed_var_rebuilds_what_uses_it_and_a_loss_of_rows_is_held(shop):
     assert shop.db.column("select amount from archive order by id") == [6, 0, 15]
     approve(shop, "orders")
     assert shop.db.rows(AMOUNTS) == [(1, 9), (3, 22.5)]
+
+
+@thorough
+def test_with_no_key_a_var_that_picks_as_many_other_rows_holds_the_rebuild(shop):
+    build(shop, "+pick_log")
+    shop.define(dbt=shop.keys | {"vars": shop.keys["vars"] | {"tax": 3}})
+    built = build(shop, "+pick_log")
+    assert built.held == ["pick_log"] and shop.db.column("select id from pick_log") == [2]

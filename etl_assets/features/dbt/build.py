@@ -25,7 +25,7 @@ class Build:
         self._target, self._dbt, self._source = target, dbt, target.table.source
         self._model, self._engine, self._session = self._source.model, dbt.engine, dbt.session
         self._staging, self._load = target.work_name(load, "new"), load
-        self._keys, self._scratch, _ = target.derived_names(load)
+        self._keys, self._scratch, spare = target.derived_names(load)
         self._is_rehearsal = bool(target.run.trial or target.run.project.environment)
         self._is_unlogged = bool(self._engine.publisher.publications_taking(self._staging.schema))
         self._rows = self._copy_of_published(self._staging) if adds else None
@@ -39,6 +39,7 @@ class Build:
             dbt,
             target.name,
             self.notes,
+            spare=spare,
             is_on_search_path=searched == target.name.schema,
             is_rehearsal=self._is_rehearsal,
             log=target.run.log,

@@ -68,7 +68,7 @@ class DbtExtractor(QueryExtractor):
         target, run, model = self.target, self.target.run, self._source.model
         adds = target.table.is_incremental and bool(target.current)
         adds = adds and not target.ledger.facts.of(load.id).rebuilt
-        if adds or "pre-hook" in model.settings:
+        if adds or model.settings & {"pre-hook", "post-hook"}:
             target.ledger.facts.store(load.id, Facts(has_scratch=True))
         # Hooks may change their session's settings, so they get one of their own.
         with (

@@ -2,7 +2,8 @@
 
 In dbt `this` is the new table as soon as it is built. Here it is that only after the tests. So what
 changes its rows or columns runs on the staged ones, where the tests see the result. What else
-follows the build waits for the swap, and runs in its transaction.
+follows the build waits for the swap, and runs in its transaction. If that reads rows which a later
+hook changes, it gets a copy of them.
 """
 
 import re
@@ -31,6 +32,10 @@ _WRITING = (
     r"(?:insert\s+into|update|delete\s+from|merge\s+into|truncate(?:\s+table)?"
     r"|drop\s+table(?:\s+if\s+exists)?)"
 )
+_USING_ROWS = re.compile(
+    r"(with|insert|update|delete|merge|copy|create\s+(unlogged\s+)?table\b.*?\bas)\b",
+    re.IGNORECASE | re.DOTALL,
+)
 _CHANGING_COLUMNS = (
     r"\s+(?:(?:add|drop|rename)\s+(?!(?:constraint|primary|unique|foreign|check|exclude|to)\b)"
     rf"|alter\s+(?:column\s+)?{_PART}\s+(?:set\s+data\s+)?type\b)"
@@ -52,6 +57,7 @@ class Hooks:
         table: Name,
         notes: Notes,
         *,
+        spare: Name,
         is_on_search_path: bool,
         is_rehearsal: bool,
         log: Callable[[str], None],
@@ -63,6 +69,8 @@ class Hooks:
         self.takes_changes = True
         """False for a view, whose staged rows are not what will be published."""
         self.has_written = False
+        self._spare: Name | None = spare
+        """A free name for a table that lasts until the swap. There is only one."""
         self._temporary: set[str] = set()
         schema = rf"(?:{_PART}\.)?{_spelled(table.schema or '')}\."
         self._qualified = rf"""(?<![\w$."]){schema}{_spelled(table.table)}"""
@@ -139,6 +147,7 @@ class Hooks:
                         "Give that hook to a table."
                     )
                 self._run_needed(statement)
+                self._keep_rows_for_waiting()
                 answer = self._write(statement, self._staged())
             elif is_temporary or (is_asked and _QUERY.match(statement)):
                 self._run_needed(statement)
@@ -173,6 +182,25 @@ class Hooks:
                     words |= _words(earlier)
         for earlier in reversed(needed):
             self._run(self._on_staged(earlier), may_skip=True)
+
+    def _keep_rows_for_waiting(self) -> None:
+        """Lead the waiting statements that read the model's rows to a copy of those, as of now."""
+        notes, dbt = self._notes, self._dbt
+
+        def reads_rows(statement: str) -> bool:
+            return bool(_USING_ROWS.match(statement)) and self._mentions(statement)
+
+        if self._is_rehearsal or not any(map(reads_rows, notes.after + notes.afterwards)):
+            return
+        if not self._spare or any(map(reads_rows, notes.afterwards)):
+            raise EtlError.value_free(
+                "a post-hook that waits for the swap reads rows that a later one changes. They "
+                "are kept for it only once, and only within the transaction. Put the hooks that "
+                "read `this` next to each other, or list the model under `unchecked`."
+            )
+        copy, self._spare = self._spare, None
+        dbt.engine.staging.build(copy, f"select * from {dbt.session.table(self._staged())}", {}, ())
+        notes.after[:] = [self._led_to(s, copy) if reads_rows(s) else s for s in notes.after]
 
     def _write(self, statement: str, table: Name) -> Answer:
         """Run a statement that changes the model's rows or columns on a table of ours."""

@@ -1,7 +1,7 @@
 {{ config(
   pre_hook=["set local work_mem = '12MB'", "create temporary table bonus as select 5 as n"],
   post_hook=[
-    "insert into {{ target.schema }}.audit select '{{ this.name }} ' || count(*) from {{ this }} where net > 1000",
+    "insert into {{ target.schema }}.audit select '{{ this.name }} ' || count(*) from {{ this }} where net = 0",
     "update {{ this }} set net = net + 1 where net > 0",
     "{{ forget_zeros(this) }}",
     "alter table {{ this }} add primary key (id)",

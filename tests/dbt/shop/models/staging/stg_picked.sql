@@ -1,0 +1,1 @@
+select id, day from {{ ref('stg_orders') }} where id = {{ var('tax') }}
