@@ -30,7 +30,7 @@ def erase(
     if lift and not (where or dry_run):
         count = call.project.lift_erasures(table, lift, **given)
         text = f"{counted(count, 'value')} of {lift} will load again. "
-        text += f"For older rows: etl-assets run {table} --rebuild"
+        text += f"The next run rebuilds {table}."
         call.answer({"lifted": count}, lambda: call.say(text))
         return 0
     if lift or len(where) != 1 or "=" not in where[0]:

@@ -114,6 +114,8 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     """The last load that took values out of it for good: by a mask or an erasure, here or above."""
     kept_since: int | None = None
     """The load before which no version may be kept, since it may hold such values."""
+    last_lift: int | None = None
+    """The load by which erased rows were last let in again. Rows from before it lack those."""
     masks: dict[str, str] = {}
     """The mask of each column that has one, as `noted_masks` spells it."""
     forward_only: int | None = None
@@ -155,6 +157,7 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
             self,
             last_purge=max(self.last_purge or 0, other.last_purge or 0) or None,
             kept_since=max(self.kept_since or 0, other.kept_since or 0) or None,
+            last_lift=max(self.last_lift or 0, other.last_lift or 0) or None,
         )
 
     def as_input(self, publication: int) -> Input:

@@ -9,6 +9,7 @@ from etl_assets.engines import Engine, connect
 from etl_assets.engines.plan import Method, PublishPlan
 from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.features.capture.followers import followers_of
+from etl_assets.features.capture.orphans import orphaned_slots
 from etl_assets.features.capture.preflight import log_warnings
 from etl_assets.features.copies.source_preflight import source_warnings
 from etl_assets.features.dbt.session import dbt_session
@@ -95,6 +96,8 @@ def examine(project: ProjectSpec, plan: Plan) -> list[Finding]:
         if names := [table.name for table in follower.tables if table.name in findings]:
             with _noting(findings[names[0]]):
                 findings[names[0]].warnings += log_warnings(plan, follower, records)
+    if findings:
+        findings[plan.order[0]].warnings += map(str, orphaned_slots(project, drop=False))
     return list(findings.values())
 
 

@@ -10,6 +10,7 @@ from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 
 MASK_CHANGED = Cause("its mask has changed")
+_KEY_MASK_CHANGED = Cause("the mask of its key has changed", is_of_key=True)
 
 
 def unmasked_columns(target: Target) -> dict[str, Action]:
@@ -45,4 +46,8 @@ def mask_change(project: ProjectSpec, table: Table, record: Provenance) -> Cause
     if not record.masks:
         return None
     now = noted_masks(project, masks_of(project, table).among(record.masks))
+    if not table.write_mode.needs_new_rows and any(
+        now.get(name) != record.masks.get(name) for name in table.key
+    ):
+        return _KEY_MASK_CHANGED
     return None if now == record.masks else MASK_CHANGED

@@ -9,7 +9,7 @@ from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.masks import MASK_CHANGED, mask_change, unmasked_columns
 from etl_assets.pipeline.target import Target
 from etl_assets.planning.decisions import Decision, Situation, Stop, comparable
-from etl_assets.planning.rebuilds import Cause, redefinition
+from etl_assets.planning.rebuilds import LIFTED, Cause, redefinition
 from etl_assets.project.fingerprint import fingerprint, vars_digest
 from etl_assets.project.model.steps import Table
 from etl_assets.project.named_files import named_files_digest
@@ -36,7 +36,8 @@ def redefinition_of(
     cause = redefinition(record, definition, var_digests(run.var_values, record.vars))
     if cause and cause.is_of_types and table.merges_passing_files:
         cause = None  # A rebuild would read only what this load does, and lose the other keys.
-    return cause or mask_change(run.project, table, record)
+    masked = mask_change(run.project, table, record)
+    return masked if masked and masked.is_of_key else cause or masked
 
 
 def situation_of(target: Target, date: dt.date, *, is_dated: bool = False) -> Situation:
@@ -76,13 +77,20 @@ def whole_situation(
         was_published=bool(target.record),
         was_emptied=was_emptied(target),
         redefinition=redefined or (MASK_CHANGED if unmasked_columns(target) else None),
-        restatements=inputs.restatements(own) if own else _purges(target, inputs),
+        restatements=_restatements(target, inputs, own) if own else _purges(target, inputs),
     )
 
 
 def _may_rebuild(run: Run, table: Table) -> bool:
     """Tell whether the source lets itself be rebuilt on demand. A trial's rebuild loses nothing."""
     return not table.source.keeps_past and (run.trial or not table.source.ignores_rebuilds)
+
+
+def _restatements(target: Target, inputs: Inputs, own: Provenance) -> list[Cause]:
+    """Find why a record's rows are outdated, although the table's definition is the same."""
+    last_lift = target.record.last_lift if target.record else None
+    is_lifted = last_lift and last_lift > (own.load or 0)
+    return [*inputs.restatements(own), *([LIFTED] if is_lifted else [])]
 
 
 def _purges(target: Target, inputs: Inputs) -> list[Cause]:

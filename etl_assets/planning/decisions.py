@@ -111,6 +111,8 @@ class Situation:
     @property
     def waived(self) -> list[Cause]:
         """The changes that are to reach new rows only."""
+        if self.redefinition and self.redefinition.is_of_key:
+            return []
         if self.forward_only and not self.table.is_whole:
             return self._changes
         if (source := self.table.source).ignores_rebuilds and not self.table.is_whole:

@@ -23,11 +23,14 @@ class Cause:
     """Whether columns were only added, dropped or given other types."""
     is_of_vars: bool = False
     """Whether a var or a variable has changed, here or above. It may pick each run's rows."""
+    is_of_key: bool = False
+    """Whether keys are hashed otherwise now, so that no new row would match a published one."""
 
 
 ASKED = Cause("--rebuild asks for it", is_asked=True)
 DROPPED = Cause("it was dropped")
 EMPTIED = Cause("it was emptied")
+LIFTED = Cause("rows that were erased from it may load again")
 
 
 def redefinition(record: Provenance, now: Definition, vars: Mapping[str, str]) -> Cause | None:

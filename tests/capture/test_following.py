@@ -4,7 +4,7 @@ import pytest
 
 from etl_assets.errors import EtlError
 from etl_assets.features.capture import keys
-from etl_assets.operations.erase import erase
+from etl_assets.operations.erase import erase, lift
 from tests.capture.scenes import (
     create_shop,
     from_all,
@@ -187,6 +187,22 @@ def test_a_where_that_the_log_cannot_follow_has_all_rows_read(mirror, erp, where
     mirror.require_verified()
 
 
+@pytest.mark.parametrize("where", ["orders.sold", "id @> 0", "initcap(id)"])
+def test_a_where_that_calls_a_function_unseen_has_all_rows_read(mirror, erp, db, where):
+    create_shop(erp, orders=5)
+    sold = "returns boolean stable return exists (select from items where order_id = {})"
+    erp.execute(
+        f"create function sold(orders) {sold.format('$1.id')}",
+        f"create function initcap(integer) {sold.format('$1')}",
+        f"create function has_items(integer, integer) {sold.format('$1')}",
+        "create operator @> (function = has_items, leftarg = integer, rightarg = integer)",
+    )
+    mirror.define_tables(orders={"source": {"where": where}}).run()
+    erp.execute("delete from items where id = 1")
+    mirror.run()
+    assert db.column("select id from orders order by 1") == [2, 3]
+
+
 @from_either
 def test_a_table_with_no_key_and_a_view_are_read_whole_and_may_gain_a_key(mirror, erp):
     erp.execute(
@@ -245,6 +261,16 @@ def test_a_hashed_key_is_followed_and_an_erased_row_stays_out(mirror, erp, db):
     erp.execute("update people set v = v + 1")
     assert not mirror.run().read_whole
     assert db.rows("select * from people") == [(hashed("b@x"), 5)]
+    lift(mirror.runner.run(), mirror.runner.project.tables["people"], "email")
+    mirror.run()
+    assert db.column("select v from people order by v") == [4, 5]
+    erp.execute("update people set v = 6 where v = 5")
+    mirror.define({"mask_key": "another"}, mask={"email": "hash"}, each={"forward_only": True})
+    if mirror.run().failed:
+        mirror.approve("people")
+    assert db.column("select email from people order by v") == [
+        hashed(email, "another") for email in ("c@x", "b@x")
+    ]
 
 
 def test_a_load_that_breaks_leaves_no_keys_behind(mirror, erp, db):

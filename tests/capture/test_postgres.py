@@ -287,9 +287,15 @@ def test_prune_drops_the_slot_of_a_copy_that_has_left_and_not_another_projects(s
     site.define({"erp": erp.url}, tables={"t": {"source": {"sql": "select 1 as n"}}})
     (orphan,) = Project.load(site.folder).prune().slots
     assert "prune --orphans" in str(orphan) and len(slots_of(erp)) == 2
+    assert str(orphan) in Project.load(site.folder).doctor()[0].warnings
     assert Project.load(site.folder).prune(orphans=True).slots[0].dropped
     assert (len(slots_of(erp)), len(publications_of(erp))) == (1, 1)
     assert not other.follow("delete from orders where id = 1").read_whole
+
+
+def test_a_copy_that_stops_following_the_log_drops_its_slot(shop, erp):
+    shop.define(changes=None).run()
+    assert (slots_of(erp), publications_of(erp)) == ([], [])
 
 
 @from_each("postgres14", "postgres", thorough=POSTGRES)

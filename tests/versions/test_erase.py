@@ -141,6 +141,19 @@ def test_an_environment_that_cannot_see_productions_ledger_has_its_own_record(si
     assert site.publish().load.suppressed == 1
 
 
+@pytest.mark.parametrize(
+    "keys", [{"skip_unchanged": True}, {"mode": "merge", "cursor": "id"}], ids=["skip", "cursor"]
+)
+def test_lifted_rows_come_back_to_a_table_that_reads_only_what_is_new(site, db, keys):
+    query = f"select * from t {'where id > coalesce(:cursor, 0)' * ('cursor' in keys)}"
+    site.define(tables={"t": people(), "m": {"source": {"sql": query}, "key": "id"} | keys})
+    publish_people(site, f"1,{ANN},1", f"2,{BO},1"), site.publish("m"), erase(site, name="m")
+    erasing.lift(site.run(), site.project.tables["m"], "email")
+    site.publish("m")
+    assert db.column("select id from m order by id") == [1, 2]
+    assert site.publish("m").load.extracted == 0
+
+
 def test_an_environment_stops_while_productions_erasures_are_out_of_reach(site, monkeypatch):
     def lose_connection(*_):
         raise DatabaseError("the connection was lost.", transient=True)

@@ -14,6 +14,7 @@ from etl_assets.features.capture import positions
 from etl_assets.features.capture.followers import digest, obstacle_in_project
 from etl_assets.features.capture.log import ChangeLog, Changes
 from etl_assets.features.capture.logs import log_of
+from etl_assets.features.capture.orphans import drop_unread_slots
 from etl_assets.features.capture.positions import NOTE, LogNote, note_of, position_of
 from etl_assets.features.copies import drift, source_keys
 from etl_assets.features.copies.extractor import TableExtractor
@@ -52,6 +53,11 @@ class MarkingExtractor(TableExtractor):
         """The log that it or its copy follows. An environment leaves that alone."""
         run = self.target.run
         return None if run.project.environment else log_of(run, self.target.table)
+
+    def _offer(self, load: Load, moment: SnapshotSession, reading: TableReading) -> Offer:
+        if not self.target.table.follows_log and position_of(self.target.record):
+            drop_unread_slots(self.target.run)
+        return super()._offer(load, moment, reading)
 
     def _mark(self) -> dict[str, Any]:
         return self.log.mark(self.target.run, is_first=not self.target.record) if self.log else {}
@@ -94,12 +100,13 @@ class LogExtractor(MarkingExtractor):
         with naming_the_source(moment.engine):
             changes = self._changes(log, moment, earlier)
         doubt = self._obstacle(reading)
-        erased = digest(sorted((each.column, sorted(each.digests)) for each in target.erased))
-        self._note = LogNote(changes.position, moment.taken_at, erased, doubt)
+        self._note = LogNote(changes.position, moment.taken_at, self._key_digest(), doubt)
+        if changes.is_lost:
+            drop_unread_slots(run)
         if offer.shortfall or run.full or target.rebuilds or not earlier:
             return offer
-        if earlier.erased != erased:
-            doubt = "what is erased from it has changed"
+        if earlier.key != self._note.key:
+            doubt = "its key is read in another way now"
         if (why := doubt or earlier.doubt) and not changes.is_lost:
             changes = Changes(changes.position, why_all=why)
         is_overlapped = changes.is_outdated and earlier.at > moment.taken_at and not why
@@ -122,6 +129,12 @@ class LogExtractor(MarkingExtractor):
         since = earlier.position if earlier else None
         return log.changes(run, moment, table, since, partial(positions.published, target, log))
 
+    def _key_digest(self) -> str:
+        table = self.target.table
+        specs = (table.columns or table.types).items()
+        options = [spec.model_dump(exclude_defaults=True) for n, spec in specs if n in table.key]
+        return digest([table.key, options, table.source.trims])
+
     def _obstacle(self, reading: TableReading) -> str | None:
         """Say why the rows that the log names would not be enough, by what the source is now."""
         key = (name for name in self.target.table.key if name in reading.columns)
@@ -129,6 +142,8 @@ class LogExtractor(MarkingExtractor):
             return "its source has no primary key"
         if not {reading.columns[name].name for name in key} >= set(reading.found.key):
             return "its key is not its source's primary key"
+        if reading.where and (routine := self.log and self.log.routine_in(reading)):
+            return f"its `where` may call {routine}, which is defined in its source"
         return "row security decides which of its rows we see" if reading.found.hides_rows else None
 
     def _may_skip(self, reading: TableReading) -> bool:

@@ -4,6 +4,7 @@ Only keys are taken from a log. Their rows are then read from the load's snapsho
 so a key too many does no harm, and one that is not found is a delete.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -86,6 +87,15 @@ class ChangeLog(ABC):
     @abstractmethod
     def covers(self, ours: Position, theirs: Position) -> bool:
         """Whether a load that has read up to our position has seen all that theirs has."""
+
+    def routine_in(self, reading: TableReading) -> str | None:
+        """Name a function of the source's own that the `where` may call, and that may read rows.
+
+        One may have a built-in function's name, and on PostgreSQL pass for a column: `orders.due`.
+        """
+        session, words = reading.engine.session, set(re.findall(r"\w+", reading.where.lower()))
+        names = (row[0] for row in session.rows(session.dialect.sql.routines or ""))
+        return next((f"{name}()" for name in names if name.lower() in words), None)
 
     def free(self, run: Run, needed: Positions) -> None:  # noqa: B027
         """Let the source drop the part of its log that lies before all these positions."""

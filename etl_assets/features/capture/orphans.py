@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from etl_assets.engines import connect
 from etl_assets.engines.session import Session
-from etl_assets.errors import EtlError, for_alert, ignoring
+from etl_assets.errors import EtlError, for_alert, ignoring, value_free
 from etl_assets.features.capture.followers import followers_of, owner_mark
 from etl_assets.features.capture.postgres import slots
 from etl_assets.project.model.spec import ProjectSpec
+from etl_assets.run import Run
 
 _NAMES = """
 select pubname::text from pg_publication
@@ -69,6 +70,13 @@ def orphaned_slots(project: ProjectSpec, *, drop: bool) -> list[OrphanedSlot]:
         with connect(project, orphan.connection, read_only=True) as engine:
             orphans[place] = _dropped(engine.session, orphan)
     return orphans
+
+
+def drop_unread_slots(run: Run) -> None:
+    """Drop the slots that no table reads, once a load finds that its table has left one."""
+    with ignoring(EtlError, during="dropping a slot that no table reads"):
+        for orphan in () if run.trial else orphaned_slots(run.project, drop=True):
+            (run.warn if orphan.remark else run.log)(value_free(str(orphan)))
 
 
 def _dropped(session: Session, orphan: OrphanedSlot) -> OrphanedSlot:

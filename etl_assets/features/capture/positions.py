@@ -22,8 +22,8 @@ class LogNote(msgspec.Struct, frozen=True):
     """None if the log will not tell what follows."""
     at: float
     """The time of its snapshot."""
-    erased: str
-    """A digest of the values whose rows it left out. No log tells when those may come back."""
+    key: str
+    """A digest of how it has read the table's key, by which later loads find the rows."""
     doubt: str | None = None
     """Why the next load must read all rows, whatever the log says."""
     sought_by: list[str] = []

@@ -108,14 +108,27 @@ def _unmatched(target: Target, column: str) -> Iterator[str]:
 
 def lift(run: Run, table: Table, column: str) -> int:
     """Let the rows that were erased by this column load again. Returns the number of values."""
-    with targets(run, [table]) as (target,), target.engine.session.transaction():
-        if not (count := target.ledger.erasures.lift(target.name, column)):
-            raise EtlError(f'no rows of {table.name} were erased by "{column}".')
-        _put_on_record(target, Erasure(column, 0, is_lifted=True))
+    if not (count := _lift_in(run, table, column)):
+        raise EtlError(f'no rows of {table.name} were erased by "{column}".')
     for project in environments(run.project, []):
-        with connect(project, project.connection_of(table)) as engine:
-            if ledger := Ledger.find(engine, project):
-                ledger.erasures.lift(engine.catalog.resolve(table.relation), column)
+        with connect(project, project.connection_of(table), read_only=True) as engine:
+            has_ledger = bool(Ledger.find(engine, project))
+        if has_ledger:
+            _lift_in(replace(run, project=project, known_plan=None), table, column)
+    return count
+
+
+def _lift_in(run: Run, table: Table, column: str) -> int:
+    """Forget the values in one ledger. The table's next load is a rebuild, which has their rows."""
+    with targets(run, [table]) as (target,):
+        lock_all([target])
+        if not any(each.column == column for each in target.erased):
+            return 0
+        places.end_loads(target, spares_held=True)
+        with target.engine.session.transaction():
+            count = target.ledger.erasures.lift(target.name, column)
+            load = _put_on_record(target, Erasure(column, 0, is_lifted=True))
+            _note_in_records(target, Provenance(last_lift=load))
     return count
 
 
@@ -281,7 +294,8 @@ class _Erasing:
             places.recount(target, found)
             forget_cursors(target.ledger, target.name, [subject.column])
             published = counts[0] if target.current else 0
-            _note_purge(target, _put_on_record(target, Erasure(subject.column, published)))
+            load = _put_on_record(target, Erasure(subject.column, published))
+            _note_in_records(target, Provenance(last_purge=load))
         if target.current:
             target.engine.staging.analyze(target.name)  # Statistics quote the commonest values.
 
@@ -341,13 +355,13 @@ def _own_places(target: Target) -> list[places.Place]:
     ]
 
 
-def _note_purge(target: Target, load: int) -> None:
-    """Tell what is built on the table, through its record and those of its held loads."""
+def _note_in_records(target: Target, purges: Provenance) -> None:
+    """Tell later loads of an erasure or a lift, through the table's record and its held loads'."""
     ledger = target.ledger
     held = [each.id for each in ledger.loads.with_staging(target.name)]
     for id in filter(None, (target.latest_id, *held)):
         if record := ledger.provenance.of(id):
-            ledger.provenance.store(id, record.with_purges_of(Provenance(last_purge=load)))
+            ledger.provenance.store(id, record.with_purges_of(purges))
 
 
 @contextmanager

@@ -32,6 +32,10 @@ from etl_assets.sources.table_reading import Query, TableReading
 _SLOT_IS_GONE = ("42704", "55000", "58P01")
 """It or its publication does not exist, it was invalidated, or a file of the log is missing."""
 _LOST = "the slot that kept its changes is gone"
+_OWN_OPERATORS = """
+select oprname::text from pg_operator o join pg_proc p on p.oid = oprcode
+where o.oid >= 16384 and provolatile <> 'i' and strpos(:condition, oprname::text) > 0
+"""
 _RESTORED = "its source has gone back to an earlier state"
 
 
@@ -232,6 +236,10 @@ class PostgresLog(ChangeLog):
         query = f"select {', '.join(values)} from unnest({arrays}) etl_keys({names})"
         return ", ".join(compared), (query, binds)
 
+    def routine_in(self, reading: TableReading) -> str | None:
+        operators = reading.engine.session.rows(_OWN_OPERATORS, condition=reading.where)
+        return f"the operator {operators[0][0]}" if operators else super().routine_in(reading)
+
     def covers(self, ours: Position, theirs: Position) -> bool:
         own, other = _parsed(ours).place, _parsed(theirs).place
         return own.slot == other.slot and own.visible.covers(other.visible)
@@ -265,7 +273,10 @@ def _why_not(slot: str, name: str) -> str:
     """Say why a table's slot is not the follower's."""
     earlier = slot.rpartition("_")[0]
     if earlier == name:
-        return _LOST
+        return (
+            f"{_LOST}. If the connection has led to another database before, drop it there: "
+            f"select pg_drop_replication_slot('{slot}')"
+        )
     return (
         "its project or copy has another name or target now, and so another slot. Unless another "
         f"project reads the earlier one, drop it: select pg_drop_replication_slot('{slot}'); "

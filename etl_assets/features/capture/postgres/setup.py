@@ -59,7 +59,7 @@ class Setup:
             raise EtlError.value_free(
                 f"{self.follower.connection} has no replication slot free. Drop one that nobody "
                 "reads, or raise max_replication_slots and restart the server, as in:\n"
-                "  alter system set max_replication_slots = 20;"
+                f"  alter system set max_replication_slots = {slots.places(session) + 10};"
             )
         return statements, slot, is_needed
 

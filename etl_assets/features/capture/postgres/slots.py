@@ -66,6 +66,10 @@ def start_of(session: Session, name: str) -> int | None:
     return next((slot.start for slot in found if slot.name == name and not slot.is_lost), None)
 
 
+def places(session: Session) -> int:
+    return int(session.value("select current_setting('max_replication_slots')"))
+
+
 def free_places(session: Session) -> int:
     taken = "(select count(*) from pg_replication_slots)"
     return int(session.value(f"select current_setting('max_replication_slots')::int - {taken}"))
