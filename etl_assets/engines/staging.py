@@ -49,7 +49,8 @@ class Staging(ABC):
     ) -> Generator[EncodedRows, None, None] | None:
         """Yield a query's rows as the source sends them, if `write` can take them so.
 
-        They must be stored just as if they had been read. `columns` are the source's.
+        They must be stored just as if they had been read. `columns` are the source's. A row
+        beyond the limit for a row must come alone.
         """
         return None
 

@@ -40,6 +40,14 @@ def long_row(place: str, hint: str = "") -> SourceError:
     )
 
 
+def check_row(size: int, place: str, number: int) -> None:
+    if size > MAX_ROW_BYTES:
+        raise SourceError.value_free(
+            f"{place}: row {number:,} has {size / MB:,.1f} MB, and the limit is "
+            f"{MAX_ROW_BYTES // MB} MB. Leave it, or its largest column, out in the source."
+        )
+
+
 def check_columns(count: int, place: str, or_more: bool = False) -> None:
     if count > MAX_COLUMNS:
         found = f"{count:,} columns{' or more' if or_more else ''}"

@@ -6,6 +6,7 @@ import pytest
 
 from etl_assets.engines.postgres import copy, reading
 from etl_assets.errors import EtlError
+from etl_assets.sources import limits
 from tests.site import pair_table
 from tests.swap.scenes import PAGES, define_pages
 
@@ -68,6 +69,25 @@ def test_a_type_that_the_copy_spells_otherwise_is_read(site, db, relayed, type, 
     site.define(tables={"t": from_origin()})
     site.publish()
     assert db.value("select v::text from t") == value and not relayed
+
+
+def test_a_relayed_row_is_held_to_the_limit(site, db, relayed, monkeypatch):
+    monkeypatch.setattr(reading, "_RELAY_BYTES", 1 << 20)
+    monkeypatch.setattr(reading, "_LARGE_BYTES", 5_000)
+    monkeypatch.setattr(limits, "MAX_ROW_BYTES", 10_000)
+    db.execute(
+        "create table lengths as select id, nullif(id % 7, 0) * 1000 as n "
+        "from generate_series(1, 40) id",
+        "create view origin as select id, repeat('x', n) as v from lengths order by id",
+    )
+    site.define(tables={"t": from_origin()})
+    assert site.publish().load.written == sum(relayed) == 40
+    published = db.rows("select * from origin")
+
+    db.execute("update lengths set n = 10001 where id = 23")
+    with pytest.raises(EtlError, match=r"warehouse: row 23 has .* and the limit is"):
+        site.publish()
+    assert db.rows("select * from t order by id") == published
 
 
 def test_a_null_in_a_declared_key_is_still_a_reject(site, db):

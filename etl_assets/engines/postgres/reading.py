@@ -2,7 +2,7 @@
 
 import re
 import selectors
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -24,6 +24,8 @@ from etl_assets.project.types import Column, ColumnType
 BLOCK_BYTES = 2 << 20
 # One thread relays. The sockets' buffers hold several such blocks, so both servers keep working.
 _RELAY_BYTES = 256 << 10
+# Only a long row makes a block this large.
+_LARGE_BYTES = 16 << 20
 
 # An array's element may be a domain, and that one's base type another.
 _TYPES = """
@@ -95,7 +97,7 @@ def extract(session: Session, sql: str, binds: Binds) -> Generator[pa.RecordBatc
 def unread(
     session: Session, sql: str, binds: Binds, columns: Sequence[StoredColumn] = ()
 ) -> Generator[EncodedRows, None, None]:
-    """Yield a query's rows in COPY's binary form.
+    """Yield a query's rows in COPY's binary form. A very long row comes alone.
 
     The server sends the header with the first row, and the trailer as if it were one, so the last
     block is known only when no other follows.
@@ -113,9 +115,29 @@ def unread(
         data = memoryview(block)[len(HEADER) :]
         for block, more in blocks:
             if more:
-                yield EncodedRows("binary", data, rows)
+                yield from _pieces(data, rows)
                 data, rows = memoryview(block), more
-        yield EncodedRows("binary", data[: -len(TRAILER)], rows - 1)
+        yield from _pieces(data[: -len(TRAILER)], rows - 1)
+
+
+def _pieces(data: memoryview, rows: int) -> Iterator[EncodedRows]:
+    """Cut a large block into pieces that are small or have one row. Others are not looked into."""
+    start = end = taken = 0
+    while len(data) - start > _LARGE_BYTES and rows > 1:
+        following = _end_of_row(data, end)
+        if taken and following - start > _LARGE_BYTES:
+            yield EncodedRows("binary", data[start:end], taken)
+            start, rows, taken = end, rows - taken, 0
+        end, taken = following, taken + 1
+    yield EncodedRows("binary", data[start:], rows)
+
+
+def _end_of_row(data: memoryview, start: int) -> int:
+    """Skip a row: its count of fields, and each field's length and bytes. NULL's length is -1."""
+    at = start + 2
+    for _ in range(int.from_bytes(data[start:at], "big")):
+        at += 4 + max(0, int.from_bytes(data[at : at + 4], "big", signed=True))
+    return at
 
 
 def _outputs(session: Session, sql: str, binds: Binds) -> list[_Output]:

@@ -30,6 +30,7 @@ from etl_assets.project.model.steps import Table
 from etl_assets.project.model.table_source import TableSource
 from etl_assets.project.types import Column
 from etl_assets.publish.mode_context import ModeContext
+from etl_assets.sources import limits
 from etl_assets.sources.screening import without_values
 from etl_assets.sources.sql import naming_the_source
 from etl_assets.sources.table_reading import TableReading
@@ -151,10 +152,13 @@ class TableExtractor(StreamExtractor):
         query = reading.rows(writer.context.cursor, [column.name for column in found])
         if not (pieces := target.engine.staging.relay(reading.engine.session, found, *query)):
             return False
+        connection = reading.engine.session.settings.name
 
         def counted() -> Generator[EncodedRows, None, None]:
             with naming_the_source(reading.engine), closing(pieces):
                 for piece in pieces:
+                    if piece.rows == 1:
+                        limits.check_row(len(piece.data), connection, writer.written + 1)
                     writer.written += piece.rows
                     target.run.progress(writer.written)
                     yield piece

@@ -83,12 +83,8 @@ class Conformer:
         """Stop at a row beyond the limit. Such a row always comes in a batch alone."""
         if len(rows) != 1 or rows.nbytes <= limits.MAX_ROW_BYTES:
             return
-        if (size := sum(as_text.plain(c).nbytes for c in rows.columns)) > limits.MAX_ROW_BYTES:
-            raise SourceError.value_free(
-                f"{self.origin.name}: row {self._line:,} has {size / limits.MB:,.1f} MB, and "
-                f"the limit is {limits.MAX_ROW_BYTES // limits.MB} MB. Leave it, or its "
-                "largest column, out in the source."
-            )
+        size = sum(as_text.plain(column).nbytes for column in rows.columns)
+        limits.check_row(size, self.origin.name, self._line)
 
     def _positions(self, part: Part) -> Sequence[int | None]:
         names, place = part.rows.schema.names, self.origin.name
