@@ -43,7 +43,8 @@ TRIALS = {
         *(formats.json_lines, formats.json_array),
         *(modes.merge, modes.long_history, review.diff, review.usual, review.alarms),
         *(rebuilds.rebuild, personal_data.versions, personal_data.masks),
-        *(overhead.small, overhead.planning, overhead.workers),
+        *(overhead.small, overhead.click, overhead.history_size),
+        *(overhead.planning, overhead.workers),
         *(dbt_projects.dbt_many, dbt_projects.dbt_large),
         *(lock_time.lock_time, backfill.backfill, year.year),
     )

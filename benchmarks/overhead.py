@@ -3,12 +3,17 @@
 import datetime as dt
 import json
 import statistics
+import subprocess
 import sys
+import time
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 from benchmarks import lineitem
 from benchmarks.racing import spread
+from tests.runs.ui_api import answers, ending_of, launch
+from tests.servers import eventually, free_port
 
 SQLITE = {"db": "sqlite:///bench.db"}
 SLOW_SOURCE = """
@@ -18,6 +23,13 @@ def rows(context):
     for page in range(40):
         time.sleep(0.25)
         yield from ({"id": page * 100 + row} for row in range(100))
+"""
+NOTING_SOURCE = """
+from pathlib import Path
+
+def rows(context):
+    Path(__file__).with_name("first_row").touch()
+    yield {"id": 1}
 """
 
 
@@ -55,6 +67,44 @@ def small(track):
     )
     gaps = [(later[0] - earlier[1]).total_seconds() * 1000 for earlier, later in pairwise(spans)]
     print(f"  between steps: {statistics.median(gaps):.0f} ms, at most {max(gaps):.0f} ms")
+
+
+def click(track):
+    """From a launch in the UI to a source's first row, at ten moments of the queue's interval."""
+    (track.folder / "first.py").write_text(NOTING_SOURCE)
+    track.define(SQLITE, {"t": {"source": {"python": "first:rows"}}}, jobs={"j": {}})
+    track.etl("run")
+    settings = {"Dagster's queue": "run_queue: {dequeue_interval_seconds: 5}", "ours": ""}
+    print("\nFrom a click to the first row")
+    for name, text in settings.items():
+        (track.folder / ".etl-assets/dagster.yaml").write_text(text or "nux: {enabled: false}")
+        address = f"http://127.0.0.1:{(port := free_port())}"
+        command = [Path(sys.executable).with_name("etl-assets"), "ui", "--port", str(port)]
+        with subprocess.Popen(command, cwd=track.folder, stdout=subprocess.DEVNULL) as service:
+            try:
+                eventually(partial(answers, address), 120)
+                _, *waits = (_first_row(track, address, step / 2) for step in range(11))
+            finally:
+                service.terminate()
+        print(f"  {name:<34}{statistics.mean(waits):.1f} s ({min(waits):.1f} to {max(waits):.1f})")
+
+
+def _first_row(track, address, pause):
+    time.sleep(pause)
+    clicked = time.time()
+    assert ending_of(address, launch(address, "j")) == "SUCCESS"
+    return (track.folder / "first_row").stat().st_mtime - clicked
+
+
+def history_size(track):
+    track.define(SQLITE, small_tables(track, 1))
+    sizes = []
+    for runs in (1, 10):
+        for _ in range(runs):
+            track.etl("run")
+        files = (track.folder / ".etl-assets").rglob("*")
+        sizes.append(sum(file.stat().st_size for file in files if file.is_file()))
+    print(f"\nA run of one small table adds {(sizes[1] - sizes[0]) / 10_000:.0f} KB of history")
 
 
 def planning(track):

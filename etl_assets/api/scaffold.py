@@ -18,6 +18,7 @@ _SCHEMA = "etl.schema.json"
 _FILE_STARTS = {"sqlite": rb"SQLite format 3\0", "duckdb": rb"(?s).{8}DUCK[\0-\x7f]\0"}
 _HEAD = f"""# yaml-language-server: $schema={_SCHEMA}
 name: %s
+retention: {{runs: 90d}}   # Without it, runs and their logs are kept for good.
 """
 _WAREHOUSE = """connections:
   warehouse: ${WAREHOUSE_URL:-sqlite:///warehouse.db}

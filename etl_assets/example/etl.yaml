@@ -102,4 +102,6 @@ tasks:
 jobs:
   nightly: {schedule: "30 2 * * *", due: "06:00"}
 
+retention: {runs: 90d}  # Without it, runs and their logs are kept for good.
+
 # alerts: ["${SLACK_URL}"]

@@ -125,6 +125,8 @@ def opened(project: ProjectSpec, *, capture_output: bool = False) -> Iterator[dg
     settings: dict[str, Any] = _DEFAULTS | ({} if capture_output else {"compute_logs": _NO_CAPTURE})
     if not _STORAGE_KEYS & stated:
         settings["storage"] = _storage(home, is_local=bool(project.environment))
+    if "run_coordinator" not in stated:
+        settings["run_queue"] = {"dequeue_interval_seconds": 1}  # Dagster's default is 5.
     overrides = {key: value for key, value in settings.items() if key not in stated}
     try:
         with FileLock(home / "opening.lock"):  # The first use sets the files up.

@@ -12,10 +12,7 @@ from etl_assets.secrets import protect_passwords
 from etl_assets.stopping import Stop
 from etl_assets.stores import Store
 from etl_assets.stores.disk import Disk
-from etl_assets.stores.objects import ObjectStore
 from etl_assets.stores.remote import Remote
-from etl_assets.stores.sftp import Sftp
-from etl_assets.stores.web import Web
 
 
 @contextmanager
@@ -45,6 +42,11 @@ def unnamed(folder: Path, path: str, stop: Stop | None = None) -> Iterator[tuple
 
 
 def _remote(spec: StoreSpec, label: str, stop: Stop, title: str) -> Remote:
+    # Imported here, since their clients would slow the start of a run that reads only the disk.
+    from etl_assets.stores.objects import ObjectStore
+    from etl_assets.stores.sftp import Sftp
+    from etl_assets.stores.web import Web
+
     try:
         spec.require_consistent()
         scheme = scheme_of(spec.url) or ""

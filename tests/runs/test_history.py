@@ -30,6 +30,7 @@ def test_dagsters_own_storage_and_ours_read_each_others_files(cli, site, monkeyp
         assert stock.get_latest_materialization_event(dg.AssetKey("t")).run_id == run_id
         assert len(stock.get_run_step_stats(run_id)) == 5
         assert len(stock.event_log_storage.get_all_run_ids()) == 2
+    assert (home / f"history/runs/{run_id}.db").stat().st_size < 120_000
     assert [run["run_id"] for run in cli("runs")] == [run_id]
     assert not (site.folder / ".etl-assets").exists()
 

@@ -1,21 +1,19 @@
 """Dagster's UI, as `etl-assets ui` starts it, in a real browser."""
 
 import datetime as dt
-import json
 import time
-import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.runs.steps import SMALL, select, states
+from tests.runs.ui_api import LOCATION, answers, ask, ending_of, launch
 from tests.servers import eventually, free_port, program
 from tests.site import pair_table, pairs_csv
 
 GRAPH = "/asset-groups?expanded=global@global:sales,global@global:reports"
-LOCATION = "etl_assets.definitions"
 
 
 @pytest.fixture
@@ -29,39 +27,6 @@ def page():
         page.set_default_timeout(90_000)
         expect.set_options(timeout=90_000)
         yield page
-
-
-def answers(address):
-    with suppress(OSError), urllib.request.urlopen(f"{address}/server_info", timeout=5):
-        return True
-
-
-def ask(address, query, **variables):
-    """Call the API that the UI's pages call."""
-    body = json.dumps({"query": query, "variables": variables}).encode()
-    request = urllib.request.Request(
-        f"{address}/graphql", body, {"Content-Type": "application/json"}
-    )
-    with urllib.request.urlopen(request, timeout=90) as answer:
-        (found,) = json.load(answer)["data"].values()
-    return found
-
-
-def launch(address, job, config=None):
-    selector = {"repositoryLocationName": LOCATION, "repositoryName": "__repository__"}
-    parameters = {"selector": selector | {"jobName": job}, "runConfigData": config or {}}
-    query = "mutation($p: ExecutionParams!) {launchRun(executionParams: $p) {%s}}"
-    return ask(address, query % "... on LaunchRunSuccess {run {id}}", p=parameters)["run"]["id"]
-
-
-def ending_of(address, run):
-    def ended():
-        time.sleep(0.5)
-        query = "query($id: ID!) {runOrError(runId: $id) {... on Run {status}}}"
-        status = ask(address, query, id=run)["status"]
-        return status in ("SUCCESS", "FAILURE", "CANCELED") and status
-
-    return eventually(ended, 180)
 
 
 def titles(webhook, count):

@@ -6,10 +6,11 @@ syncs the file. That is most of the time of a small run.
 
 import os
 import shutil
+import sqlite3
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +26,8 @@ from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 from etl_assets.errors import ignoring
 
 _KEPT_SHARDS = 4
+_RUN_PAGE_SIZE = 512
+"""A run's file has some 25 empty tables and indexes, each of which takes a page."""
 
 
 def _engine(url: str) -> sa.Engine:
@@ -62,12 +65,14 @@ class _EventLogStorage(SqliteEventLogStorage):
     def _begin_file(self, shard: str) -> None:
         """Create a run's file as a copy of an empty one, which Dagster sets up only once."""
         file = Path(self.path_for_shard(shard))
-        empty = file.with_name(f"empty-{dagster.__version__}.template")
+        empty = file.with_name(f"empty-{dagster.__version__}-{_RUN_PAGE_SIZE}.template")
         if file.exists():
             return
         with TemporaryDirectory(dir=file.parent) as folder:
             draft = Path(folder, "draft")
             if not empty.exists():
+                with closing(sqlite3.connect(draft)) as blank:
+                    blank.executescript(f"pragma page_size = {_RUN_PAGE_SIZE}; vacuum")
                 self._initdb(sa.create_engine(f"sqlite:///{draft}", poolclass=sa.NullPool))
                 draft.replace(empty)
             shutil.copyfile(empty, draft)
