@@ -6,6 +6,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+import sqlalchemy as sa
+
 from etl_assets.engines.replies import Reply
 from etl_assets.ledger.queries import LedgerPart
 from etl_assets.project.types import Name
@@ -53,6 +55,18 @@ class Erasures(LedgerPart):
             row = {"table_name": str(target), "column_name": column, "digest": digest, "salt": salt}
             with self.session.transaction():
                 self.session.execute(self.tables.erasures.insert(), row)
+
+    def tables_with_any(self) -> list[Name]:
+        names = sa.select(self.tables.erasures.c.table_name).distinct()
+        return [Name.parse(name) for (name,) in self.session.rows(names)]
+
+    def copy(self, source: Name, target: Name) -> None:
+        """Give a table that has no erasures those of another."""
+        table = self.tables.erasures
+        rows = self.session.rows(sa.select(table).where(table.c.table_name == str(source)))
+        with self.session.transaction():
+            for row in rows:
+                self.session.execute(table.insert(), row._asdict() | {"table_name": str(target)})
 
     def lift(self, target: Name, column: str) -> int:
         """Forget the values of one column, and return how many there were."""

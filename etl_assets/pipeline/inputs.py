@@ -13,7 +13,6 @@ import msgspec
 from etl_assets.engines import connect
 from etl_assets.errors import EtlError, logger
 from etl_assets.ledger import Ledger
-from etl_assets.ledger.erasures import Erased
 from etl_assets.ledger.provenance import Definition, Input, Provenance
 from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.target import Target
@@ -173,14 +172,6 @@ def reads_own_tables(target: Target) -> bool:
     """Whether some of a table's rows may come from the project's own, and so be masked already."""
     dependencies = target.run.whole.dependencies
     return any(each in dependencies.tables for each in dependencies[target.table.name].reads)
-
-
-def erased_from(target: Target) -> list[Erased]:
-    """List what was erased from a table. An environment asks production, if its user may."""
-    if not target.run.project.environment:
-        return target.erased
-    with ledger_of(target, target.table, production=True) as (ledger, name):
-        return ledger.erasures.of(name) if ledger else target.erased
 
 
 @contextmanager

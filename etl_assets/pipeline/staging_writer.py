@@ -16,7 +16,8 @@ from etl_assets.engines.session import Binds
 from etl_assets.engines.staging import EncodedRows
 from etl_assets.errors import EtlError, suggestion
 from etl_assets.ledger.loads import Load
-from etl_assets.pipeline.inputs import erased_from, reads_own_tables
+from etl_assets.pipeline.erasures import erased_from
+from etl_assets.pipeline.inputs import reads_own_tables
 from etl_assets.pipeline.rejects import Rejected
 from etl_assets.pipeline.superseded import ReadingOrder
 from etl_assets.pipeline.target import Target, added_columns

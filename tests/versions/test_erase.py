@@ -154,6 +154,14 @@ def test_lifted_rows_come_back_to_a_table_that_reads_only_what_is_new(site, db, 
     assert site.publish("m").load.extracted == 0
 
 
+@everywhere
+def test_a_table_that_is_renamed_keeps_its_erasures(site):
+    site.define(tables={"t": people()})
+    publish_people(site, f"1,{ANN},1", f"2,{BO},1"), erase(site)
+    site.define(tables={"u": people(), "other": people(source={"csv": "./t.csv"})})
+    assert [site.publish(name).load.suppressed for name in ("u", "u", "other")] == [1, 1, 0]
+
+
 def test_an_environment_stops_while_productions_erasures_are_out_of_reach(site, monkeypatch):
     def lose_connection(*_):
         raise DatabaseError("the connection was lost.", transient=True)
