@@ -80,7 +80,7 @@ def test_what_was_read_with_a_lock_that_another_held_is_read_again(site, session
 
 def test_a_small_table_takes_few_round_trips(site, db):
     site.write("t.csv", pairs_csv(3, 1))
-    with proxy(db) as far:
+    with proxy(db, latency=0.02) as far:  # So a batch is sent whole before its first reply.
         site.connection["url"] = far.url
         site.define(tables={"t": pair_table()})
         counts = []
