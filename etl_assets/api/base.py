@@ -4,6 +4,7 @@ import datetime as dt
 import getpass
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
@@ -102,6 +103,10 @@ class ProjectBase:
         from etl_assets.run import Run
 
         return Run(self.spec, str(uuid.uuid4()), self.spec.today(), **options)
+
+    def _reading_run(self) -> "Run":
+        """Make a Run that only reads. With no id, it shares a DuckDB file with other readers."""
+        return replace(self._ad_hoc_run(), id="")
 
     def _signed_run(self, by: str | None, reason: str | None, **options: Any) -> "Run":
         """Make a Run for a person's decision. By default, that is the login's."""

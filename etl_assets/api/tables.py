@@ -50,7 +50,7 @@ class TableCommands(ProjectBase):
         chosen = self.spec.table(table)
         from etl_assets.operations.stale_periods import periods_with_stale
 
-        return periods_with_stale(self._ad_hoc_run(), chosen)
+        return periods_with_stale(self._reading_run(), chosen)
 
     def files(self, table: str) -> list["LoadedFile"]:
         """List the files that a table with `only_new` or `archive` holds, in name order."""
@@ -61,7 +61,7 @@ class TableCommands(ProjectBase):
         chosen = self.spec.table(table)
         from etl_assets.operations.history import history_of
 
-        return history_of(self._ad_hoc_run(), chosen)
+        return history_of(self._reading_run(), chosen)
 
     def rollback(
         self,
