@@ -4,7 +4,7 @@ import itertools
 from contextlib import suppress
 
 from etl_assets.errors import EtlError
-from etl_assets.operations.erase import erase
+from etl_assets.operations.erase import erase, lift
 from etl_assets.operations.history import history_of
 from etl_assets.operations.rollback import rollback
 from etl_assets.operations.versions import rollback_to
@@ -19,7 +19,7 @@ class People:
 
     STEPS = (
         *["change"] * 12, *["run_all"] * 6, "hold", "approve", "roll_back", "go_back", "go_back",
-        "look_back", "erase", "mask", "kill",
+        "look_back", "erase", "lift", "mask", "kill",
     )  # fmt: skip
 
     def __init__(self, site, random):
@@ -165,6 +165,13 @@ class People:
                 self.runner.approve(self.runner.project.partners(name))
         self.remember()
         self.require_gone()
+
+    def lift(self, random):
+        """Let the erased load again. The kept states have lost them for good."""
+        if self.erased and random.random() < 0.5:
+            lift(self.runner.run(), self.table, "email")
+            self.states = {load: self.without_erased(rows) for load, rows in self.states.items()}
+            self.erased.clear()
 
     def mask(self, random):
         if random.random() < 0.5:
