@@ -21,6 +21,6 @@ def test_each_table_equals_its_model_after_each_success(engine, number, request)
 
 def test_a_broken_mechanism_is_found_and_its_history_is_shrunk():
     with broken("a period becomes stale"), pytest.raises(AssertionError) as found:
-        for seed in range(KINDS.index("periods"), 100, len(KINDS)):
-            require_sound(seed, 60)
+        for seed in range(KINDS.index("periods"), 400, len(KINDS)):
+            require_sound(seed, 25)
     assert 1 <= str(found.value).count("('") <= 4
