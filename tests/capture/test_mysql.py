@@ -149,6 +149,13 @@ def test_cascades_are_followed_through_tables_that_are_not_copied(mirror, erp):
     mirror.follow("set binlog_row_image = minimal", "update shops set code = 9 where id = 2")
 
 
+@from_each("logging_mariadb")
+def test_a_swap_on_the_sources_server_hides_no_change(shop, erp):
+    swap = "set statement max_statement_time = 0.2 for rename table other to another"
+    report = shop.follow("create table other (n integer)", swap)
+    assert (report.skipped, report.warnings) == ({"orders", "items"}, [])
+
+
 @from_mariadb
 def test_a_statement_in_the_log_and_a_prepared_transaction_have_all_rows_read(shop, erp):
     report = shop.follow("set binlog_format = statement", "update orders set v = 2 where id = 1")

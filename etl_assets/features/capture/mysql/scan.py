@@ -18,6 +18,8 @@ _QUERY, _COMPRESSED_QUERY, _TABLE_MAP = 2, 165, 19
 _CHANGING_NO_ROW = {3, 4, 5, 13, 14, 15, 16, 28, 29, *range(33, 39), 42, *range(160, 165)}
 """The events that rotate the log, begin and end transactions, or only explain others."""
 _COMMENTS = re.compile(r"(\s+|/\*M?!\d*|\*/|/\*.*?\*/|(#|--\s)[^\n]*)*", re.DOTALL)
+_SETTINGS = re.compile(r"^set\s+statement\s+(\w+\s*=\s*[\w.]+\s*,\s*)*\w+\s*=\s*[\w.]+\s+for\s+")
+"""What MariaDB allows before any statement. Our own swap's rename has it."""
 _HARMLESS = re.compile(
     r"$|(begin|commit|rollback|savepoint|release|xa|flush|grant|revoke|optimize|"
     r"analyze\s+(\w+\s+)?tables?|set\s+(password|default\s+role))\b"
@@ -132,7 +134,7 @@ class Scan:
             return
         sql = text.decode(errors="replace").lower()
         comments = _COMMENTS.match(sql)
-        words = sql[comments.end() :] if comments else sql
+        words = _SETTINGS.sub("", sql[comments.end() :] if comments else sql)
         if xa := _XA.match(words):
             if xa[1] == "end":
                 self._prepared.add(xa[2])
