@@ -152,7 +152,7 @@ def test_cascades_are_followed_through_tables_that_are_not_copied(mirror, erp):
 @from_each("logging_mariadb")
 def test_a_swap_on_the_sources_server_hides_no_change(shop, erp):
     swap = "set statement max_statement_time = 0.2 for rename table other to another"
-    report = shop.follow("create table other (n integer)", swap)
+    report = shop.follow("create table other (n integer)", swap, "drop table another")
     assert (report.skipped, report.warnings) == ({"orders", "items"}, [])
 
 
