@@ -44,7 +44,7 @@ dbt: .dbt/1.11/installed
 
 .dbt/%/installed:
 	$(PYTHON) -m venv .dbt/$*
-	.dbt/$*/bin/python -m pip install --quiet --no-compile 'dbt-core==$*.*' dbt-postgres
+	.dbt/$*/bin/python -m pip install --quiet --no-compile 'dbt-core==$*.*' dbt-postgres dbt-duckdb
 	touch $@
 
 # Azure's emulator is slow to install, so its tests are skipped without it, in CI too.

@@ -58,12 +58,16 @@ def propose(project: Path, folder: Path) -> DbtProposal:
         raise ProjectError(f'{profiles} has no profile "{name}" with a default target.') from None
     if (adapter := _now(output.get("type"))) not in DIALECTS:
         raise ProjectError(f"dbt's {adapter} adapter is not supported, only {', '.join(DIALECTS)}.")
-    url, schema = _url(output, found), _translated(output.get("schema", "public"))
+    if adapter == "duckdb":
+        url, dialect, usual = _file_url(output, project, folder, found), "duckdb", "main"
+    else:
+        url, dialect, usual = _url(output, found), "postgresql", "public"
+    schema = _translated(output.get("schema", usual))
     lines = [
         "connections:",
         "  warehouse:",
         f"    url: {json.dumps(url)}",
-        "    dialect: postgresql",
+        f"    dialect: {dialect}",
     ]
     lines += [f"    schema: {json.dumps(schema)}"] if "{{" not in schema else []
     keys = {"project": os.path.relpath(project.resolve(), folder.resolve())}
@@ -106,6 +110,21 @@ def _translated(value: Any) -> str:
 def _escaped(value: Any) -> str:
     text = _translated(value)
     return text if "${" in text or "{{" in text else quote(text, safe="")
+
+
+def _file_url(output: dict[str, Any], project: Path, folder: Path, found: DbtProposal) -> str:
+    """Give the URL of a DuckDB profile's file, whose path starts from dbt's project."""
+    stated = output.get("path", ":memory:")
+    path = _translated(stated)
+    if "{{" in path or "{%" in path:
+        found.advice.append("Set WAREHOUSE_URL, in .env, to the database of dbt's profile.")
+        return "${WAREHOUSE_URL}"
+    if re.match(r":memory:|\w{2,}:", _now(stated)):
+        raise ProjectError("The `path` in dbt's profile must be a local DuckDB file.")
+    start = os.path.relpath(project.resolve(), folder.resolve())
+    if Path(_now(stated)).is_absolute():
+        start = ""
+    return f"duckdb:///{Path(start, Path(path).expanduser())}"
 
 
 def _url(output: dict[str, Any], found: DbtProposal) -> str:

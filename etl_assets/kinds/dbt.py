@@ -9,9 +9,10 @@ from etl_assets.engines.catalog import StoredTable
 from etl_assets.engines.plan import PublishRequest, Refusal
 from etl_assets.errors import DatabaseError, reworded, value_free
 from etl_assets.features import documentation
-from etl_assets.features.dbt import postgres
+from etl_assets.features.dbt.backend import Action, Backend
 from etl_assets.features.dbt.deferred import run_deferred
 from etl_assets.features.dbt.notes import Notes, notes_of
+from etl_assets.features.dbt.session import backend_of
 from etl_assets.features.environments import require_built_here
 from etl_assets.kinds.table import TableKind
 from etl_assets.ledger.loads import Load
@@ -77,35 +78,35 @@ class DbtTableKind(TableKind):
     def making_way(self, request: PublishRequest) -> Iterator[None]:
         """Surround the swap by its hooks, and move the views and keys that dbt would drop."""
         engine, relation = self.target.engine, self.target.relation
-        session, notes = engine.session, getattr(request, "notes", Notes())
+        backend, notes = backend_of(engine, self._manifest), getattr(request, "notes", Notes())
         replaces_view = bool(relation and relation.is_view and not request.view)
-        moves_views = self._is_needed_by_views(request)
-        first = list(notes.before)
+        moves_views = self._may_break_views(backend, request)
+        first: list[Action] = [partial(backend.run, statement) for statement in notes.before]
         if request.as_staged and relation and not relation.is_view:
-            first += postgres.foreign_key_drops(engine, request.target, self._own_relations())
-        if not (first or notes.after or request.view or replaces_view or moves_views):
+            first += backend.clearing(request, self._own_relations())
+        has_last = notes.after or notes.constraints
+        if not (first or has_last or request.view or replaces_view or moves_views):
             yield
             return
         if first or replaces_view or moves_views:
-            postgres.outwait_old_readers(engine, request)
-        with session.transaction():
-            postgres.use_dbt_settings(session, self._manifest, is_local=True)
-            for statement in first:
-                postgres.run(session, statement)
+            backend.outwait_old_readers(request)
+        with backend.conversation(), engine.session.transaction():
+            backend.use_dbt_settings(is_local=True)
+            for action in first:
+                action()
             with ExitStack() as stack:
                 if moves_views:
                     give_up = partial(self._give_up, request)
-                    aside = postgres.views_set_aside(engine, request, self._select_of, give_up)
-                    stack.enter_context(aside)
+                    stack.enter_context(backend.minding_views(request, self._select_of, give_up))
                 if replaces_view and engine.catalog.is_taken(request.target):
                     stack.enter_context(engine.publisher.replacing_view(request, ""))
                 yield
-            if notes.after:
-                session.execute("set local lock_timeout to default")
-                run_deferred(self.target, session, notes.after)
+            if has_last:
+                backend.before_post_hooks(request.target, notes)
+                run_deferred(self.target, backend, notes.after)
 
-    def _is_needed_by_views(self, request: PublishRequest) -> bool:
-        """Tell whether a view reads a column that is about to go, or to change its type."""
+    def _may_break_views(self, backend: Backend, request: PublishRequest) -> bool:
+        """Tell whether a view may read a column that is about to go, or to change its type."""
         catalog, relation = self.target.engine.catalog, self.target.relation
         if not (
             relation and request.scope.is_whole and (staged := catalog.describe(request.staged))
@@ -113,7 +114,7 @@ class DbtTableKind(TableKind):
             return False
         new = {column.name: column.native for column in staged.columns.values()}
         changed = [c.name for c in relation.columns.values() if new.get(c.name) != c.native]
-        return bool(changed and catalog.views_needing(request.target, changed))
+        return bool(changed and backend.may_break_views(request.target, changed))
 
     def _own_relations(self) -> set[Name]:
         manifest = self._manifest
@@ -132,7 +133,7 @@ class DbtTableKind(TableKind):
             cause = reworded(error, lambda said: f"{start}: {said} Change or drop it first.")
             raise Refusal(request.target, cause)
         self.target.run.warn(
-            value_free(f"The view {view} needs the old columns, and is gone until it is run again.")
+            value_free(f"The view {view} needs the old columns, and fails until it is run again.")
         )
 
     def document(self) -> ColumnLineage:

@@ -93,3 +93,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """Each one's name and its model's, by its id."""
     hooks: dict[str, str]
     """The code of `on-run-start` and `on-run-end`, if the project has any."""
+    folder: str = ""
+    """The dbt project's, from which the paths in its profile and its SQL start."""
+    settings: dict[str, str] = {}
+    """What a DuckDB profile sets in each session."""
+    extensions: list[str] = []
+    """What such a profile loads."""
+    unsupported: list[str] = []
+    """What the project uses that we cannot run as dbt does, even unchecked."""

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests import servers
 from tests.dbt import scenes
 from tests.site import THOROUGH, Site
 
@@ -36,6 +37,7 @@ class Shop(Site):
     def __init__(self, folder, python, db, theirs):
         super().__init__(folder, db)
         self.theirs, self.dbt_folder = theirs, folder / "shop"
+        self.schema = "main" if db.kind == "duckdb" else "public"
         self.keys = {"project": "shop", "python": python, "unchecked": ["cached"]}
         self.keys["vars"] = {"begin": scenes.BEGIN}
         shutil.copytree(scenes.HERE / "shop", self.dbt_folder)
@@ -53,8 +55,21 @@ class Shop(Site):
         return oracle.run(self.dbt_folder, "build", *own, *options)
 
 
+@pytest.fixture
+def engine():
+    return "postgres"
+
+
 @pytest.fixture(scope="session")
-def _shop(python, postgres, tmp_path_factory):
+def _duckdb_shop(python, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dbt")
+    ours, theirs = (servers.file_database("duckdb", folder, name) for name in ("ours", "theirs"))
+    with Shop(folder, python, ours, theirs) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def _postgres_shop(python, postgres, tmp_path_factory):
     ours, theirs = postgres.database(), postgres.database()
     if not ours.rows("select from pg_roles where rolname = 'shop_reader'"):
         ours.execute("create role shop_reader")
@@ -65,11 +80,12 @@ def _shop(python, postgres, tmp_path_factory):
 
 
 @pytest.fixture
-def shop(_shop):
+def shop(engine, python, request):
     """The shop on its first day, with nothing built."""
-    for db in (_shop.db, _shop.theirs):
+    made = request.getfixturevalue(f"_{engine}_shop")
+    for db in (made.db, made.theirs):
         scenes.empty(db)
-    _shop.environment = None
-    _shop.define()
-    _shop.pass_day(0)
-    return _shop
+    made.environment = None
+    made.define()
+    made.pass_day(0)
+    return made

@@ -17,6 +17,8 @@ for line in sys.stdin:
         each.node.name: [each.node.resource_type, each.status, each.failures, each.message]
         for each in ended.result or ()
     }
+    if duckdb := sys.modules.get("dbt.adapters.duckdb"):  # It would keep its file open.
+        duckdb.DuckDBConnectionManager.close_all_connections()
     print(
         json.dumps({"error": ended.exception and str(ended.exception), "nodes": nodes}),
         file=answers,

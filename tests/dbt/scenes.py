@@ -25,6 +25,7 @@ HERE = Path(__file__).parent
 QUIET = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
 TODAY = dt.datetime.now(dt.UTC).date()
 thorough = pytest.mark.skipif(not THOROUGH, reason="dbt makes it slow: make test-all")
+on_each_adapter = pytest.mark.on("postgres", *["duckdb"] * THOROUGH)
 
 
 def python_with_dbt(version):
@@ -65,6 +66,8 @@ def write_profile(folder, name, **databases):
 
     def output(db):
         url = sa.make_url(db.url)
+        if db.kind == "duckdb":  # dbt's SQL runs in the profile's zone, and not in the project's.
+            return {"type": "duckdb", "path": url.database, "settings": {"TimeZone": "Asia/Tokyo"}}
         login = {"host": url.host, "port": url.port, "user": url.username, "password": ""}
         return {"type": "postgres", "dbname": url.database, "schema": "public", **login}
 
@@ -75,6 +78,10 @@ def write_profile(folder, name, **databases):
 
 def empty(db):
     """Drop all that a database holds. A new one would have dbt parse anew, for its name."""
+    if db.kind == "duckdb":
+        for ending in ("", ".wal"):
+            Path(f"{sa.make_url(db.url).database}{ending}").unlink(missing_ok=True)
+        return
     schemas = db.column("select nspname from pg_namespace where nspname !~ '^(pg_|information_)'")
     db.execute(*(f'drop schema "{name}" cascade' for name in schemas), "create schema public")
 
@@ -137,6 +144,17 @@ select nspname, relname, relkind, obj_description(c.oid),
 from pg_class c join pg_namespace n on n.oid = relnamespace
 where relkind in ('r', 'v', 'm') and nspname !~ '^(pg_|information_)' and relname !~ '^_etl_'
 """
+_DUCKDB_RELATIONS = """
+select schema_name, name, kind, comment,
+  array(select concat_ws(' ', column_name, data_type, is_nullable, comment)
+        from duckdb_columns() where table_oid = oid order by column_index),
+  array(select is_unique || expressions from duckdb_indexes() where table_oid = oid order by 1),
+  array(select constraint_text from duckdb_constraints() where table_oid = oid order by 1)
+from (select schema_name, table_name, table_oid, 'r', comment from duckdb_tables() union all
+      select schema_name, view_name, view_oid, 'v', comment from duckdb_views() where not internal)
+  r(schema_name, name, oid, kind, comment)
+where not starts_with(name, '_etl_')
+"""
 
 
 def contents(db):
@@ -144,9 +162,9 @@ def contents(db):
 
     A snapshot by `check` stamps its rows with the time, and hashes that, so both are blanked.
     """
-    found = {}
+    found, relations = {}, _DUCKDB_RELATIONS if db.kind == "duckdb" else _RELATIONS
     with db.engine.connect() as connection:
-        for schema, name, *definition in connection.exec_driver_sql(_RELATIONS).all():
+        for schema, name, *definition in connection.exec_driver_sql(relations).all():
             rows = connection.exec_driver_sql(
                 f'select r::text from "{schema}"."{name}" r'
             ).scalars()
@@ -180,7 +198,7 @@ DAYS = [
         'create table raw."People" (id int, name text, region int, changed timestamp)',
         "create table raw.things (id int, label varchar(3), size int, colour text)",
         "create table raw.more_things (id int, label varchar(3))",
-        "create table raw.visits (id int, at timestamptz, page text)",
+        "create table raw.visits (id int, seen timestamptz, page text)",
         "insert into raw.orders values (1, 1, 1, '2026-03-01', 3), (2, 2, 2, '2026-03-01', 0),"
         " (3, null, 1, '2026-03-01', 7.5)",
         """insert into raw."People" values (1, 'Ann', 1, '2026-03-01')""",
@@ -217,7 +235,8 @@ DAYS = [
         "insert into raw.orders values (7, 3, 1, '2026-03-04', 1)",
         """insert into raw."People" values (2, 'Bob', 1, '2026-03-04')""",
         "delete from raw.things where id = 2",
-        "alter table raw.things drop colour, alter size type bigint",
+        "alter table raw.things drop colour",
+        "alter table raw.things alter size type bigint",
     ],
 ]
 """The statements by which the shop's sources change from day to day."""

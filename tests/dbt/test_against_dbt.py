@@ -1,7 +1,9 @@
 """The same project is built both ways, day after day, and dbt's result is the right one."""
 
-from tests.dbt.scenes import DAYS, build, contents, statuses, thorough
+from tests.dbt.scenes import DAYS, build, contents, on_each_adapter, statuses, thorough
 from tests.site import THOROUGH
+
+pytestmark = on_each_adapter
 
 
 def assert_alike(shop, ours, theirs):

@@ -10,8 +10,9 @@ from etl_assets.operations.rollback import rollback
 from etl_assets.operations.verify import verify
 from etl_assets.pipeline.finish import analyze
 from etl_assets.pipeline.publish import swap
-from tests.dbt.scenes import build, contents, thorough
+from tests.dbt.scenes import build, contents, on_each_adapter, thorough
 
+pytestmark = on_each_adapter
 REFUND = "insert into raw.orders values (9, 1, 1, '2026-03-05', -3)"
 AMOUNTS = "select id, amount from orders order by id"
 
@@ -60,13 +61,13 @@ def test_a_test_sees_the_rows_that_stay_although_only_the_new_ones_are_staged(sh
 )
 def test_a_rollback_gives_back_the_table_as_it_was(shop, name):
     build(shop, f"+{name}")
-    before = contents(shop.db)[f"public.{name}"]
+    before = contents(shop.db)[f"{shop.schema}.{name}"]
     for day in (1, 2):
         shop.pass_day(day)
     build(shop, f"+{name}")
-    assert contents(shop.db)[f"public.{name}"] != before
+    assert contents(shop.db)[f"{shop.schema}.{name}"] != before
     rollback(shop.run(), shop.project.tables[name])
-    assert contents(shop.db)[f"public.{name}"] == before
+    assert contents(shop.db)[f"{shop.schema}.{name}"] == before
 
 
 def test_no_hook_reaches_the_published_table_before_the_approval(shop):
@@ -81,18 +82,20 @@ def test_no_hook_reaches_the_published_table_before_the_approval(shop):
     approve(shop, "cleaned")
     assert shop.db.column("select event from audit") == ["cleaned 1"]  # A later hook deletes it.
     assert not [name for name in shop.db.work_tables() if name.endswith("keys_cleaned")]
-    assert shop.db.value("select count(*) from pg_indexes where tablename = 'cleaned'") == 3
+    indexes = contents(shop.db)[f"{shop.schema}.cleaned"][3]
+    assert len(indexes) == (2 if shop.db.kind == "duckdb" else 3)  # There a key counts as none.
 
 
 @thorough
 def test_hooks_make_nothing_twice_on_a_table_that_stays_in_place(shop):
     shop.define(tables={"cleaned": {"publish": "in_place"}})
     build(shop, "+cleaned")
-    first = contents(shop.db)["public.cleaned"]
+    first = contents(shop.db)[f"{shop.schema}.cleaned"]
     assert build(shop, "cleaned").published["cleaned"].method == "in_place"
-    assert contents(shop.db)["public.cleaned"] == first
+    assert contents(shop.db)[f"{shop.schema}.cleaned"] == first
 
 
+@pytest.mark.on("postgres")
 def test_no_other_user_reads_a_held_load(shop):
     build(shop, "+orders")
     shop.db.execute(REFUND)
@@ -148,7 +151,9 @@ def test_our_own_keys_add_to_a_model(shop):
     build(shop, "+report")
     built = build(shop, "report")
     assert built.verdicts["small"].failing_rows == 1 and len(built.verdicts) == 2
-    assert len(contents(shop.db)["Reports.Sales Report"][3]) == 2
+    _, _, _, indexes, constraints, *_ = contents(shop.db)["Reports.Sales Report"]
+    assert any("name" in each for each in indexes)
+    assert any(each.startswith("PRIMARY KEY") for each in constraints)
 
 
 def test_a_column_may_go_from_under_dbts_views_but_not_from_under_anyone_elses(shop):
@@ -158,7 +163,7 @@ def test_a_column_may_go_from_under_dbts_views_but_not_from_under_anyone_elses(s
     assert build(shop, "stock").errors == {}
     assert shop.db.column("select size from mine order by 1") == [1, 2, 3]
     shop.db.execute("alter table raw.things drop size")
-    assert "the view public.mine is not dbt's" in build(shop, "stock").errors["stock"]
+    assert f"the view {shop.schema}.mine is not dbt's" in build(shop, "stock").errors["stock"]
     assert shop.db.column("select size from mine order by 1") == [1, 2, 3]
 
 
@@ -167,7 +172,7 @@ def test_a_table_and_a_view_take_each_others_place(shop):
     assert not any(each.problems for each in Project.load(shop.folder).doctor("+stock_view"))
     assert build(shop, "+stock_view").errors == {}
     found = contents(shop.db)
-    assert (found["public.stock"][0], found["public.stock_view"][0]) == ("r", "v")
+    assert [found[f"{shop.schema}.{name}"][0] for name in ("stock", "stock_view")] == ["r", "v"]
 
 
 @thorough
@@ -237,7 +242,8 @@ def test_a_profile_that_leads_to_another_database_stops_every_model(shop):
     assert "another database" in build(shop, "products").errors["on-run-start"]
     (finding, *_) = Project.load(shop.folder).doctor("products")
     assert "another database" in finding.problems[0]
-    shop.define(connections={"warehouse": shop.db.url.replace("127.0.0.1", "localhost")})
+    respelled = shop.db.url.replace("127.0.0.1", "localhost").replace("/ours.", "/shop/../ours.")
+    shop.define(connections={"warehouse": respelled})
     assert build(shop, "products").errors == {}
 
 

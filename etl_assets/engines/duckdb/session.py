@@ -26,6 +26,7 @@ MEMORY_LIMIT = "1GiB"
 
 _CODES = {
     "Referenced": r"Constraint Error: .* is still referenced|Catalog Error: Could not drop",
+    "Exists": r"Catalog Error: .* already exists",
     "Constraint": r"Constraint Error",
     "ReadOnly": r"TransactionContext Error: .* read-only mode",
     "Conflict": r"TransactionContext Error: .*(onflict|another transaction)",
@@ -48,6 +49,8 @@ class DuckdbSession(LocksBesideFile, Session):
     )
     driver = "duckdb+etl_assets"
     connection_class = Link
+    must_reopen = False
+    """Whether a user's SQL has set something for all connections, which is not to last."""
 
     @cached_property
     def file(self) -> Path:
@@ -78,15 +81,31 @@ class DuckdbSession(LocksBesideFile, Session):
 
     @contextmanager
     def _unit(self) -> Iterator[None]:
-        if self.connection.in_transaction():
+        with self._borrowing(), super()._unit():
+            yield
+
+    @contextmanager
+    def _borrowing(self) -> Iterator[None]:
+        if self.raw.borrowed:
             yield
             return
-        with ExitStack() as stack:
+        with ExitStack() as self._after_use, ExitStack() as stack:
             with self.translating():
                 self.raw.borrowed = stack.enter_context(self._borrowed())
             stack.callback(setattr, self.raw, "borrowed", None)
-            with super()._unit():
-                yield
+            yield
+
+    @contextmanager
+    def keeping_state(self) -> Iterator[None]:
+        """Keep one connection across transactions. Its settings and temporary tables then go."""
+        with self._borrowing():
+            self._after_use.callback(self._forget_state)
+            yield
+
+    def _forget_state(self) -> None:
+        self.turn.disconnect(self)
+        if self.must_reopen:
+            self.must_reopen = not self.turn.close()
 
     @contextmanager
     def connected(self) -> Iterator[Connection]:

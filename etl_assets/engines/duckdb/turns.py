@@ -250,10 +250,15 @@ class Turn:
         with self.changing:
             self.sessions.discard(session)
             self._users.discard(session)
-            if connection := self._connections.pop(session, None):
-                connection.close()
+            self.disconnect(session)
             if not (self.sessions or keeps_open):
                 self.close()
+
+    def disconnect(self, user: object) -> None:
+        """Close a user's own connection. It gets a new one when it next needs one."""
+        with self.changing:
+            if connection := self._connections.pop(user, None):
+                connection.close()
 
     def close(self) -> bool:
         """Close the files, and give up the turn. False if a transaction is open."""

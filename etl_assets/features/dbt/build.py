@@ -6,7 +6,6 @@ from typing import Any
 
 from etl_assets.engines.names import shorten
 from etl_assets.errors import EtlError
-from etl_assets.features.dbt import postgres
 from etl_assets.features.dbt.hooks import Hooks
 from etl_assets.features.dbt.notes import Notes
 from etl_assets.features.dbt.session import DbtSession, place_of
@@ -34,7 +33,7 @@ class Build:
         self.view: str | None = None
         """The SELECT of a view."""
         self._count: int | None = None
-        searched = postgres.use_dbt_settings(self._session, dbt.manifest, is_local=False)
+        searched = dbt.backend.use_dbt_settings(is_local=False)
         self._hooks = Hooks(
             dbt,
             target.name,
@@ -46,14 +45,14 @@ class Build:
         )
 
     def _copy_of_published(self, name: Name) -> StagedRows | None:
-        current = self._target.current
+        backend, current = self._dbt.backend, self._target.current
         if not current or current.is_view:
             return None
-        return StagedRows(self._engine, self._source, name, current, self._keys, self._is_unlogged)
+        return StagedRows(backend, self._source, name, current, self._keys, self._is_unlogged)
 
     def carry_out(self) -> int:
         """Stage the rows, and return their number."""
-        model, hooks = self._model, self._hooks
+        backend, model, hooks = self._dbt.backend, self._model, self._hooks
         self._session.ensure_schema(self._staging.schema)
         self._open()
         # A hook may change the rows that the model then reads from `this`.
@@ -62,7 +61,9 @@ class Build:
         batches = self._batches()
         sql = "" if model.materialized == "seed" else self._compile(batches[0])
         self._run_hooks("pre_hooks", False, hooks.before_build)
-        with self._session.transaction():
+        with backend.building(is_rehearsal=self._is_rehearsal):
+            if self._rows:
+                self.notes.built_on = backend.fingerprint(self._target.name)
             self._run_hooks("pre_hooks", True, hooks.before_build)
             hooks.while_compiling(model.sql_header)
             self._stage(sql)
@@ -147,7 +148,7 @@ class Build:
         if not self._session.settings.guards_production:
             return sql
         dbt = self._dbt
-        dbt.run("drop table if exists pg_temp._etl_rows")
+        dbt.run(f"drop table if exists {dbt.backend.temporary_schema}._etl_rows")
         dbt.run(f"create temporary table _etl_rows as (\n{sql}\n) with no data")
         dbt.run_reading(f"insert into _etl_rows (\n{sql}\n)")
         return "select * from _etl_rows"
@@ -217,6 +218,8 @@ class Build:
             notes.extent = self._rows.extent()
         elif "contract" in model.settings or self._source.matching_key:
             self._note_keys()
+        if model.settings & {"contract", "indexes"}:
+            dbt.backend.detach(self._staging, self._target.name, notes)
 
     def _note_keys(self) -> None:
         engine, current, key = self._engine, self._target.current, self._source.matching_key

@@ -6,9 +6,7 @@ from typing import Any
 from etl_assets.checks.staged import Staged
 from etl_assets.checks.verdict import SAMPLE_ROWS, Verdict, could_not_run, verdict_of
 from etl_assets.engines.partners import Partners
-from etl_assets.engines.session import rolled_back
 from etl_assets.errors import DatabaseError, EtlError, ignoring, quoting, value_free
-from etl_assets.features.dbt import postgres
 from etl_assets.features.dbt.session import DbtSession, dbt_session
 from etl_assets.pipeline.target import Target
 from etl_assets.project.dbt_manifest import Test
@@ -17,11 +15,11 @@ from etl_assets.project.model.dbt import DbtTest
 
 def audit(name: str, check: DbtTest, staged: Staged) -> Verdict:
     """Give dbt's own verdict. As there, a test that cannot run is an error at any severity."""
-    test, session = check.test, staged.engine.session
+    test = check.test
     partners = Partners(staged.partners.staged | {staged.target: (staged.name, staged.scope)})
     try:
-        with dbt_session(staged.project, staged.engine, test.file) as dbt, rolled_back(session):
-            postgres.use_dbt_settings(session, dbt.manifest, is_local=True)
+        with dbt_session(staged.project, staged.engine, test.file) as dbt, dbt.backend.testing():
+            dbt.backend.use_dbt_settings(is_local=True)
             dbt.aim_at_unpublished(test.parents, partners)
             dbt.open(test.id, {"store_failures": False})
             sql = dbt.ask("compile", route=dbt.run_reading)
@@ -67,7 +65,7 @@ def store_failures(target: Target, check: DbtTest) -> None:
 
 def run_as_dbt_does(dbt: DbtSession, test: Test) -> tuple[str, int, str]:
     """Run a test on the published tables, and give its status, its failures and its message."""
-    postgres.use_dbt_settings(dbt.session, dbt.manifest, is_local=False)
+    dbt.backend.use_dbt_settings(is_local=False)
     if test.failures_in:
         dbt.session.ensure_schema(test.failures_in[0])
     dbt.open(test.id)
@@ -75,4 +73,4 @@ def run_as_dbt_does(dbt: DbtSession, test: Test) -> tuple[str, int, str]:
         dbt.ask("compile", route=dbt.run)
         return dbt.ask("test", route=dbt.run)
     finally:
-        postgres.abandon_transaction(dbt.session)
+        dbt.backend.abandon_transaction()

@@ -4,22 +4,21 @@ import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from etl_assets.engines.session import Session
 from etl_assets.errors import DatabaseError, EtlError, reworded
-from etl_assets.features.dbt import postgres
+from etl_assets.features.dbt.backend import Backend
 from etl_assets.features.dbt.notes import notes_of
 from etl_assets.pipeline.target import Target
 
 _UNNAMED_INDEX = re.compile(r"create\s+(unique\s+)?index\s+(concurrently\s+)?on\b", re.IGNORECASE)
 
 
-def run_deferred(target: Target, session: Session, statements: Sequence[str]) -> None:
+def run_deferred(target: Target, backend: Backend, statements: Sequence[str]) -> None:
     """Run them on the table as it has just been published.
 
     A hook expects a table that dbt has made anew. Where ours has stayed in its place, what the
     hook made last time is still there, and that is no error.
     """
-    ledger = target.ledger
+    ledger, session = target.ledger, backend.session
     latest, *earlier = ledger.publications.history(target.name, 2)
     is_fresh = notes_of(ledger.provenance.of(latest.load_id)).extent == "fresh"
     has_stayed = is_fresh and latest.method != "rename"
@@ -30,8 +29,8 @@ def run_deferred(target: Target, session: Session, statements: Sequence[str]) ->
         in_transaction = session.connection.in_transaction()
         try:
             with session.savepoint() if has_stayed and in_transaction else nullcontext():
-                postgres.run(session, statement)
+                backend.run(statement)
         except DatabaseError as error:
-            if not (has_stayed and error.code in postgres.EXISTS_ALREADY):
+            if not (has_stayed and error.code in backend.exists_already):
                 cause = reworded(error, lambda said: f"a post-hook failed: {said}")
                 raise EtlError(cause, transient=error.transient) from None

@@ -8,11 +8,10 @@ from typing import cast
 import msgspec
 
 from etl_assets.errors import EtlError, value_free
-from etl_assets.features.dbt import postgres
 from etl_assets.features.dbt.build import Build
 from etl_assets.features.dbt.deferred import run_deferred
 from etl_assets.features.dbt.notes import notes_of
-from etl_assets.features.dbt.session import dbt_session
+from etl_assets.features.dbt.session import backend_of, dbt_session
 from etl_assets.features.queries import QueryExtractor
 from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
@@ -22,6 +21,7 @@ from etl_assets.pipeline.rejects import Rejected
 from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.pipeline.target import staging_of
 from etl_assets.planning.decisions import Offer
+from etl_assets.project.dbt_manifest import Manifest
 from etl_assets.project.model.dbt import DbtSource
 from etl_assets.project.model.masks import Masks
 
@@ -34,6 +34,11 @@ class DbtExtractor(QueryExtractor):
     @property
     def _source(self) -> DbtSource:
         return cast(DbtSource, self.target.table.source)
+
+    @property
+    def _manifest(self) -> Manifest:
+        assert self.target.run.project.origin.dbt
+        return self.target.run.project.origin.dbt
 
     @property
     def _connection(self) -> str:
@@ -106,8 +111,10 @@ class DbtExtractor(QueryExtractor):
         target, record = self.target, self.target.ledger.provenance.of(load.id)
         is_outrun = not record or record.started_from != target.latest_id
         if load.run_id != target.run.id and notes_of(record).extent != "fresh" and not is_outrun:
-            session = target.engine.session  # `dbt build` itself may have run meanwhile.
-            is_outrun = postgres.has_rows_newer_than(session, target.name, staging_of(load))
+            backend = backend_of(target.engine, self._manifest)  # dbt itself may have run since.
+            is_outrun = backend.has_changed(
+                target.name, staging_of(load), notes_of(record).built_on
+            )
         if is_outrun:
             raise EtlError.value_free("the table has changed since dbt built on it. Load it again.")
 
@@ -119,7 +126,8 @@ class DbtExtractor(QueryExtractor):
         latest = target.ledger.publications.latest(target.name)
         record = target.ledger.provenance.of(latest.load_id) if latest else None
         if latest and latest.run_id == run.id and (waiting := notes_of(record).afterwards):
-            assert run.project.origin.dbt
             with run.connect(target.table) as engine:
-                postgres.use_dbt_settings(engine.session, run.project.origin.dbt, is_local=False)
-                run_deferred(target, engine.session, waiting)
+                backend = backend_of(engine, self._manifest)
+                with backend.conversation():
+                    backend.use_dbt_settings(is_local=False)
+                    run_deferred(target, backend, waiting)

@@ -11,29 +11,32 @@ from collections.abc import Callable
 from functools import cached_property
 
 from etl_assets.errors import DatabaseError, EtlError
-from etl_assets.features.dbt import postgres
+from etl_assets.features.dbt.backend import Answer
 from etl_assets.features.dbt.notes import Notes
-from etl_assets.features.dbt.postgres import Answer
 from etl_assets.features.dbt.session import DbtSession
 from etl_assets.project.types import Name
 
 _PART = r'(?:"(?:[^"]|"")+"|[\w$]+)'
-_QUERY = re.compile(r"[\s(]*(select|with|values|table|show|explain)\b", re.IGNORECASE)
+_QUERY = re.compile(
+    r"[\s(]*(select|with|values|table|show|explain|from|describe|summarize|(un)?pivot)\b",
+    re.IGNORECASE,
+)
 _SETTING = re.compile(r"set\s+(session\s+(?!auth)|local\s+)?(?!constraints\b)", re.IGNORECASE)
+_INSERT = r"insert\s+(?:or\s+\w+\s+)?into"
 _SUBJECT = re.compile(
     r"(?:create\s+(?:or\s+replace\s+)?(?P<temporary>temp(?:orary)?\s+)?(?:unlogged\s+)?"
-    r"(?:table|view|function|procedure|type|sequence)(?:\s+if\s+not\s+exists)?"
-    r"|insert\s+into|update|delete\s+from|truncate(?:\s+table)?|drop\s+table(?:\s+if\s+exists)?)"
+    r"(?:table|view|function|macro|procedure|type|sequence)(?:\s+if\s+not\s+exists)?"
+    rf"|{_INSERT}|update|delete\s+from|truncate(?:\s+table)?|drop\s+table(?:\s+if\s+exists)?)"
     rf"\s+(?:{_PART}\.)*(?P<name>{_PART})",
     re.IGNORECASE,
 )
 """Finds what a statement makes or writes."""
 _WRITING = (
-    r"(?:insert\s+into|update|delete\s+from|merge\s+into|truncate(?:\s+table)?"
-    r"|drop\s+table(?:\s+if\s+exists)?)"
+    rf"(?:{_INSERT}|update|delete\s+from|merge\s+into|truncate(?:\s+table)?"
+    r"|drop\s+table(?:\s+if\s+exists)?|create\s+or\s+replace\s+table)"
 )
 _USING_ROWS = re.compile(
-    r"(with|insert|update|delete|merge|copy|create\s+(unlogged\s+)?table\b.*?\bas)\b",
+    r"(with|insert|update|delete|merge|copy|create\s+(or\s+replace\s+|unlogged\s+)?table\b.*?\bas)\b",
     re.IGNORECASE | re.DOTALL,
 )
 _CHANGING_COLUMNS = (
@@ -42,10 +45,14 @@ _CHANGING_COLUMNS = (
 )
 
 
-def _spelled(name: str) -> str:
+def _spelled(name: str, case_matters: bool) -> str:
     """Match a name in quotes and, unless only those keep its letter case, without."""
-    quoted = f"""(?-i:"{re.escape(name.replace('"', '""'))}")"""
-    return rf"(?:{quoted}|{re.escape(name)}(?![\w$]))" if name == name.lower() else quoted
+    quoted = re.escape('"' + name.replace('"', '""') + '"')
+    if case_matters:
+        quoted = f"(?-i:{quoted})"
+        if name != name.lower():
+            return quoted
+    return rf"(?:{quoted}|{re.escape(name)}(?![\w$]))"
 
 
 class Hooks:
@@ -72,9 +79,11 @@ class Hooks:
         self._spare: Name | None = spare
         """A free name for a table that lasts until the swap. There is only one."""
         self._temporary: set[str] = set()
-        schema = rf"(?:{_PART}\.)?{_spelled(table.schema or '')}\."
-        self._qualified = rf"""(?<![\w$."]){schema}{_spelled(table.table)}"""
-        bare = f"|{_spelled(table.table)}" if is_on_search_path else ""
+        schemas, case_matters = dbt.backend.spellings(table)
+        schema = "|".join(_spelled(each, case_matters) for each in schemas)
+        name = _spelled(table.table, case_matters)
+        self._qualified = rf"""(?<![\w$."])(?:{_PART}\.)?(?:{schema})\.{name}"""
+        bare = f"|{name}" if is_on_search_path else ""
         self._this = f"(?:{self._qualified}{bare})"
 
     # These are slow to compile, and most models have no hook.
@@ -139,7 +148,7 @@ class Hooks:
             is_temporary = (subject and subject["temporary"]) or self._temporary & _words(statement)
             if setting := _SETTING.match(statement):
                 self._dbt.run(statement)
-                waiting.append(f"set local {statement[setting.end() :]}")
+                waiting.append(self._dbt.backend.as_local(statement, statement[setting.end() :]))
             elif self._change.search(statement):
                 if not self.takes_changes:
                     raise EtlError.value_free(
@@ -205,7 +214,7 @@ class Hooks:
     def _write(self, statement: str, table: Name) -> Answer:
         """Run a statement that changes the model's rows or columns on a table of ours."""
         dbt, self.stand_in, self.has_written = self._dbt, table, True
-        is_ddl = statement.lower().startswith(("alter", "drop"))
+        is_ddl = statement.lower().startswith(("alter", "drop", "create"))
         if is_ddl or not dbt.session.settings.guards_production:
             return dbt.run(self._led_to(statement, table))
         # In an environment it must write nothing else, and only temporary tables allow for that.
@@ -224,10 +233,10 @@ class Hooks:
         if not self._is_rehearsal or is_own or _SETTING.match(statement):
             return dbt.run(statement)
         try:
-            with postgres.reading_only(dbt.session):
+            with dbt.backend.reading_only():
                 return dbt.run(statement)
         except DatabaseError as error:
-            if not (may_skip and error.code in postgres.NOT_READ_ONLY):
+            if not (may_skip and error.code in dbt.backend.not_read_only):
                 raise
         self._log(f"A hook's {statement.split()[0].upper()} is left out, as this is no real build.")
         return Answer()

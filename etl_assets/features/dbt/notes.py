@@ -24,6 +24,10 @@ class Notes(msgspec.Struct, omit_defaults=True):
     """The staged table's own, from a contract."""
     is_key_unique: bool = False
     """Whether its `unique_key` tells rows apart, both in a rebuild and in what that replaces."""
+    constraints: list[str] = []
+    """The staged table's others, where the swap must put them on the published one."""
+    built_on: str = ""
+    """The fingerprint of the published rows, where the database cannot tell of later writes."""
     before: list[str] = []
     """The statements of hooks that run in the swap's transaction, before the rows move."""
     after: list[str] = []

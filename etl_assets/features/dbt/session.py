@@ -9,8 +9,8 @@ from etl_assets.engines import Engine
 from etl_assets.engines.names import PREFIX
 from etl_assets.engines.partners import Partners
 from etl_assets.errors import DatabaseError, EtlError, quoting, reworded
-from etl_assets.features.dbt import postgres
-from etl_assets.features.dbt.postgres import Answer
+from etl_assets.features.dbt.backend import Answer, Backend
+from etl_assets.features.dbt.postgres import PostgresBackend
 from etl_assets.project.dbt import process
 from etl_assets.project.dbt.parsing import invocation_for
 from etl_assets.project.dbt.process import DbtError, Link
@@ -22,7 +22,11 @@ from etl_assets.project.types import Name
 Route = Callable[[str], Answer]
 
 _CONTROL = re.compile(r"\s*(begin|start|commit|end|rollback)(\s+(transaction|work))?\s*;?\s*", re.I)
-_READS_CATALOG = re.compile(r"information_schema|\bpg_(tables|class|views)\b", re.IGNORECASE)
+_READS_CATALOG = re.compile(
+    r"information_schema|\b(pg_(tables|class|views)|duckdb_(tables|columns)"
+    r"|show\s+(all\s+)?tables)\b",
+    re.IGNORECASE,
+)
 _compared: set[tuple[str, str]] = set()
 """Each run, with the state of a dbt project whose profile it has found to lead to our database."""
 
@@ -30,8 +34,9 @@ _compared: set[tuple[str, str]] = set()
 class DbtSession:
     """A conversation with dbt, and the session that serves it."""
 
-    def __init__(self, manifest: Manifest, engine: Engine, link: Link, file: str) -> None:
-        self.manifest, self.engine, self.session = manifest, engine, engine.session
+    def __init__(self, backend: Backend, link: Link, file: str) -> None:
+        self.backend, self.manifest = backend, backend.manifest
+        self.engine, self.session = backend.engine, backend.session
         self._link, self._file = link, file
         self._route: Route = self.run_unless_control
         self._aims: dict[str, Place] = {}
@@ -68,15 +73,16 @@ class DbtSession:
 
     def _view(self, name: str, rows: str, partners: Partners) -> Name:
         """Make a view that only this session sees, so that no published row is copied."""
-        label = name if name not in self._views else f"{PREFIX}{len(self._views)}"
+        spare = f"{PREFIX}{len(self._views)}"
+        label = spare if name in self._views else name
         self._views.add(label)
         select, values = self.session.bind(f"select * from {rows} r", partners.binds)
         if values:
-            select = postgres.with_values(self.session, select, values)
-        return postgres.create_temporary_view(self.session, label, select)
+            select = self.backend.with_values(select, values)
+        return self.backend.create_temporary_view(label, spare, select)
 
     def _execute(self, sql: str, values: Any) -> tuple[Any, ...]:
-        sql = sql if values is None else postgres.with_values(self.session, sql, values)
+        sql = sql if values is None else self.backend.with_values(sql, values)
         return tuple(self._without_work_tables(sql, self._route(sql)))
 
     def _without_work_tables(self, sql: str, answer: Answer) -> Answer:
@@ -91,7 +97,7 @@ class DbtSession:
         return answer._replace(rows=[row for row in answer.rows if not any(map(is_ours, row))])
 
     def run(self, sql: str) -> Answer:
-        return postgres.run(self.session, sql)
+        return self.backend.run(sql)
 
     def run_unless_control(self, sql: str) -> Answer:
         """Run dbt's SQL, unless it would begin or end a transaction, which is ours to do."""
@@ -108,7 +114,7 @@ class DbtSession:
         answer, is_guarded = Answer(), self.session.settings.guards_production
         try:
             for statement in self.statements(sql):
-                with postgres.reading_only(self.session) if is_guarded else nullcontext():
+                with self.backend.reading_only() if is_guarded else nullcontext():
                     answer = self.run(statement)
         except DatabaseError as error:
             if is_guarded and error.kind == "read_only":
@@ -136,24 +142,32 @@ def dbt_session(
             f"environment, or in {project.folder / '.env'}."
         )
     invocation = invocation_for(project.dbt, project.folder, manifest)
+    backend = backend_of(engine, manifest)
     with session.batch(False):
         if (session.settings.run_id, manifest.state) not in _compared:
             with process.linked(invocation, manifest.state, session.stop) as link:
-                _require_same_database(manifest, engine, link)
+                _require_same_database(backend, link)
             _compared.add((session.settings.run_id or "?", manifest.state))
-        with process.linked(invocation, manifest.state, session.stop) as link:
+        with (
+            process.linked(invocation, manifest.state, session.stop) as link,
+            backend.conversation(),
+        ):
             link.log = log or link.log
-            yield DbtSession(manifest, engine, link, file)
+            yield DbtSession(backend, link, file)
 
 
-def _require_same_database(manifest: Manifest, engine: Engine, link: Link) -> None:
-    session, target = engine.session, manifest.target
-    if postgres.is_surely_the_same(session, manifest):
-        return
-    ours = [str(value) for value in postgres.run(session, postgres.IDENTITY).rows[0]]
-    if ours[0] != target["database"] or link.ask("ask_directly", postgres.IDENTITY) != ours:
+def backend_of(engine: Engine, manifest: Manifest) -> Backend:
+    if manifest.adapter == "duckdb":
+        from etl_assets.features.dbt.duckdb import DuckdbBackend  # DuckDB is an extra.
+
+        return DuckdbBackend(engine, manifest)
+    return PostgresBackend(engine, manifest)
+
+
+def _require_same_database(backend: Backend, link: Link) -> None:
+    if other := backend.other_database(link):
         raise EtlError.value_free(
-            f"dbt's profile leads to {target['database']} on {target['host']}:{target['port']}, "
-            f"and the connection {session.settings.name} to another database. They must lead to "
-            "the same one: change the connection, or choose another `target` under `dbt`."
+            f"dbt's profile leads to {other}, and the connection {backend.session.settings.name} "
+            "to another database. They must lead to the same one: change the connection, or "
+            "choose another `target` under `dbt`."
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from etl_assets.engines import Engine
 from etl_assets.engines.catalog import StoredTable
-from etl_assets.features.dbt import postgres
+from etl_assets.features.dbt.backend import Backend
 from etl_assets.features.dbt.notes import Extent
 from etl_assets.features.dbt.scopes import has_key_in, key_columns
 from etl_assets.project.model.dbt import DbtSource
@@ -19,7 +19,7 @@ from etl_assets.project.types import Name
 class StagedRows:
     """A staging table that builds on a published one."""
 
-    engine: Engine
+    backend: Backend
     source: DbtSource
     name: Name
     published: StoredTable
@@ -30,6 +30,7 @@ class StagedRows:
     """Whether it has taken all the published rows."""
 
     def __post_init__(self) -> None:
+        self.engine = self.backend.engine
         self._session, self._unique_key = self.engine.session, self.source.model.unique_key
         self._exists = self._has_keys = False
         self._is_keyed = bool(self.source.matching_key)
@@ -37,7 +38,7 @@ class StagedRows:
     def create(self) -> None:
         if not self._exists:
             published = self.published.name
-            postgres.create_like(self.engine, self.name, published, is_unlogged=self.is_unlogged)
+            self.backend.create_like(self.name, published, is_unlogged=self.is_unlogged)
             self._exists = True
 
     def take_all(self) -> Name:
@@ -63,9 +64,9 @@ class StagedRows:
         if not self._has_keys:
             self.engine.staging.build(self.keys, f"{offered} where false", {}, ())
         # The planner needs to know that the new rows are few.
-        postgres.run(session, f"analyze {session.table(new_rows)}")
+        self.backend.run(f"analyze {session.table(new_rows)}")
         self._take(has_key_in(session, f"({offered})", self._unique_key))
-        postgres.run(session, f"insert into {session.table(self.keys)} {offered}")
+        self.backend.run(f"insert into {session.table(self.keys)} {offered}")
         self._has_keys = True
         self._is_keyed = self._is_keyed and self._has_same_key_types(staged) and self._is_unique()
 
@@ -84,8 +85,7 @@ class StagedRows:
             condition += (
                 f" and not {has_key_in(session, session.table(self.keys), self._unique_key)}"
             )
-        postgres.run(
-            session,
+        self.backend.run(
             f"insert into {session.table(self.name)} ({names}) "
             f"select {names} from {session.table(self.published.name)} t where {condition}",
         )

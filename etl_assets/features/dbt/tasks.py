@@ -3,7 +3,6 @@
 from typing import Any
 
 from etl_assets.errors import EtlError, reworded
-from etl_assets.features.dbt import postgres
 from etl_assets.features.dbt.data_tests import finding, run_as_dbt_does
 from etl_assets.features.dbt.session import DbtSession, dbt_session
 from etl_assets.ledger import Ledger
@@ -24,7 +23,7 @@ def perform(execution: Execution[DbtTask]) -> None:
         if test:
             _judge(run, dbt, test)
             return
-        postgres.use_dbt_settings(engine.session, manifest, is_local=False)
+        dbt.backend.use_dbt_settings(is_local=False)
         for schema in {each.place[0] for each in ([model] if model else manifest.models.values())}:
             engine.session.ensure_schema(schema)
         try:
@@ -34,9 +33,10 @@ def perform(execution: Execution[DbtTask]) -> None:
             else:
                 outcomes = _outcomes(execution) if task.dbt == END else {}
                 dbt.open("")
-                dbt.ask("run_project_hooks", task.dbt, outcomes, route=dbt.run)
+                route = dbt.run if task.dbt == END else dbt.backend.run_at_start
+                dbt.ask("run_project_hooks", task.dbt, outcomes, route=route)
         finally:
-            postgres.abandon_transaction(engine.session)
+            dbt.backend.abandon_transaction()
 
 
 def _is_refreshed(execution: Execution[DbtTask]) -> bool:

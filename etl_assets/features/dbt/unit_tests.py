@@ -6,7 +6,6 @@ from typing import Any
 
 from etl_assets.engines import connect
 from etl_assets.engines.session import rolled_back
-from etl_assets.features.dbt import postgres
 from etl_assets.features.dbt.session import dbt_session
 from etl_assets.run import Run
 
@@ -21,7 +20,7 @@ def differences(run: Run, id: str) -> tuple[bool, Rows, Rows]:
         dbt_session(project, engine, id) as dbt,
         rolled_back(engine.session),
     ):
-        postgres.use_dbt_settings(engine.session, dbt.manifest, is_local=True)
+        dbt.backend.use_dbt_settings(is_local=True)
         dbt.open(id)
         diff = dbt.ask("unit_test")
     if not diff:

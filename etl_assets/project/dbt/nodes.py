@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from etl_assets.project.dbt import duckdb_profile
 from etl_assets.project.dbt.definitions import Definitions, digest
 from etl_assets.project.dbt_manifest import Manifest, Model, Place, Test
 from etl_assets.project.model.dbt import column_named
@@ -17,15 +18,18 @@ Raw = Mapping[str, Any]
 _BUILT = ("model", "seed", "snapshot", "function")
 _MATERIALIZATIONS = ("table", "view", "incremental", "seed", "snapshot")
 _BY_KEY = (None, "default", "delete+insert", "merge", "microbatch")
+_FREE_MERGE = ("merge_clauses", "merge_on_using_columns", "merge_update_set_expressions")
+"""The settings by which DuckDB's merge may reach rows by more than their key, or change that."""
 _ROW_SETTINGS = (
     *("materialized", "unique_key", "incremental_strategy", "incremental_predicates", "predicates"),
     *("merge_update_columns", "merge_exclude_columns", "begin", "column_types", "delimiter"),
     *("quote_columns", "sql_header", "strategy", "updated_at", "check_cols", "hard_deletes"),
+    *("merge_update_condition", "merge_insert_condition", *_FREE_MERGE),
 )
 _WRITES_ROWS = re.compile(
     r"(\w+__)?(get_incremental_(append|delete_insert|merge|default|microbatch)_sql|equals"
     r"|get_(delete_insert_)?merge_sql|get_merge_unique_key_match|get_insert_into_sql"
-    r"|snapshot_merge_sql)"
+    r"|snapshot_merge_sql|merge_join_clause|merge_clause_defaults)"
 )
 """The macros by which a project may change how dbt's own strategies write."""
 _PROJECT_FILES = (
@@ -52,7 +56,8 @@ def summarized(
     watched = [found["installed"], *more_files]
     for root, *folders in found["folders"].values():
         watched += [str(Path(root, name)) for name in (*_PROJECT_FILES, *folders)]
-    needed = found["profile_variables"]
+    needed, is_duckdb = found["profile_variables"], found["adapter"] == "duckdb"
+    unsupported = duckdb_profile.unsupported(found, chosen) if is_duckdb else ()
     return Manifest(
         state="",
         watched=sorted(set(watched)),
@@ -62,7 +67,8 @@ def summarized(
         target={
             key: value for key, value in found["target"].items() if isinstance(value, str | int)
         },
-        matches_nulls=bool(found["flags"].get("enable_truthy_nulls_equals_macro")),
+        # DuckDB compares a key that is written as "a, b" as one value, NULLs and all.
+        matches_nulls=is_duckdb or bool(found["flags"].get("enable_truthy_nulls_equals_macro")),
         models=models,
         tests=tests,
         unit_tests={
@@ -71,6 +77,10 @@ def summarized(
             if id in selected
         },
         hooks=hooks,
+        folder=found["folders"][found["name"]][0],
+        settings=duckdb_profile.settings_of(found["target"]),
+        extensions=duckdb_profile.extensions_of(found["target"]),
+        unsupported=list(unsupported),
     )
 
 
@@ -177,6 +187,8 @@ class _Nodes:
             drops_columns=config.get("on_schema_change") == "sync_all_columns",
             touches_any_row=self._has_own_strategies
             or strategy not in (*_BY_KEY, "append")
+            or (strategy == "microbatch" and self._found["adapter"] == "duckdb")  # by time
+            or any(map(config.get, _FREE_MERGE))
             or _deletes_beyond_keys(config),
             refusal=self._refusal(node),
         )

@@ -4,7 +4,7 @@ It is a script for the user's own interpreter, so it imports nothing of ours, an
 It starts as `dbt build` does, and then answers requests where dbt would build. dbt has no database
 connection here: each of its statements goes back over the link, and the caller runs it.
 
-Tried with dbt-core 1.10 and 1.11.
+Tried with dbt-core 1.10 and 1.11, and with dbt-duckdb 1.12.
 """
 
 # mypy: disable-error-code="import-not-found"
@@ -31,8 +31,9 @@ from typing import Any
 
 VERSIONS = ("1.10", "1.11")
 _IDLE_SECONDS = 300
-_SHIPPED = ("dbt", "dbt_postgres")
+_SHIPPED = ("dbt", "dbt_postgres", "dbt_duckdb")
 """The packages of the macros that come with dbt and its adapter."""
+_DUCKDB_TEMPORARY = ("temp", "main")
 _current = threading.local()
 _run_starts: dict[str, dt.datetime] = {}
 
@@ -119,6 +120,7 @@ class Job:
             "name": config.project_name,
             "adapter": kind,
             "target": dict(config.credentials.connection_info()),
+            "profile_keys": [key for key, value in vars(config.credentials).items() if value],
             "flags": config.flags,
             "selected": sorted(self._task.selected),
             "nodes": {id: self._described(node) for id, node in nodes.items()},
@@ -153,12 +155,16 @@ class Job:
             quoting = {key: is_on is not False for key, is_on in node.quoting.to_dict().items()}
         else:
             quoting = self._config.quoting
+        keeps_case = self._adapter.type() == "duckdb"
         found["relation"] = [
-            name if quoting.get(part, True) else name.lower()
+            name if keeps_case or quoting.get(part, True) else name.lower()
             for part in ("database", "schema", "identifier")
             for name in [getattr(node, part) or ""]
         ]
         return found
+
+    def wait_until_started(self) -> None:
+        """Do nothing. An answer shows that dbt has parsed its project."""
 
     def ask_directly(self, sql: str) -> list[str]:
         """Give a query's first row, read over the profile's own connection."""
@@ -176,7 +182,7 @@ class Job:
         for aimed, (schema, name) in aims.items():
             family = manifest.sources if aimed in manifest.sources else manifest.nodes
             node = family[aimed] = self.node if aimed == id else copy.copy(family[aimed])
-            node.schema = schema
+            node.database, node.schema = (node.database, schema) if schema else _DUCKDB_TEMPORARY
             if family is manifest.sources:
                 node.identifier, node.quoting = name, type(node.quoting)(True, True, True)
             else:
@@ -442,6 +448,8 @@ def _detach(adapter: Any) -> None:
         list_relations,
     )
     adapter.cache_added = adapter.cache_dropped = adapter.cache_renamed = lambda *_: ""
+    if adapter.type() == "duckdb":  # It would ask its own connection.
+        adapter.get_binding_char = lambda: "?"
     ParsedNode.write_node = lambda *_: None
 
 

@@ -23,8 +23,9 @@ from etl_assets.project.values import Mistake
 from etl_assets.registry import registry
 
 START, END = "on-run-start", "on-run-end"
-DIALECTS = {"postgres": "postgres"}
+DIALECTS = {"postgres": "postgres", "duckdb": "duckdb"}
 """Our dialect for each of dbt's adapters that is supported."""
+_USUAL_SCHEMAS = {"postgres": "public", "duckdb": "main"}
 _ADDING_UP = ("checks", "descriptions", "reads", "after", "tags", "owners")
 _OUR_KEYS = (
     *_ADDING_UP,
@@ -124,6 +125,13 @@ class _Steps:
             raise Mistake(
                 f"dbt's {manifest.adapter} adapter is not supported, only {supported}.", "dbt"
             )
+        if manifest.unsupported:
+            lines = "".join(f"\n  {each}" for each in manifest.unsupported)
+            raise Mistake(
+                f"these need dbt to open the database by itself, which it does not here:{lines}\n"
+                "Choose a `target` without them, or leave such models to dbt with `exclude`.",
+                "dbt",
+            )
         ids = {model.name: id for id, model in manifest.models.items()}
         for name in listed:
             if name not in ids:
@@ -143,7 +151,7 @@ class _Steps:
         """Yield the place and the name of each table that the project loads into dbt's database."""
         connections = self._data.get("connections") or {}
         home = self._data.get("target") or next(iter(connections), None)
-        stated, usual = connections.get(home), "public"
+        stated, usual = connections.get(home), _USUAL_SCHEMAS[self._manifest.adapter]
         if isinstance(stated, dict) and isinstance(stated.get("schema"), str):
             with suppress(EtlError):
                 usual = environment.resolve(stated["schema"], self._origin.folder)

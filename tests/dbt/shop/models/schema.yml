@@ -7,7 +7,7 @@ sources:
       - {name: people, identifier: People}
       - {name: things}
       - {name: more_things}
-      - {name: visits, config: {event_time: at}}
+      - {name: visits, config: {event_time: seen}}
 
 exposures:
   - {name: dashboard, type: dashboard, owner: {name: Ann}, depends_on: ["ref('orders')"]}

@@ -1,3 +1,4 @@
-{{ config(materialized='incremental', incremental_strategy='microbatch', unique_key='id',
-          event_time='at', batch_size='day', begin=var('begin')) }}
-select id, at, page from {{ source('raw', 'visits') }}
+{{ config(materialized='incremental', incremental_strategy='microbatch',
+          unique_key='id' if target.type == 'postgres' else none,
+          event_time='seen', batch_size='day', begin=var('begin')) }}
+select id, seen, page from {{ source('raw', 'visits') }}
