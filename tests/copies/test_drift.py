@@ -24,7 +24,7 @@ def rows(db, table):
         return sorted(sorted(row.items()) for row in found)
 
 
-@between("postgres>postgres", "sqlite>mariadb", "sqlite>sqlite")
+@between("postgres>postgres", "sqlite>mariadb", "sqlite>sqlite", "duckdb>duckdb")
 @pytest.mark.parametrize("mode", ["merge", "history"])
 def test_a_new_column_is_filled_for_old_rows_also_after_a_rollback(site, erp, mode):
     create_orders(erp)
@@ -108,7 +108,7 @@ def test_doctor_tells_drift_and_what_the_source_would_refuse(site, erp, mode):
     assert "column note is gone" in finding().problems[0]
 
 
-@between("sqlite>mariadb", "sqlite>sqlite", "postgres>postgres")
+@between("sqlite>mariadb", "sqlite>sqlite", "postgres>postgres", "duckdb>duckdb")
 def test_doctor_knows_the_key_that_a_copy_takes_from_its_source(site, erp):
     create_orders(erp)
     define_orders(site, erp, **MERGE)

@@ -47,7 +47,9 @@ def transfers(bank):
         writer.join()
 
 
-@from_each("sqlite", "postgres", "mariadb", "mysql", "generic-postgres", "generic-mariadb")
+@from_each(
+    "sqlite", "postgres", "mariadb", "mysql", "generic-postgres", "generic-mariadb", "duckdb"
+)
 def test_a_transfer_between_two_loads_is_in_neither_even_after_a_failed_attempt(site, bank):
     define_copy(site, bank, together=True)
     with kept(site) as snapshots:
@@ -111,7 +113,7 @@ def test_where_nobody_keeps_a_snapshot_it_is_said_unless_none_is_wanted(site, ba
     assert site.publish("raw_a", warn=pytest.fail).publication
 
 
-@between("postgres>sqlite", "sqlite>sqlite")
+@between("postgres>sqlite", "sqlite>sqlite", "postgres>duckdb")
 def test_the_published_sums_balance_with_workers_and_drift_is_alerted(site, bank, origin, webhook):
     define_copy(site, bank, {"alerts": [webhook.url]}, together=True)
     bank.execute("create table c (n integer)")

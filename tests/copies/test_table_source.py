@@ -113,7 +113,7 @@ def test_an_append_adds_each_row_once(site, erp):
     assert site.db.column("select id from t order by id") == [1, 2, 3, 4, 5]
 
 
-@between("postgres>sqlite", "mariadb>postgres", "postgres>mariadb")
+@between("postgres>sqlite", "mariadb>postgres", "postgres>mariadb", "postgres>duckdb")
 def test_a_zoned_cursor_is_the_same_instant_in_any_project_zone(site, erp):
     type = "timestamptz" if erp.kind == "postgresql" else "timestamp null"
     erp.execute(

@@ -12,7 +12,9 @@ answers, sys.stdout = os.fdopen(os.dup(1), "w"), sys.stderr
 from dbt.cli.main import dbtRunner  # noqa: E402
 
 for line in sys.stdin:
-    ended = dbtRunner().invoke(json.loads(line))
+    arguments = json.loads(line)
+    os.chdir(arguments[arguments.index("--project-dir") + 1])  # DuckDB's paths start there.
+    ended = dbtRunner().invoke(arguments)
     nodes = {
         each.node.name: [each.node.resource_type, each.status, each.failures, each.message]
         for each in ended.result or ()

@@ -58,8 +58,9 @@ def write_pond(folder, **keys):
     for name, text in POND.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    usual = {"type": "duckdb", "settings": {"TimeZone": "Asia/Tokyo"}, "extensions": ["json"]}
+    usual = {"type": "duckdb", "settings": {"TimeZone": "Asia/Tokyo", "threads": 1}}
     outputs = {name: usual | {"path": f"{name}.duckdb"} | keys for name in ("ours", "theirs")}
+    outputs["ours"]["extensions"] = ["json"]  # dbt itself would download it.
     (folder / "profiles.yml").write_text(
         yaml.safe_dump({"pond": {"target": "ours", "outputs": outputs}})
     )
@@ -89,6 +90,7 @@ def test_each_day_gives_what_dbt_gives_and_a_failing_test_holds_the_table(pond, 
         catch(pond, rows)
         ours, nodes = build(pond), oracle.run(folder, "build", "--target", "theirs")
         assert (ours.errors, ours.held) == ({}, [])
+        assert [node for node in nodes.values() if node[1] == "error"] == []
         assert statuses(ours.verdicts) == {n: e[1:3] for n, e in nodes.items() if e[0] == "test"}
         assert contents(pond.db) == contents(theirs)
         assert (folder / "ours.csv").read_text() == (folder / "theirs.csv").read_text()

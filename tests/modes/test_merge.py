@@ -63,6 +63,11 @@ def test_equal_rows_fire_no_trigger(site, db):
     db.execute("create table touched (id integer)")
     if db.kind == "sqlite":
         db.execute(f"create trigger note after update on t begin {note} end")
+    elif db.kind == "duckdb":
+        db.execute(
+            "create trigger note after update on t referencing new table as changed "
+            "for each statement insert into touched select id from changed"
+        )
     else:
         db.execute(
             "create function f() returns trigger language plpgsql "
@@ -272,12 +277,12 @@ def test_a_narrower_type_is_refused_by_name_though_old_values_would_not_fit(site
         publish(site, "2,1")
 
 
-@pytest.mark.on("sqlite", "postgres")
+@pytest.mark.on("sqlite", "postgres", "duckdb")
 def test_a_partner_reads_the_stamps_that_unchanged_rows_keep(site, db):
     columns = {"id": "integer", "n": "integer", "at": {"type": "timestamptz", "meta": "loaded_at"}}
-    model = {"source": {"sql": "select id, at from t"}}
+    model = {"source": {"sql": 'select id, "at" from t'}}
     tables = {"t": pair_table(columns=columns, mode="merge"), "u": model}
     site.define(tables=tables, together=[["t", "u"]])
     publish(site, "1,1", "2,1"), publish(site, "1,1", "2,2")
-    kept, read = (db.column(f"select at from {name} order by id") for name in "tu")
+    kept, read = (db.column(f'select "at" from {name} order by id') for name in "tu")
     assert read == kept and kept[0] != kept[1]

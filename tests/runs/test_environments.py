@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from etl_assets.cli import main
-from tests.site import pair_table, pairs_csv
+from tests.site import THOROUGH, pair_table, pairs_csv
 from tests.swap.scenes import role
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -76,7 +76,7 @@ def production(site, cli):
     return rows, views, files, cli("runs"), cli("status")
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "postgres", "mariadb", *["duckdb"] * THOROUGH)
 def test_no_command_changes_production(site, cli, webhook):
     schema, ping = f"ci_{uuid.uuid4().hex[:8]}", webhook.url.replace("json:", "http:")
     define(

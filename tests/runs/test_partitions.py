@@ -72,7 +72,7 @@ def test_the_command_line_fills_fails_and_empties_partitions(site, history, cli)
     assert "2026-03-05 to " in cli.text("periods", "t")
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "postgres", "mariadb", *["duckdb"] * THOROUGH)
 def test_a_partition_of_a_list_is_loaded_whole_from_the_ui(site, db, history):
     total = select("select sum(n) as n from t")
     site.define(tables={"t": dated(), "total": total}, together=[["t", "total"]])

@@ -78,7 +78,7 @@ def test_the_failure_is_on_its_table_and_the_rest_says_why_it_was_skipped(shop, 
     assert told.asset_observation.description == "Skipped, because orders failed small."
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "postgres", "mariadb", *["duckdb"] * THOROUGH)
 def test_what_is_clicked_after_a_failure_publishes_nothing_and_blames_the_right_table(
     shop, site, db, cli
 ):
@@ -101,7 +101,7 @@ def test_what_is_clicked_after_a_failure_publishes_nothing_and_blames_the_right_
     assert (db.value("select n from revenue"), cli("run", "--failed")["steps"]) == (6, {})
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "postgres", "mariadb", *["duckdb"] * THOROUGH)
 @pytest.mark.parametrize("button", ["from_failure", "from_asset_failure", "materialize_unsynced"])
 def test_a_mended_list_loads_and_publishes(shop, site, db, button):
     if button == "materialize_unsynced":  # What has never been loaded is unsynced anyway.
@@ -114,7 +114,7 @@ def test_a_mended_list_loads_and_publishes(shop, site, db, button):
     assert (shop.checks("orders")["gate"].passed, shop.shows_as_failed("orders")) == (True, False)
 
 
-@pytest.mark.on("sqlite", *(["postgres", "mariadb"] if THOROUGH else []))
+@pytest.mark.on("sqlite", *(["postgres", "mariadb", "duckdb"] if THOROUGH else []))
 @pytest.mark.parametrize("button", ["from_failure", "from_asset_failure"])
 def test_a_load_that_broke_is_made_again_with_the_partner_that_it_reads(site, db, history, button):
     tables = {"t": pair_table(), "u": select("select t.n from t join later using (id)")}
@@ -151,7 +151,7 @@ def test_analyze_alone_goes_on_from_a_swap_that_had_succeeded(site, history):
     assert ui.from_selected(again, "publish__t.analyze").status == "success"
 
 
-@pytest.mark.on("sqlite", "postgres")
+@pytest.mark.on("sqlite", "postgres", *["duckdb"] * THOROUGH)
 def test_materialize_on_published_tables_loads_them_in_order_unless_a_load_waits(shop, site, db):
     mend(site, 1), shop.materialize(), mend(site, 2)
     assert shop.materialize("revenue", "customers", "orders").status == "success"

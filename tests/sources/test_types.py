@@ -53,7 +53,7 @@ def test_they_are_native_where_the_database_has_them_and_exact_text_elsewhere(lo
         assert [first, second] == [(LONG, "P1M2D", '["a", "b,c", null]'), ("9", "PT37H30M", "[]")]
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "postgres", "mariadb", "duckdb")
 def test_they_keep_their_types_through_context_read_and_sql(site, loaded):
     feed(site, "frame, = context.read('t'); frame.to_pickle(context.folder / 'f'); return frame")
     copy = {"source": {"sql": "select * from t"}, "types": {"id": "integer"}}
@@ -74,7 +74,7 @@ def test_they_keep_their_types_through_context_read_and_sql(site, loaded):
     )
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "postgres", "mariadb", "duckdb")
 def test_exports_spell_them_alike_on_every_engine(site, loaded):
     sql = "select n, span, tags from t where id = 1"
     loaded(tasks={to: {"export": {"sql": sql, "to": f"out.{to}"}} for to in ("csv", "parquet")})

@@ -13,7 +13,7 @@ from etl_assets.pipeline.publish import swap
 from tests.site import pair_table, pairs_csv
 
 postgres_only = pytest.mark.on("postgres")
-native = pytest.mark.on("sqlite", "postgres")
+native = pytest.mark.on("sqlite", "postgres", "duckdb")
 
 STATE = "select count(*), min(n), max(n) from t"
 

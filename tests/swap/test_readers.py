@@ -36,6 +36,8 @@ def session(db, *statements):
 
 
 def old_snapshot(db):
+    if db.kind == "duckdb":
+        return session(db, "select count(*) from duckdb_tables()")
     if db.kind == "sqlite":
         return session(db, "begin", "select count(*) from sqlite_master")
     return session(db, "set transaction isolation level repeatable read", "select 1")

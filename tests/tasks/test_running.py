@@ -108,7 +108,7 @@ def test_a_refresh_is_warned_of_the_table_that_its_view_hides(site):
     assert site.db.value("table total") == 2
 
 
-@pytest.mark.on("sqlite", "postgres")
+@pytest.mark.on("sqlite", "postgres", "duckdb")
 def test_rows_are_counted_with_returning_and_under_a_cte(site):
     site.db.execute("create table log (n integer)")
     sql = [

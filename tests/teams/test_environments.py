@@ -76,7 +76,7 @@ def test_a_read_goes_to_what_is_built_here_and_else_to_production(site, db, dev)
     assert [name for name in db.tables() if not name.startswith("_etl_")] == ["t"]
 
 
-@pytest.mark.on("sqlite", "postgres")
+@pytest.mark.on("sqlite", "postgres", "duckdb")
 def test_a_table_of_another_schema_stays_in_the_environment(site, db, dev):
     site.write("reading.py", "def rows(context):\n    yield from context.read('sales.t')\n")
     dev.define(
@@ -97,7 +97,7 @@ def test_a_table_of_another_schema_stays_in_the_environment(site, db, dev):
         [(2,)],
         [(1,), (2,)],
     )
-    assert db.kind == "sqlite" or not db.rows("select from pg_namespace where nspname = 'sales'")
+    assert db.kind == "sqlite" or not db.rows("select 1 from pg_namespace where nspname = 'sales'")
 
 
 @everywhere

@@ -57,7 +57,7 @@ def test_rows_are_compared_in_any_order_by_their_values(site, db):
     assert db.tables() == []
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "postgres", "mariadb", "duckdb")
 def test_a_table_outside_the_project_lends_its_columns_and_no_rows(site, db):
     db.execute("create table known (id integer, note text)", "insert into known values (9, 'x')")
     query = "select k.id, note, g.n * 2 as n, g.other from known k join guessed g on g.id = k.id"

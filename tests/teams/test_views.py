@@ -11,7 +11,7 @@ from etl_assets.project.order.plan import Plan
 from tests.site import everywhere, pair_table, pairs_csv
 from tests.swap.scenes import approve, role, roll_back, stops, watching
 
-own_engines = pytest.mark.on("sqlite", "postgres", "mariadb", "mysql")
+own_engines = pytest.mark.on("sqlite", "postgres", "mariadb", "mysql", "duckdb")
 
 
 def view(sql, **keys):
@@ -206,7 +206,7 @@ def test_what_a_view_cannot_do_is_refused_beforehand(site, keys, more, said):
         Plan(site.project)
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "postgres", "mariadb", "duckdb")
 def test_a_view_that_alter_makes_anew_loses_nothing_that_was_added_to_it(site, db, engine):
     above = view("select * from u")
     for name in "uv":
@@ -219,6 +219,10 @@ def test_a_view_that_alter_makes_anew_loses_nothing_that_was_added_to_it(site, d
         "postgres": (
             "create rule kept as on delete to v do instead nothing",
             "select count(*) from pg_rules where rulename = 'kept'",
+        ),
+        "duckdb": (
+            "comment on view v is 'kept'",
+            "select count(*) from duckdb_views() where comment = 'kept'",
         ),
         "mariadb": (
             "alter sql security invoker view v as select * from u",

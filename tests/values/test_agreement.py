@@ -99,7 +99,7 @@ def answers_through_us(site, asked, connections=None, tables=None):
 
 PAIRS = [f"{a}>{b}" for a in ("postgres", "mariadb") for b in ("sqlite", "postgres", "mariadb")]
 PAIRS += ["sqlite>sqlite", "sqlite>postgres", "sqlite>mysql", "mysql>sqlite", "postgres>mysql"]
-PAIRS += ["generic-postgres>sqlite"]
+PAIRS += ["generic-postgres>sqlite", "duckdb>postgres", "postgres>duckdb", "duckdb>duckdb"]
 
 
 @between(*PAIRS)
@@ -199,7 +199,7 @@ def test_the_generic_engine_stops_sql_that_would_sort_an_unsized_decimal_as_text
     assert site.publish("sums").failed == ["most"]
 
 
-@pytest.mark.on("sqlite", "generic-postgres", "generic-mariadb", "mariadb")
+@pytest.mark.on("sqlite", "generic-postgres", "generic-mariadb", "mariadb", "duckdb")
 @pytest.mark.parametrize("keys", [{}, {"types": {"id": "integer"}}, {"view": True}])
 def test_a_model_passes_on_the_guard_against_sorting_as_text(site, db, keys):
     site.write("raw.csv", "id,n,span\n1,9,P9D\n2,10,P10D\n")
@@ -213,7 +213,7 @@ def test_a_model_passes_on_the_guard_against_sorting_as_text(site, db, keys):
     }
     site.define(tables=tables)
     assert site.publish("raw").publication and site.publish("passed").publication
-    kinds = {"span": "an interval"}
+    kinds = {} if db.kind == "duckdb" else {"span": "an interval"}
     if db.engine.name != "sqlite":  # There it sorts as a number.
         kinds["m"] = "a decimal with no size"
     for column, kind in kinds.items():

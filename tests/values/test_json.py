@@ -27,7 +27,7 @@ def write(site, *rows, **keys):
     site.define(tables={"t": {"source": {"csv": "t.csv"}, "columns": columns, **keys}})
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb", "generic-mysql", "generic-postgres")
+@pytest.mark.on("sqlite", "postgres", "mariadb", "generic-mysql", "generic-postgres", "duckdb")
 def test_a_merge_updates_only_documents_whose_values_differ(site):
     write(site, *((id, 1, DOCUMENT) for id in range(6)), mode="merge", key="id")
     site.publish()
@@ -53,7 +53,7 @@ def test_an_append_with_no_key_knows_a_row_that_it_reads_again(site, db):
     assert db.value("select count(*) from t") == 1
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb")
+@pytest.mark.on("sqlite", "postgres", "mariadb", "duckdb")
 @pytest.mark.parametrize("key", [["id"], []])
 def test_a_diff_sees_no_change(site, key):
     write(site, (1, 1, DOCUMENT), (2, 1, DOCUMENT), key=key)

@@ -10,6 +10,7 @@ LOOSE = {
     "mariadb": ([], "varchar(20) collate utf8mb4_general_ci"),
     "mysql": ([], "varchar(20) collate utf8mb4_0900_ai_ci"),
     "postgres": (["create extension citext"], "citext"),
+    "duckdb": ([], "varchar collate nocase"),
 }
 NONDETERMINISTIC = (
     "create collation loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
@@ -30,7 +31,9 @@ def create_stock(db, engine, name="orders"):
     )
 
 
-@between("sqlite>sqlite", "postgres>sqlite", "mariadb>postgres", "generic-mysql>sqlite")
+@between(
+    "sqlite>sqlite", "postgres>sqlite", "mariadb>postgres", "generic-mysql>sqlite", "duckdb>duckdb"
+)
 def test_a_key_that_its_source_spells_anew_stops_the_table(site, db, erp, origin):
     create_stock(erp, origin)
     for number, keys in enumerate(MODES if origin == "sqlite" else MODES[:1]):
@@ -61,7 +64,7 @@ def test_a_query_has_its_columns_rule_and_a_full_list_replaces_the_key(site, db,
     assert db.column("select sku from t order by 1") == [spelling, "mug-7"]
 
 
-@between("sqlite>sqlite", "postgres>sqlite")
+@between("sqlite>sqlite", "postgres>sqlite", "postgres>duckdb")
 def test_keys_that_the_source_tells_apart_are_two_rows(site, db, erp, origin):
     create_stock(erp, origin)
     define_orders(site, erp, mode="merge")
@@ -80,7 +83,7 @@ def load_file(site, rows, type="varchar(20)", **keys):
     return site.publish()
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb", "mysql", "generic-mariadb")
+@pytest.mark.on("sqlite", "postgres", "mariadb", "mysql", "generic-mariadb", "duckdb")
 def test_no_row_takes_the_place_of_one_that_only_the_tables_collation_equates(site, db, engine):
     create_stock(db, engine, "t")
     for keys in ({"mode": "merge"}, MODES[2], {"mode": "merge", "deletes": {"missing": True}}):
@@ -108,7 +111,7 @@ def test_the_default_collation_does_not_fold_two_keys_of_one_load(site, mode):
         load_file(site, "x7Qa,1\nX7qA,2", mode=mode, latest="version")
 
 
-@pytest.mark.on("sqlite", "postgres", "mariadb", "generic-postgres")
+@pytest.mark.on("sqlite", "postgres", "mariadb", "generic-postgres", "duckdb")
 def test_an_unsized_decimal_is_one_key_whatever_its_zeros(site, db, engine):
     load_file(site, "1.0,1\n10,1", "decimal", mode="merge")
     if engine in ("sqlite", "postgres"):

@@ -9,7 +9,7 @@ from etl_assets.errors import EtlError
 from tests.copies.scenes import between, define_copy, define_orders, from_each, kept
 
 
-@between("postgres>postgres", "postgres>sqlite", "generic-postgres>sqlite")
+@between("postgres>postgres", "postgres>sqlite", "generic-postgres>sqlite", "postgres>duckdb")
 def test_char_arrives_without_its_padding(site, db, erp, engine):
     erp.execute(
         "create domain code as char(6)",

@@ -110,7 +110,7 @@ def test_the_tables_that_are_built_from_it_are_rebuilt_and_lose_their_versions(s
     assert kept(site, "first_one") == kept(site, "total") == [True, False, False]
 
 
-@pytest.mark.on("sqlite", *["postgres", "mariadb"] * THOROUGH)
+@pytest.mark.on("sqlite", *["postgres", "mariadb", "duckdb"] * THOROUGH)
 def test_it_reaches_each_environment(site, db, engine):
     tables = {"t": people(), "m": {"source": {"sql": "select email from t"}}}
     schemas = {name: f"{name}_{os.getpid()}" for name in ("own", "above", "unused")}

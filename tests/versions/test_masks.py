@@ -224,7 +224,7 @@ def test_a_new_mask_reaches_every_period_and_each_partner_at_once(site, db):
     assert [each.status for each in api(site).periods("t")] == ["stale"] * 2
 
 
-@pytest.mark.on("sqlite", "postgres", *["mariadb"] * THOROUGH)
+@pytest.mark.on("sqlite", "postgres", *["mariadb", "duckdb"] * THOROUGH)
 def test_a_new_mask_reaches_the_past_of_a_history_that_is_built_on_it(site, db):
     history = {"source": {"sql": "select id, address, n from m"}, "key": "id", "mode": "history"}
     others = {"m": {"source": {"sql": "select id, email as address, n from t"}}, "h": history}

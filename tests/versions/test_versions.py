@@ -89,7 +89,7 @@ def test_a_state_has_its_own_columns_after_a_period_has_added_and_dropped_some(s
     assert [str(each.period) for each in api(site).periods("t")] == ["2026-03-01"]
 
 
-@pytest.mark.on("sqlite", *["postgres"] * THOROUGH)
+@pytest.mark.on("sqlite", *["postgres", "duckdb"] * THOROUGH)
 @pytest.mark.parametrize("goes_back", [False, *[True] * THOROUGH])
 def test_a_fault_at_any_statement_leaves_each_kept_state_whole(site, db, goes_back):
     def stage(columns, n):

@@ -24,7 +24,7 @@ from etl_assets.project.sql import statements
 from etl_assets.project.types import Name
 
 _FOR_ALL_CONNECTIONS = re.compile(
-    r"(?:^|;)\s*(attach|(?:re)?set(?!\s+(?:session|variable)\b)|pragma(?=\s+\w+\s*=)"
+    r"(?:^|;)\s*(attach|(?:re)?set\b(?!\s+(?:session|variable)\b)|pragma(?=\s+\w+\s*=)"
     r"|create\s+(?:or\s+replace\s+)?(?:temporary\s+)?secret)\b",
     re.IGNORECASE,
 )
@@ -104,8 +104,13 @@ class DuckdbBackend(Backend):
         wanted = ["reset session timezone", "reset session search_path"]
         wanted.append(f"set session file_search_path = {literal(manifest.folder)}")
         wanted += [f"load {quote(name)}" for name in manifest.extensions]
-        wanted += [f"set {quote(name)} = {literal(v)}" for name, v in manifest.settings.items()]
-        return str(self.run(";".join([*wanted, "select current_schema()"])).rows[0][0])
+        self.run(";".join(wanted))
+        for name, value in manifest.settings.items():
+            try:
+                self.run(f"set session {quote(name)} = {literal(value)}")
+            except DatabaseError:  # Some can be set only for all connections.
+                self.run(f"set {quote(name)} = {literal(value)}")
+        return str(self.session.value("select current_schema()"))
 
     def spellings(self, table: Name) -> tuple[Sequence[str], bool]:
         schema, database = table.schema or "", self.session.settings.database or ""

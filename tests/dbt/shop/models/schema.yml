@@ -67,7 +67,7 @@ models:
       - v: 2
         columns:
           - include: all
-          - {name: price, data_type: float, constraints: [{type: check, expression: price > 0}]}
+          - {name: price, data_type: float8, constraints: [{type: check, expression: price > 0}]}
   - name: offers
     config: {contract: {enforced: true}}
     columns:
