@@ -42,7 +42,7 @@ servers: .minio/bin/minio .mysql/bin/mysqld .postgres14/bin/initdb .postgres18/b
 # dbt's pins clash with mypy's, so each version has an environment of its own.
 dbt: .dbt/1.11/installed
 
-.dbt/%/installed:
+.dbt/%/installed: Makefile
 	$(PYTHON) -m venv .dbt/$*
 	.dbt/$*/bin/python -m pip install --quiet --no-compile 'dbt-core==$*.*' dbt-postgres dbt-duckdb
 	touch $@
