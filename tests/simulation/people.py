@@ -161,7 +161,7 @@ class People:
         self.erased.add(email)
         for name, why in report.pending.items():  # It has rows that `a` had lost before.
             assert "failed rebuild" in why or "waits for" in why, why
-            if "failed rebuild" in why and f"of {name} " in why:
+            if "failed rebuild" in why:  # It may be its partner's that is held.
                 self.runner.approve(self.runner.project.partners(name))
         self.remember()
         self.require_gone()
