@@ -87,7 +87,7 @@ class DatabaseError(EtlError):
     """What a database or its driver refused.
 
     `code` is its SQLSTATE or error number, and `kind` what the dialect says that this means:
-    `lock`, `denied`, `no_parent`, `read_only`, `connect` or nothing.
+    `lock`, `denied`, `no_parent`, `read_only`, `full`, `connect` or nothing.
     """
 
     def __init__(
@@ -98,7 +98,7 @@ class DatabaseError(EtlError):
 
 
 class SwapInDoubt(DatabaseError):
-    """A swap that has lost its database, which may have committed it."""
+    """A swap that may have committed, while its database cannot say whether it has."""
 
 
 class TableError(EtlError):

@@ -85,6 +85,7 @@ DIALECT = Dialect(
         "denied": ["1044", "1142", "1143", "1227", "1370"],
         "no_parent": ["1216", "1452"],
         "read_only": ["1792"],
+        "full": ["1021", "1114"],
     },
     sql=Statements(
         setup=[

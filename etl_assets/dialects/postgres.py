@@ -69,6 +69,7 @@ DIALECT = Dialect(
         "denied": ["42501"],
         "no_parent": ["23503"],
         "read_only": ["25006"],
+        "full": ["53100"],
     },
     sql=Statements(
         use_schema="set search_path to {schema}",

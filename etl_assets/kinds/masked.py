@@ -4,9 +4,10 @@ A load would not reach a history's past, other periods, or rows that the source 
 masked rows are published as a load of their own, which keeps no earlier version.
 """
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import msgspec
@@ -15,7 +16,7 @@ import pyarrow as pa
 from etl_assets.engines import arrow
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.plan import PublishRequest
-from etl_assets.errors import EtlError, TableError, ignoring, reworded
+from etl_assets.errors import DatabaseError, EtlError, TableError, ignoring, reworded
 from etl_assets.kinds.passed_on import inherited_masks
 from etl_assets.kinds.versions import as_it_was
 from etl_assets.ledger.facts import Facts
@@ -26,7 +27,7 @@ from etl_assets.ledger.state import State
 from etl_assets.pipeline.cleanup import ask_leftovers, drop_copies, forget_samples, sweep
 from etl_assets.pipeline.inputs import reads_own_tables
 from etl_assets.pipeline.masks import unmasked_columns
-from etl_assets.pipeline.publish import lock_all, publish
+from etl_assets.pipeline.publish import lock_all, publish, resolve
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.fingerprint import fingerprint
 from etl_assets.project.masking import conflict, mask_key, masks_of, noted_masks
@@ -52,8 +53,10 @@ def mask_published(target: Target) -> None:
     try:
         with targets(run, tables) as listed:
             lock_all(listed)
-            if due := [(each, masks) for each in listed if (masks := _due_masks(each))]:
-                _publish_masked(due)
+            due = [(each, masks) for each in listed if (masks := _due_masks(each))]
+            resolving = _publish_masked(due) if due else None
+        if resolving:
+            resolving()
     except TableError as error:  # It may be a partner's, of which this op cannot tell.
         name, cause = next(iter(error.causes.items()))
         start = f"the new mask of {name} cannot reach its published rows: "
@@ -65,22 +68,28 @@ def _due_masks(target: Target) -> dict[str, Action]:
     return inherited_masks(target) | unmasked_columns(target)
 
 
-def _publish_masked(due: Sequence[tuple[Target, dict[str, Action]]]) -> None:
-    unit = [each for each, _ in due]
+def _publish_masked(due: Sequence[tuple[Target, dict[str, Action]]]) -> Callable[[], object] | None:
+    """Publish the masked rows. If that is in doubt, return what finds out in a new session."""
+    unit, is_swapping = [each for each, _ in due], False
     try:
         loads = [_stage(each, masks) for each, masks in due]
         requests = [_request(each, load) for each, load in zip(unit, loads, strict=True)]
         for each, masks in due:
             _forget_values(each, masks.keys())
         dates = [each.latest.run_date if each.latest else None for each in unit]
+        is_swapping = True
         publish(unit, loads, requests, "mask", dates)
-    except EtlError:
+    except EtlError as error:
         for each in unit:
             with ignoring(EtlError, during="dropping the masked rows"):
+                each.ledger.recover(each.name)
                 sweep(each, ask_leftovers(each))
+        if is_swapping and isinstance(error, DatabaseError):
+            return partial(resolve, unit[0].run, [each.table for each in unit], loads, error)
         raise
     with ignoring(EtlError, during="overwriting the clear values"):
         unit[0].engine.staging.overwrite_deleted()
+    return None
 
 
 def _stage(target: Target, actions: dict[str, Action]) -> Load:

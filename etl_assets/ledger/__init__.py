@@ -5,7 +5,7 @@ from typing import Self
 from etl_assets.engines import Engine
 from etl_assets.engines.names import ledger_name, private_schema_of
 from etl_assets.engines.plan import Refusal
-from etl_assets.errors import DatabaseError, EtlError, ignoring
+from etl_assets.errors import DatabaseError, EtlError, reworded
 from etl_assets.ledger import migrations
 from etl_assets.ledger.erasures import Erasures
 from etl_assets.ledger.facts import Facts, FactTable, PrivateFacts
@@ -58,8 +58,13 @@ class Ledger:
     def recovered(cls, engine: Engine, project: ProjectSpec) -> Self | None:
         """Open it as `find` does, and record what a crash left unrecorded, if our user may."""
         if ledger := cls.find(engine, project):
-            with ignoring(DatabaseError, during="recovering the ledger"):
+            try:
                 ledger.recover()
+            except DatabaseError as error:
+                if error.kind not in ("denied", "read_only"):  # It would tell an earlier state.
+                    start = "the ledger may lack the last swap, and cannot be completed: "
+                    error.args = (reworded(error, lambda cause: start + cause),)
+                    raise
         return ledger
 
     def require_loader(self) -> None:

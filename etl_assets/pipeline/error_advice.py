@@ -13,6 +13,8 @@ def remedy(error: EtlError) -> str:
         return "Check the user, password and database in that connection's URL."
     if error.kind == "denied":
         return "Have that right granted to the connection's user."
+    if error.kind == "full":
+        return "Make room on the database server's disk."
     if error.kind == "no_parent":
         return "A foreign key needs its row: load that table first, or publish both `together`."
     return "This may pass by itself; with `retry`, the step tries again." if error.transient else ""

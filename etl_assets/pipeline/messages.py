@@ -30,10 +30,10 @@ def not_published(run: Run, table: Table, cause: str, advice: str = "") -> str:
 
 
 def in_doubt(run: Run, table: Table, cause: str) -> str:
-    unknown = f"{table.name}: the database cannot be asked whether its swap has committed."
+    unknown = f"{table.name}: it is not known whether its swap has committed."
     readers = (
-        "Readers see either the old rows or the new, whole. Once it answers again, this tells "
-        f"which: etl-assets history {shlex.quote(table.name)}"
+        "Readers see either the old rows or the new, whole. Once the database works again, this "
+        f"tells which: etl-assets history {shlex.quote(table.name)}"
     )
     return reworded(cause, lambda text: f"{unknown} {sentence(text)}\n{readers}")
 
@@ -142,6 +142,8 @@ def readers_see(run: Run, table: Table) -> str:
                 engine.catalog.resolve(table.relation),
                 Ledger.find(engine, run.project),
             )
+            if ledger:
+                ledger.recover()  # A crash may have kept the last swap out of it.
             latest = ledger.publications.latest(name) if ledger else None
             if not engine.catalog.is_taken(name):
                 return "Readers see no such table yet."

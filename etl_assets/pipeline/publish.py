@@ -206,14 +206,29 @@ def resolve(
 ) -> list[Swapped]:
     """Find out whether a swap that raised this error has committed, and raise it if not.
 
-    A commit may succeed though its reply is lost. The lock is free once that session is gone.
+    A commit may succeed though its reply is lost. The lock is free once that session is gone. On
+    MariaDB and MySQL any error may also have come after the rename, as from a full disk.
     """
+    is_transient = isinstance(error, DatabaseError) and error.transient
     try:
         with targets(run.unstopped(), tables) as unit:
             lock_all(unit, _DOUBT_WAIT)
             if all(unit[0].ledger.loads.get(load.id).state is State.PUBLISHED for load in loads):
                 return _finalize(unit, loads)
-    except EtlError:
-        if isinstance(error, DatabaseError) and error.transient:
-            raise SwapInDoubt(error.args[0], code=error.code, transient=True) from None
+    except EtlError as failure:
+        if isinstance(error, Stopped):
+            raise SwapInDoubt(failure.args[0]) from None
+        # Another run may hold the lock, after the database has plainly refused our swap.
+        if is_transient or not isinstance(failure, TableError):
+            cause, code, kind = error.args[0], error.code, error.kind
+            raise SwapInDoubt(cause, code=code, kind=kind, transient=is_transient) from None
     raise error
+
+
+def is_in_doubt(error: BaseException, *, was_in_doubt: bool) -> bool:
+    """Tell whether an op that has raised this error may have published all the same.
+
+    If an earlier attempt `was_in_doubt`, one that has not got through to the ledger still is.
+    """
+    is_cut_off = isinstance(error, DatabaseError) or getattr(error, "transient", False)
+    return isinstance(error, SwapInDoubt) or (was_in_doubt and is_cut_off)

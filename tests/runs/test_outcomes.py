@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from etl_assets.errors import DatabaseError
+from etl_assets.errors import DatabaseError, SwapInDoubt
 from tests.runs.steps import SMALL, select, sh, states
 from tests.site import everywhere, pair_table, pairs_csv
 
@@ -220,6 +220,20 @@ def test_a_table_is_loaded_again_after_a_lost_connection(cli, site, db):
     site.define(tables={"t": pair_table(source={"python": "flaky:rows"}, retry=SAFE["retry"])})
     assert cli("run")["steps"]["t"]["retries"] == 1
     assert (db.rows("select * from t"), db.work_tables()) == ([(1, 1)], [])
+
+
+@pytest.mark.parametrize("first", [SwapInDoubt, DatabaseError])
+def test_a_retry_that_cannot_connect_knows_no_more_than_before(cli, site, monkeypatch, first):
+    kinds = iter([first, DatabaseError, DatabaseError])
+
+    def swap(*_):
+        raise next(kinds)("the server is gone.", transient=True)
+
+    monkeypatch.setattr("etl_assets.orchestration.definitions.ops.swap", swap)
+    site.define(tables={"t": pair_table(retry=SAFE["retry"])})
+    site.write("t.csv", pairs_csv(1))
+    error = cli("run", code=1)["steps"]["t"]["error"]
+    assert error.startswith("t: it is not known" if first is SwapInDoubt else "t: not published")
 
 
 def test_a_timeout_fails_its_step_alone(cli, site):

@@ -52,7 +52,10 @@ class Entry:
                 with ignoring(EtlError, during="finishing a failed swap"):
                     entry.finish()
                 raise
-            entry.finish(dt.datetime.now(dt.UTC).replace(tzinfo=None))
+            try:
+                entry.finish(dt.datetime.now(dt.UTC).replace(tzinfo=None))
+            except DatabaseError as error:  # With its code, it might pass for a refusal.
+                raise DatabaseError(error.args[0], kind=error.kind, transient=True) from None
 
     @property
     def lock(self) -> str:

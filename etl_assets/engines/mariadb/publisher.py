@@ -84,6 +84,8 @@ class MariadbPublisher(Publisher):
                 self.retry_on_lock([plan.request], attempt)
         finally:
             with ignoring(EtlError, during="dropping a spare view"):
+                # To notes that are left, a spare that has gone would look like a swap.
+                self.recover(target, swap.replay)
                 self._drop_spares(new, old)
 
     def _drop_spares(self, *names: Name) -> None:
@@ -108,6 +110,8 @@ class MariadbPublisher(Publisher):
                 session.execute(f"alter table {session.table(table.name)} {listed}, lock = none")
 
     def recover(self, target: Name | None, replay: Replay) -> None:
+        if not target and self.session.server.is_on("read_only"):
+            return  # A replica's notes are for its primary to finish.
         with self.session.unguarded():
             journal.recover(self.staging, target, replay)
 

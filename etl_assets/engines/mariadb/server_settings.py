@@ -12,6 +12,7 @@ _KEY_POLICIES = (
 TIME_LIMITS = {"1969": "max_statement_time", "3024": "max_execution_time"}
 """The settings that end a statement, by the code of its error."""
 PACKET_TOO_LARGE = "1153"
+DISK_FULL, TABLE_FULL = "1021", "1114"
 
 _NEUTRAL = {
     # A session holds its locks while it waits for a slow source or check.
@@ -74,4 +75,4 @@ def advice(code: str) -> str | None:
 
 
 def is_limit(code: str) -> bool:
-    return code in (*TIME_LIMITS, PACKET_TOO_LARGE)
+    return code in (*TIME_LIMITS, PACKET_TOO_LARGE, DISK_FULL, TABLE_FULL)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, ClassVar
@@ -27,6 +28,9 @@ STATEMENT_TIMEOUT = "1969"
 _LOST = {"0", "1053", *map(str, range(1158, 1162)), "1927", "2002", "2003", "2006", "2013", "4031"}
 # Also too many connections, and a snapshot that is older than a row or a table.
 _TRANSIENT = {*_LOST, "1040", "1020", "1412"}
+# These give the system's or the storage engine's number for the cause only in their text.
+_FILE_ERRORS = {"1", "3", "1004", "1005", "1006", "1025", "1026", "1030", "1180"}
+_NO_ROOM = re.compile(r"\b(errno|errcode|error):? (28|135)\b", re.IGNORECASE)
 _DAY = 86_400
 _SESSIONS_OF_A_RUN = 64
 
@@ -174,6 +178,8 @@ class MariadbSession(Session):
 
     def _classify(self, error: BaseException) -> tuple[str, bool]:
         code = str(error.args[0]) if error.args and isinstance(error.args[0], int) else ""
+        if code in _FILE_ERRORS and _NO_ROOM.search(str(error.args[-1])):
+            code = server_settings.DISK_FULL
         return code, code in _TRANSIENT
 
     def _explain(self, error: BaseException) -> str:

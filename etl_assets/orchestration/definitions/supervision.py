@@ -35,6 +35,7 @@ from etl_assets.orchestration.internals.forgetting import forget_rows
 from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs import history, journal, options
 from etl_assets.pipeline.messages import cause_of, in_doubt
+from etl_assets.pipeline.publish import is_in_doubt
 from etl_assets.project.model.steps import Step, Table
 from etl_assets.project.periods import read_date
 from etl_assets.project.values import spell_duration
@@ -166,7 +167,9 @@ class Supervisor:
         if "result" in outcome:
             return outcome["result"]
         error = outcome.get("error", Stopped())
-        if reason == "timeout" and (late := self._timed[0]).timeout:
+        if isinstance(error, SwapInDoubt):  # Whatever has stopped it, the table may be published.
+            error.transient &= not reason
+        elif reason == "timeout" and (late := self._timed[0]).timeout:
             cause = f"it timed out after {spell_duration(late.timeout)}, and was stopped."
             error = TableError({late.name: value_free(cause)})
         elif reason:
@@ -227,12 +230,15 @@ class Supervisor:
             kind, see = type(error).__name__, "The run's log has the traceback."
             cause = quoting(f"{kind}: {error}. {see}", in_alert=f"{kind}. {see}")
         cause = reworded(cause, redact)
-        retry, attempt = self._retry, self._attempt
+        retry, attempt, doubt = self._retry, self._attempt, f"{self.run.id}/doubt/{self._op}"
+        is_unknown = is_in_doubt(error, was_in_doubt=attempt > 1 and bool(self._state.text(doubt)))
         if getattr(error, "transient", False) and retry and self.run.may_retry:
+            if is_unknown:
+                self._state.put_text(doubt, "yes")
             self._context.log.warning(f"Attempt {attempt} of {retry.attempts} failed: {cause}")
             raise dg.RetryRequested(retry.attempts, retry.delay.total_seconds())
         causes = error.causes if isinstance(error, TableError) else {}
-        wording: Wording = in_doubt if isinstance(error, SwapInDoubt) else self._wording
+        wording: Wording = in_doubt if is_unknown else self._wording
         self.fail(
             {
                 step.name: wording(self.run, step, causes.get(step.name, cause))
