@@ -110,18 +110,22 @@ def is_whole(rows):
     )
 
 
-def define(site, method="auto", second="file", columns="id, n"):
+def define(site, method="auto", second="file", columns="id, n", **keys):
     table = pair_table(publish=method, checks=_CHECKS)
     view = {"source": {"sql": f"select {columns} from t"}, "view": True}
     tables = {"t": table, "u": table | SECOND[second], "own_view": view, **MODES}
-    site.define(tables=tables, together=[["t", "u"], list(MODES)])
+    site.define(tables=tables, together=[["t", "u"], list(MODES)], **keys)
 
 
-def load(site, name, n):
+def write_sources(site, name, n):
     site.write(f"{name}.csv", pairs_csv(size_of(n), n))
     rows = (f"{id},{n},{DAY}\n" for id in range(1, size_of(n) + 1))
     site.write("dated.csv", "id,n,day\n" + "".join(rows))
     site.write("last.csv", f"id,n,batch\n{size_of(n)},{n},{time.time_ns()}\n")
+
+
+def load(site, name, n):
+    write_sources(site, name, n)
     return site.publish(name)
 
 

@@ -183,6 +183,31 @@ class Server(Host):
         self.process.send_signal(self._ending)
         self.process.wait()
 
+    def kill(self):
+        """End the server and the processes that it has started, as a crash would."""
+        if self.process.poll() is not None:
+            return
+        self.process.send_signal(signal.SIGSTOP)  # so that it starts no more
+        children = _children(self.process.pid)
+        for id in (*children, self.process.pid):
+            with suppress(ProcessLookupError):
+                os.kill(id, signal.SIGKILL)
+        self.process.wait()
+        eventually(lambda: not any(map(_is_running, children)))
+
+
+def _children(id):
+    """PostgreSQL's each have a process group of their own, so Linux is asked for them."""
+    with suppress(OSError):
+        return list(map(int, Path(f"/proc/{id}/task/{id}/children").read_text().split()))
+    return []
+
+
+def _is_running(id):
+    with suppress(OSError):
+        return Path(f"/proc/{id}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
 
 @contextmanager
 def external(url):
@@ -196,11 +221,12 @@ def external(url):
 
 
 @contextmanager
-def _home(account, on_disk):
+def _home(account, on_disk, within=None):
     """A folder, and how to run a program in it. PostgreSQL and MariaDB refuse to run as root."""
     memory = Path("/dev/shm")
     fits = not on_disk and memory.is_dir() and shutil.disk_usage(memory).free > 2 << 30
-    with tempfile.TemporaryDirectory(prefix="etl-assets-", dir=memory if fits else None) as folder:
+    parent = within or (memory if fits else None)
+    with tempfile.TemporaryDirectory(prefix="etl-assets-", dir=parent) as folder:
         user = account if os.geteuid() == 0 else None
         if user:
             shutil.chown(folder, user)
@@ -228,14 +254,15 @@ def postgres_program(name, version=None):
 
 
 @contextmanager
-def postgres(*settings, version=None, standby_of=None):
+def postgres(*settings, version=None, standby_of=None, within=None, initdb=()):
     """By default it does not sync to disk. A benchmark passes its own settings."""
     port = free_port()
-    with _home("postgres", on_disk=bool(settings)) as (home, options):
+    with _home("postgres", bool(settings), within) as (home, options):
         if standby_of:
             making = ["-d", standby_of.admin.url, "--write-recovery-conf", "--checkpoint=fast"]
         else:
             making = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale"]
+            making += initdb
         maker = postgres_program("pg_basebackup" if standby_of else "initdb", version)
         subprocess.run([maker, *making, "--no-sync", "-D", home / "data"], check=True, **options)
         command = [maker.with_name("postgres"), "-D", home / "data", "-k", home, "-p", str(port)]
@@ -269,9 +296,9 @@ def pgbouncer(db, mode):
 
 
 @contextmanager
-def mariadb(*settings):
+def mariadb(*settings, within=None):
     daemon = program("mariadbd", "mariadb-server", "/usr/sbin")
-    with _home("mysql", on_disk=bool(settings)) as (home, options):
+    with _home("mysql", bool(settings), within) as (home, options):
         common = ["--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
         install = [program("mariadb-install-db", "mariadb-server"), *common, "--skip-test-db"]
         subprocess.run(
@@ -282,11 +309,11 @@ def mariadb(*settings):
 
 
 @contextmanager
-def mysql(*settings):
+def mysql(*settings, within=None):
     """Debian has no MySQL, and its `mysqld` is MariaDB's."""
     if not _MYSQLD.exists():
         missing("MySQL is not installed. With micromamba: make servers")
-    with _home(None, on_disk=bool(settings)) as (home, options):
+    with _home(None, bool(settings), within) as (home, options):
         command = [_MYSQLD, "--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
         command += ["--user=root"] * (os.geteuid() == 0)
         subprocess.run([*command, "--initialize-insecure"], check=True, **options)
