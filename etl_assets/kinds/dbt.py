@@ -80,7 +80,11 @@ class DbtTableKind(TableKind):
         engine, relation = self.target.engine, self.target.relation
         backend, notes = backend_of(engine, self._manifest), getattr(request, "notes", Notes())
         replaces_view = bool(relation and relation.is_view and not request.view)
-        moves_views = self._may_break_views(backend, request)
+        staged = None
+        if relation and request.scope.is_whole:
+            staged = engine.catalog.describe(request.staged)
+        needs_rename = self._needs_rename(request, staged) and bool(self._obstacles())
+        moves_views = needs_rename or self._may_break_views(backend, request, staged)
         first: list[Action] = [partial(backend.run, statement) for statement in notes.before]
         if request.as_staged and relation and not relation.is_view:
             first += backend.clearing(request, self._own_relations())
@@ -98,6 +102,8 @@ class DbtTableKind(TableKind):
                 if moves_views:
                     give_up = partial(self._give_up, request)
                     stack.enter_context(backend.minding_views(request, self._select_of, give_up))
+                if needs_rename:
+                    self._require_rename(request)
                 if replaces_view and engine.catalog.is_taken(request.target):
                     stack.enter_context(engine.publisher.replacing_view(request, ""))
                 yield
@@ -105,12 +111,32 @@ class DbtTableKind(TableKind):
                 backend.before_post_hooks(request.target, notes)
                 run_deferred(self.target, backend, notes.after)
 
-    def _may_break_views(self, backend: Backend, request: PublishRequest) -> bool:
+    def _needs_rename(self, request: PublishRequest, staged: StoredTable | None) -> bool:
+        """Tell whether a publication in place would leave the columns in another order than dbt."""
+        current, is_build = self.target.relation, isinstance(request, _Request)
+        if not (current and staged and is_build) or current.is_view or request.view:
+            return False
+        staying = [name for name in current.columns if name in staged.columns]
+        return request.method == "auto" and list(staged.columns)[: len(staying)] != staying
+
+    def _obstacles(self) -> list[str]:
+        assert self.target.relation
+        return self.target.engine.publisher.obstacles(self.target.relation)
+
+    def _require_rename(self, request: PublishRequest) -> None:
+        if obstacles := self._obstacles():
+            cause = (
+                f"dbt would give its columns a new order, and we cannot, since {obstacles[0]}. "
+                "To keep the old order, give it publish: in_place under `tables`."
+            )
+            raise Refusal(request.target, value_free(cause))
+
+    def _may_break_views(
+        self, backend: Backend, request: PublishRequest, staged: StoredTable | None
+    ) -> bool:
         """Tell whether a view may read a column that is about to go, or to change its type."""
-        catalog, relation = self.target.engine.catalog, self.target.relation
-        if not (
-            relation and request.scope.is_whole and (staged := catalog.describe(request.staged))
-        ):
+        relation = self.target.relation
+        if not (relation and staged):
             return False
         new = {column.name: column.native for column in staged.columns.values()}
         changed = [c.name for c in relation.columns.values() if new.get(c.name) != c.native]

@@ -67,6 +67,8 @@ class Test(Node, frozen=True, kw_only=True):
     attached_to: str | None
     counts_rows: bool
     """Whether its `fail_calc` is the usual count, and so no value of a row."""
+    needs_names: bool = False
+    """Whether it uses the name of a table, other than to find that in the database's catalog."""
     failures_in: Place | None
     """Where `store_failures` keeps its rows."""
 

@@ -157,7 +157,7 @@ def test_our_own_keys_add_to_a_model(shop):
 
 
 def test_a_column_may_go_from_under_dbts_views_but_not_from_under_anyone_elses(shop):
-    build(shop, "+stock_view")
+    build(shop, "+stock_view", "cached")
     shop.db.execute("create view mine as select size from stock_view")
     shop.db.execute("alter table raw.things drop colour")
     assert build(shop, "stock").errors == {}
@@ -165,6 +165,31 @@ def test_a_column_may_go_from_under_dbts_views_but_not_from_under_anyone_elses(s
     shop.db.execute("alter table raw.things drop size")
     assert f"the view {shop.schema}.mine is not dbt's" in build(shop, "stock").errors["stock"]
     assert shop.db.column("select size from mine order by 1") == [1, 2, 3]
+
+
+@pytest.mark.on("postgres")
+def test_a_trigger_that_would_rewrite_merged_rows_stops_the_load(shop):
+    build(shop, "stubborn")
+    shop.db.execute(
+        "create trigger quiet before update on stubborn "
+        "for each row execute function suppress_redundant_updates_trigger()"
+    )
+    assert "its trigger quiet may change rows" in build(shop, "stubborn").errors["stubborn"]
+
+
+@pytest.mark.on("postgres")
+def test_columns_get_the_order_that_dbt_gives_or_the_load_says_why_not(shop):
+    def move_to_the_end(name):
+        shop.db.execute(f"alter table raw.things drop {name}, add {name} int")
+        return build(shop, "stock").errors
+
+    build(shop, "stock", "cached")
+    assert move_to_the_end("size") == {}
+    assert contents(shop.db)["public.stock"][2][-1].startswith("size")
+    shop.db.execute("alter table stock replica identity full")
+    assert "new order, and we cannot, since it has a replica" in move_to_the_end("id")["stock"]
+    shop.define(tables={"stock": {"publish": "in_place"}})
+    assert build(shop, "stock").errors == {}
 
 
 def test_a_table_and_a_view_take_each_others_place(shop):

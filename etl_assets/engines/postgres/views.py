@@ -1,6 +1,6 @@
 """Makes views, and keeps what hangs on a relation that has to be dropped for that."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from etl_assets.engines.catalog import StoredTable
@@ -79,12 +79,15 @@ def publish(catalog: PostgresCatalog, plan: PublishPlan, moment: float) -> None:
         session.execute(own.creating(select))
 
 
-def family_of(catalog: PostgresCatalog, name: Name) -> Records:
-    """List a relation and the views that read it. Refuse what we could not put back."""
+def family_of(catalog: PostgresCatalog, name: Name, expendable: Collection[Name] = ()) -> Records:
+    """List a relation and the views that read it.
+
+    Refuse what we could not put back, apart from the materialized views that are `expendable`.
+    """
     family = catalog.ask(name, _FAMILY)
     for each in family:
         dropping = f"that takes dropping {Name(each.schema, each.name)}"
-        if each.kind == "m":
+        if each.kind == "m" and Name(each.schema, each.name) not in expendable:
             raise Refusal(name, f"{dropping}, which is a materialized view.")
         if each.is_special:
             raise Refusal(name, f"{dropping}, which has a trigger, rule or default.")

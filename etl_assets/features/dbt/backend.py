@@ -98,6 +98,18 @@ class Backend(ABC):
     def create_like(self, name: Name, model: Name, *, is_unlogged: bool) -> None:
         """Make an empty table with another's columns, and what an INSERT would meet in them."""
 
+    def identities(self, table: Name) -> dict[str, str]:
+        """Give the sequence of each column that numbers a table's rows, and takes no UPDATE."""
+        return {}
+
+    def rewriting_triggers(self, table: Name) -> list[str]:
+        """Name the triggers that may change or skip a row while it is written."""
+        return []
+
+    def is_stored_as(self, view: Name, select: str) -> bool:
+        """Tell whether a materialized view, if it exists, has this query."""
+        return True
+
     def fingerprint(self, table: Name) -> str:
         """Give what `has_changed` needs to know of a table's rows as they are now."""
         return ""

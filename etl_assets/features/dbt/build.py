@@ -216,10 +216,20 @@ class Build:
             notes.before, notes.after, notes.afterwards = [], [], []
         if self._rows:
             notes.extent = self._rows.extent()
+            if notes.extent != "appended":
+                self._require_no_trigger()
         elif "contract" in model.settings or self._source.matching_key:
             self._note_keys()
         if model.settings & {"contract", "indexes"}:
             dbt.backend.detach(self._staging, self._target.name, notes)
+
+    def _require_no_trigger(self) -> None:
+        """Stop if a trigger would shape the rows, since our statements are not those of dbt."""
+        if triggers := self._dbt.backend.rewriting_triggers(self._target.name):
+            raise EtlError.value_free(
+                f"its trigger {triggers[0]} may change rows after their tests, and would not fire "
+                "as it does in dbt. Drop it, or list the model under `unchecked`."
+            )
 
     def _note_keys(self) -> None:
         engine, current, key = self._engine, self._target.current, self._source.matching_key

@@ -20,7 +20,7 @@ def audit(name: str, check: DbtTest, staged: Staged) -> Verdict:
     try:
         with dbt_session(staged.project, staged.engine, test.file) as dbt, dbt.backend.testing():
             dbt.backend.use_dbt_settings(is_local=True)
-            dbt.aim_at_unpublished(test.parents, partners)
+            dbt.aim_at_unpublished(test.parents, partners, keeps_names=test.needs_names)
             dbt.open(test.id, {"store_failures": False})
             sql = dbt.ask("compile", route=dbt.run_reading)
             status, failures, message = dbt.ask("test", route=dbt.run_reading)

@@ -90,7 +90,37 @@ class PostgresBackend(Backend):
         like = f"like {session.table(model)} including defaults including generated"
         with session.transaction():
             session.execute(f"create {kind} {session.table(name)} ({like})")
+            for column, sequence in self.identities(model).items():
+                # As text, the name ties this table to no sequence, which a rebuild may drop.
+                number = self.with_values("nextval(%s::text)", [sequence])
+                altering = f"alter table {session.table(name)} alter {session.quote(column)}"
+                self.run(f"{altering} set default {number}")
             self.engine.staging.close_to_readers(name)
+
+    def identities(self, table: Name) -> dict[str, str]:
+        found = self._catalog.ask(
+            table,
+            "select attname, pg_get_serial_sequence(attrelid::regclass::text, attname) as sequence "
+            "from pg_attribute where attrelid = @table and attidentity <> '' and not attisdropped",
+        )
+        return {row.attname: row.sequence for row in found}
+
+    def rewriting_triggers(self, table: Name) -> list[str]:
+        # The two lowest bits of the type stand for FOR EACH ROW and BEFORE.
+        found = self._catalog.ask(
+            table,
+            "select tgname from pg_trigger "
+            "where tgrelid = @table and tgtype & 3 = 3 and tgenabled in ('O', 'A') order by 1",
+        )
+        return [name for (name,) in found]
+
+    def is_stored_as(self, view: Name, select: str) -> bool:
+        """Have the server word both queries, which also spells out their stars."""
+        with self.testing():
+            self.run(f"create temporary view {PREFIX}query as\n{select}\n")
+            stored = "pg_get_viewdef(to_regclass(:view))"
+            same = f"select {stored} = pg_get_viewdef('pg_temp.{PREFIX}query'::regclass)"
+            return self.session.value(same, view=self.session.table(view)) is not False
 
     def has_changed(self, table: Name, staging: Name, fingerprint: str) -> bool:
         session = self.session
@@ -134,17 +164,26 @@ class PostgresBackend(Backend):
     ) -> Iterator[None]:
         """Drop all views over the request's table, and then make them again.
 
-        One that no longer works is first tried with its `other_select`.
+        One that no longer works is first tried with its `other_select`. dbt's materialized views
+        are given up at once, since filling one would keep the table locked.
         """
         catalog, session = self._catalog, self._catalog.session
-        family = views.family_of(catalog, request.target)[1:]
+        models = self.manifest.models.values()
+        stored = {model.table for model in models if model.materialized == "materialized_view"}
+        family = views.family_of(catalog, request.target, expendable=stored)[1:]
         names = [Name(view.schema, view.name) for view in family]
         saved = [views.SavedRelation(catalog, name) for name in names]
-        drops = [f"drop view {session.table(name)}" for name in reversed(names)]
+        drops = [
+            f"drop {'materialized view' if view.kind == 'm' else 'view'} {session.table(name)}"
+            for name, view in zip(names, family, strict=True)
+        ][::-1]
         attempt = session.savepoint()(lambda: locks.take(session, drops, locks.moment(session)))
         self.engine.publisher.retry_on_lock([request], attempt)
         yield
         for name, view, kept in zip(names, family, saved, strict=True):
+            if view.kind == "m":
+                give_up(name, DatabaseError("it is a materialized view."))
+                continue
             selects = [as_written(view.definition), *filter(None, [other_select(name)])]
             for select in selects:
                 try:

@@ -59,14 +59,19 @@ class DbtSession:
     def aim(self, id: str, table: Name) -> None:
         self._aims[id] = place_of(table)
 
-    def aim_at_unpublished(self, parents: Mapping[str, Place], partners: Partners) -> None:
-        """Lead each parent that is staged, or built in this environment, to those rows."""
+    def aim_at_unpublished(
+        self, parents: Mapping[str, Place], partners: Partners, *, keeps_names: bool = False
+    ) -> None:
+        """Lead each parent that is staged, or built in this environment, to those rows.
+
+        With `keeps_names`, staged rows are read through a view that has their table's name.
+        """
         engine = self.engine
         for id, place in parents.items():
             name = Name(*place)
             if staged := partners.staged.get(engine.catalog.resolve(name)):
                 rows, table = partners.relation(engine, name), staged[1].source or staged[0]
-                is_table = rows == self.session.table(table)
+                is_table = rows == self.session.table(table) and not keeps_names
                 self.aim(id, table if is_table else self._view(name.table, rows, partners))
             elif built := engine.catalog.built_here(name):
                 self.aim(id, built)

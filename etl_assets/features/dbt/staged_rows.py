@@ -112,7 +112,8 @@ class StagedRows:
         if not self._has_keys:
             return "appended"
         self.engine.staging.analyze(self.keys)
-        return "keyed" if self._is_keyed and self._is_unique() else "grouped"
+        is_keyed = self._is_keyed and not self.backend.identities(self.published.name)
+        return "keyed" if is_keyed and self._is_unique() else "grouped"
 
 
 def is_unique(engine: Engine, table: Name, source: DbtSource) -> bool:

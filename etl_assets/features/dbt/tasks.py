@@ -7,10 +7,11 @@ from etl_assets.features.dbt.data_tests import finding, run_as_dbt_does
 from etl_assets.features.dbt.session import DbtSession, dbt_session
 from etl_assets.ledger import Ledger
 from etl_assets.project.dbt.steps import END
-from etl_assets.project.dbt_manifest import Test
+from etl_assets.project.dbt_manifest import Model, Test
 from etl_assets.project.model.dbt import DbtSource, DbtTask, DbtTest
 from etl_assets.run import Run
 from etl_assets.tasks.execution import Execution
+from etl_assets.tasks.runner import last_attempt
 
 
 def perform(execution: Execution[DbtTask]) -> None:
@@ -19,6 +20,7 @@ def perform(execution: Execution[DbtTask]) -> None:
     model = manifest.models.get(task.dbt)
     test = next((each for each in manifest.tests if each.id == task.dbt), None)
     file = getattr(model or test, "file", "dbt_project.yml")
+    is_refreshed = model and _is_refreshed(execution, model)
     with run.connect(task) as engine, dbt_session(run.project, engine, file, run.log) as dbt:
         if test:
             _judge(run, dbt, test)
@@ -28,7 +30,7 @@ def perform(execution: Execution[DbtTask]) -> None:
             engine.session.ensure_schema(schema)
         try:
             if model:
-                dbt.open(model.id, {"full_refresh": True} if _is_refreshed(execution) else {})
+                dbt.open(model.id, {"full_refresh": True} if is_refreshed else {})
                 dbt.ask("materialize", route=dbt.run)
             else:
                 outcomes = _outcomes(execution) if task.dbt == END else {}
@@ -39,10 +41,24 @@ def perform(execution: Execution[DbtTask]) -> None:
             dbt.backend.abandon_transaction()
 
 
-def _is_refreshed(execution: Execution[DbtTask]) -> bool:
-    manifest, task = execution.run.project.origin.dbt, execution.task
-    assert manifest
-    return task.name in execution.run.rebuild and manifest.models[task.dbt].full_refresh is None
+def _is_refreshed(execution: Execution[DbtTask], model: Model) -> bool:
+    """Tell whether an unchecked model is to be built from nothing.
+
+    In dbt, a materialized view gets its new query because it is dropped with the tables that it
+    reads. Here it outlives their swaps, so we compare the queries.
+    """
+    run, task = execution.run, execution.task
+    if model.full_refresh is not None:
+        return False
+    if task.name in run.rebuild:
+        return True
+    if model.materialized != "materialized_view":
+        return False
+    with run.connect(task) as engine, dbt_session(run.project, engine, model.file) as dbt:
+        dbt.backend.use_dbt_settings(is_local=False)
+        with dbt.backend.testing():
+            dbt.open(model.id)
+            return not dbt.backend.is_stored_as(model.table, dbt.ask("compile"))
 
 
 def _judge(run: Run, dbt: DbtSession, test: Test) -> None:
@@ -55,7 +71,7 @@ def _judge(run: Run, dbt: DbtSession, test: Test) -> None:
 
 
 def _outcomes(execution: Execution[DbtTask]) -> dict[str, Any]:
-    """Give the status and the rows of each model that this run has published, and of its tests."""
+    """Give the status and the rows of each model that this run has built, and of its tests."""
     run, engine, found = execution.run, execution.engine, dict[str, Any]()
     ledger = Ledger.open(engine, run.project)
     published = {each.table_name: each for each in ledger.publications.ask(run_id=run.id).value}
@@ -68,4 +84,12 @@ def _outcomes(execution: Execution[DbtTask]) -> dict[str, Any]:
             if isinstance(check := table.checks.get(verdict.check), DbtTest):
                 status = "pass" if verdict.passed else "warn" if verdict.level == "warn" else "fail"
                 found[check.test.id] = (status, int(verdict.value or 0))
+    manifest = run.project.origin.dbt
+    assert manifest
+    for task in run.project.tasks.values():
+        if not (isinstance(task, DbtTask) and task.dbt in manifest.models):
+            continue
+        if attempt := last_attempt(run, task):
+            status = "success" if attempt.state == "done" else "error"
+            found[task.dbt] = (status, attempt.rows_affected)
     return found

@@ -18,6 +18,7 @@ from etl_assets.dialects import UNKNOWN
 from etl_assets.project.sql.statements import tokens
 
 _JINJA = jinja2.Environment()
+_CATALOG = re.compile(r"information_schema|\b(pg|duckdb)_|regclass", re.IGNORECASE)
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Code:
     variables: set[str] = field(default_factory=set)
     """The names that it gives to `env_var`."""
     builds_var_names: bool = False
+    reads_names: bool = False
+    """Whether it takes the name of something, as in `model.identifier`."""
 
 
 def code_of(template: str) -> Code:
@@ -59,6 +62,8 @@ def _add(code: Code, span: list[str]) -> None:
     for place, token in enumerate(span):
         code.words |= {token.lstrip("'"), *re.findall(r"\w+", token)}
         argument = span[place + 2 : place + 4] if span[place + 1 : place + 2] == ["("] else []
+        if token in ("name", "identifier", "table") and span[place - 1] == ".":
+            code.reads_names = True
         if token == "env_var" and argument:
             code.variables.add(argument[0].lstrip("'"))
         if token == "var" and argument[1:] and argument[1] in ("~", "+", "%", ".", "|"):
@@ -85,9 +90,15 @@ class Definitions:
         self.variables: set[str] = set()
         """The environment's variables that any node has been found to read."""
 
-    def digests(self, package: str, templates: Iterable[str]) -> dict[str, str]:
-        """Hash these templates of a package, and apart from them each kind of thing they reach."""
-        own, vars = list(templates), self._vars.get(package, {})
+    def needs_names(self, package: str, templates: Sequence[str]) -> bool:
+        """Tell whether templates or their macros take a name, and never search the catalog."""
+        reached = {*templates, *self._reach(package, templates)[0]}
+        reads_names = any(self._code(each).reads_names for each in reached)
+        return reads_names and not any(map(_CATALOG.search, reached))
+
+    def _reach(self, package: str, own: Sequence[str]) -> tuple[set[str], dict[str, Any], set[str]]:
+        """Find the macros, the vars and the environment's variables that templates may use."""
+        vars = self._vars.get(package, {})
         reached, used, variables = set(own), dict[str, Any](), set[str]()
         pending, macros = list(own), set[str]()
         while pending:
@@ -101,6 +112,12 @@ class Definitions:
             more = called | {value for name in names if isinstance(value := vars[name], str)}
             pending += more - reached
             reached |= more
+        return macros, used, variables
+
+    def digests(self, package: str, templates: Iterable[str]) -> dict[str, str]:
+        """Hash these templates of a package, and apart from them each kind of thing they reach."""
+        own = list(templates)
+        macros, used, variables = self._reach(package, own)
         self.variables |= variables
         found = {"SQL": digest([self._digest(each) for each in own])}
         if macros:

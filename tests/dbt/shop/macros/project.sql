@@ -7,7 +7,7 @@
 {% macro note_results(results) %}
   {% if execute %}
     insert into {{ target.schema }}.audit
-    values ('end {{ results | selectattr("node.name", "eq", "orders") | map(attribute="status") | join }}')
+    values ('end {{ results | selectattr("node.name", "in", ["orders", "cached"]) | map(attribute="status") | join }}')
   {% endif %}
 {% endmacro %}
 

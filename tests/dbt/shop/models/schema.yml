@@ -50,6 +50,10 @@ models:
         data_tests:
           - unique: {config: {severity: warn, limit: 1}}
   - name: stg_customers
+    data_tests:
+      - toolbox.is_named:
+          arguments: {word: stg_customers}
+          config: {enabled: "{{ target.type == 'postgres' }}"}
     columns:
       - {name: id, data_tests: [unique]}
   - name: report

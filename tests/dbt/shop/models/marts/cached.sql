@@ -1,3 +1,3 @@
 {{ config(materialized='materialized_view' if target.type == 'postgres' else 'external',
           location=target.get('path') ~ '.parquet') }}
-select count(*) as n from {{ ref('orders') }}
+select * from {{ ref('stock') }}

@@ -15,6 +15,10 @@
   select 1 where {{ found != names }}
 {% endtest %}
 
+{% test is_named(model, word) %}
+  select 1 where '{{ model.identifier }}' <> '{{ word }}'
+{% endtest %}
+
 {% test as_many_rows(model, other) %}
   {{ config(fail_calc='coalesce(sum(gap), 0)') }}
   select abs((select count(*) from {{ model }}) - (select count(*) from {{ other }})) as gap
