@@ -28,9 +28,9 @@ STATEMENT_TIMEOUT = "1969"
 _LOST = {"0", "1053", *map(str, range(1158, 1162)), "1927", "2002", "2003", "2006", "2013", "4031"}
 # Also too many connections, and a snapshot that is older than a row or a table.
 _TRANSIENT = {*_LOST, "1040", "1020", "1412"}
-# These give the system's or the storage engine's number for the cause only in their text.
-_FILE_ERRORS = {"1", "3", "1004", "1005", "1006", "1025", "1026", "1030", "1180"}
-_NO_ROOM = re.compile(r"\b(errno|errcode|error):? (28|135)\b", re.IGNORECASE)
+# Only their text tells that the cause is a full disk, mostly by the system's or InnoDB's number.
+_FILE_ERRORS = {"1", "3", "1004", "1005", "1006", "1025", "1026", "1030", "1180", "3675"}
+_NO_ROOM = re.compile(r"\b(errno|errcode|error):? (28|135)\b|disk is full", re.IGNORECASE)
 _DAY = 86_400
 _SESSIONS_OF_A_RUN = 64
 
