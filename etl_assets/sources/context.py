@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from etl_assets.engines import connect
 from etl_assets.engines.guarding import guarding_production
 from etl_assets.engines.partners import Partners
+from etl_assets.ledger.recorded_types import connect
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Step
 from etl_assets.project.order.binds import VarValues

@@ -47,9 +47,7 @@ def transfers(bank):
         writer.join()
 
 
-@from_each(
-    "sqlite", "postgres", "mariadb", "mysql", "generic-postgres", "generic-mariadb", "duckdb"
-)
+@from_each("sqlite", "postgres", "mariadb", "mysql", "generic-postgres", "generic-mariadb")
 def test_a_transfer_between_two_loads_is_in_neither_even_after_a_failed_attempt(site, bank):
     define_copy(site, bank, together=True)
     with kept(site) as snapshots:

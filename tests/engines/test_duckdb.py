@@ -231,6 +231,16 @@ def test_a_url_that_says_read_only_writes_nothing(site, db):
     assert db.value("select count(*) from t") == 2
 
 
+def test_a_file_in_the_working_directory_is_never_read_for_the_projects(site, db, monkeypatch):
+    site.define(tables={"t": {"source": {"sql": "select n from read_csv('rates.csv')"}}})
+    site.write("rates.csv", "n\n1\n")
+    monkeypatch.chdir(site.write("other/rates.csv", "n\n2\n").parent)
+    with pytest.raises(EtlError, match=r"would read .*other/rates\.csv in place of"):
+        site.publish()
+    site.write("other/rates.csv", "").unlink()
+    assert site.publish().publication and db.column("select n from t") == [1]
+
+
 def test_looking_makes_no_file(site):
     site.define(tables={"t": pair_table()})
     with connect(site.project, "warehouse", read_only=True) as engine:

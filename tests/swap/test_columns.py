@@ -71,7 +71,7 @@ def test_a_column_that_a_view_needs_does_not_go(site, db, method, query):
     load(site, "id,n,w\n1,2,x\n", columns=WIDE, publish=method)
     db.execute(f"create view needy as {query}")
     define(site, publish=method)
-    with stops("w would be dropped, and the view needy needs it"):
+    with stops(r"w would be dropped, and the view (main\.)?needy needs it"):
         publish_rows(site, count=3, n=1, alter=["t"])
     assert db.rows("select * from t") == [(1, 2, "x")]
 

@@ -7,7 +7,6 @@ from tests.site import everywhere, pair_table, pairs_csv
 from tests.swap.scenes import (
     count_min_max,
     define,
-    native,
     postgres_only,
     publish_rows,
     role,
@@ -245,7 +244,7 @@ def test_a_tables_own_foreign_key_still_holds(site, db):
     assert count_min_max(db) == (2, 2, 2)
 
 
-@native
+@pytest.mark.on("sqlite", "postgres")  # DuckDB lets no row refer to one of the same INSERT.
 def test_a_table_may_reference_itself(site, db):
     db.execute("create table t (id integer primary key, n integer references t on delete cascade)")
     define(site)

@@ -32,6 +32,9 @@ _CODES = {
     "Conflict": r"TransactionContext Error: .*(onflict|another transaction)",
 }
 """Names for the errors that we tell apart. DuckDB has no codes."""
+_DATA_FILE = re.compile(
+    r"'([^'\0\n]{1,200}\.(?:[ct]sv|txt|parquet|jsonl?|ndjson|xlsx|gz|zst))'", re.IGNORECASE
+)
 
 
 class DuckdbSession(LocksBesideFile, Session):
@@ -213,6 +216,7 @@ class DuckdbSession(LocksBesideFile, Session):
     def exact_sql(self, sql: str, binds: Binds | None = None) -> str:
         if not sql or ONLY_COLUMNS.fullmatch(sql):
             return sql
+        require_unshadowed(sql, self.settings.folder)
         from etl_assets.engines.text_types import with_numbers  # sqlglot is slow to import
 
         return with_numbers(self, sql, self.recorded_types)
@@ -229,6 +233,17 @@ class DuckdbSession(LocksBesideFile, Session):
             for batch in values.batches_of(connection, statement, bound, passed_on):
                 self.stop.check()
                 yield batch
+
+
+def require_unshadowed(sql: str, folder: Path) -> None:
+    """Stop if DuckDB would read a file from the working directory, and not from this folder."""
+    for path in map(Path, _DATA_FILE.findall(sql)):
+        with suppress(OSError):  # One of the two is missing.
+            if not path.samefile(folder / path):
+                raise EtlError.value_free(
+                    f"DuckDB would read {path.resolve()} in place of {folder / path}. Start "
+                    "from another folder, or write the path in full."
+                )
 
 
 def literal(text: str) -> str:

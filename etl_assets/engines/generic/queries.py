@@ -38,6 +38,8 @@ def columns_used(view: str, dialect: str, name: Name, columns: Collection[str]) 
         tree = sqlglot.parse_one(view, dialect)
     except sqlglot.errors.SqlglotError:
         return []
+    if isinstance(tree, exp.Create) and tree.expression:  # Leave out the view's own name.
+        tree = tree.expression
     aliases = {
         table.alias_or_name.lower()
         for table in tree.find_all(exp.Table)

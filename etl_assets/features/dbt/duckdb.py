@@ -13,7 +13,7 @@ from etl_assets.dialects import POSTGRES_QUOTING
 from etl_assets.engines import Engine
 from etl_assets.engines.duckdb.catalog import DuckdbCatalog
 from etl_assets.engines.duckdb.definitions import Definitions, mentions, on_table
-from etl_assets.engines.duckdb.session import DuckdbSession, literal
+from etl_assets.engines.duckdb.session import DuckdbSession, literal, require_unshadowed
 from etl_assets.engines.plan import PublishRequest
 from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.features.dbt.backend import Action, Answer, Backend
@@ -30,7 +30,7 @@ _FOR_ALL_CONNECTIONS = re.compile(
 )
 """Finds the statements whose effect may last for as long as the file is open."""
 _EXPORT = re.compile(
-    r"""(?P<start>\s*(?:export\s+database|copy\b(?:'[^']*'|"[^"]*"|[^'"])*?\bto)\s*)"""
+    r"""(?P<start>\s*(?:export\s+database|copy\b(?:'[^']*'|"[^"]*"|[^'"])*\bto)\s*)"""
     r"(?P<path>'(?:[^']|'')*')",
     re.IGNORECASE,
 )
@@ -65,6 +65,7 @@ class DuckdbBackend(Backend):
         if re.search(r"\b(copy|export)\b", code, re.IGNORECASE):
             pieces = statements.split(statements.uncommented(sql, session.dialect), session.dialect)
             sql = ";".join(map(self._exporting_as_dbt, pieces))
+        require_unshadowed(sql, Path(self.manifest.folder))
         with session.translating():
             result = session.raw.borrowed.execute(sql)
             if not (result and result.description):
