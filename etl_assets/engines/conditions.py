@@ -49,9 +49,9 @@ def differ(session: Session, pairs: Iterable[tuple[StoredColumn, str, str]]) -> 
     for column, a, b in pairs:
         template = "{value}" if column.type else sql.digest_part
         if column.type and (
-            column.type.is_text or column.type.is_array or column.type.name == "json"
+            column.type.is_text or column.type.is_array or column.type.name in ("json", "interval")
         ):
-            template = sql.exact_text
+            template = sql.exact_text  # As intervals, a month would equal 30 days.
         unequal = f"{template.format(value=a)} <> {template.format(value=b)}"
         if by_value(session, column, a) != a:  # Most texts are equal, and need not be parsed.
             old, new = (template.format(value=by_value(session, column, v)) for v in (a, b))

@@ -286,3 +286,14 @@ def test_a_partner_reads_the_stamps_that_unchanged_rows_keep(site, db):
     publish(site, "1,1", "2,1"), publish(site, "1,1", "2,2")
     kept, read = (db.column(f'select "at" from {name} order by id') for name in "tu")
     assert read == kept and kept[0] != kept[1]
+
+
+@pytest.mark.on("sqlite", "postgres", "duckdb")
+def test_a_month_that_becomes_30_days_is_a_change(site):
+    columns = {"id": "integer", "term": "interval"}
+    table = {"source": {"csv": "t.csv"}, "columns": columns, "mode": "merge", "key": "id"}
+    site.define(tables={"t": table})
+    site.write("t.csv", "id,term\n1,P1M\n2,P1D\n3,PT1H\n")
+    site.publish()
+    site.write("t.csv", "id,term\n1,P30D\n2,PT24H\n3,PT60M\n")
+    assert site.publish().publication.counts["updated"] == 2
