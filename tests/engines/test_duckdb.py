@@ -241,6 +241,27 @@ def test_a_file_in_the_working_directory_is_never_read_for_the_projects(site, db
     assert site.publish().publication and db.column("select n from t") == [1]
 
 
+def test_a_statement_writes_its_files_in_the_projects_folder(site, monkeypatch):
+    other = site.write("other/empty", "").parent
+    monkeypatch.chdir(other)
+    with session(site) as engine, engine.session.keeping_state():
+        opened = engine.session
+        for sql in ("/* 'a' */ copy (select 'b') to 'it''s.csv'", "attach 'more.duckdb'"):
+            opened.execute(opened.exact_sql(sql))
+        opened.execute("detach more")
+        for sql in ("attach ':memory:'", "attach 'dbname=shop'", "copy t to f delimiter ','"):
+            assert opened.exact_sql(sql) == sql
+    assert [file.name for file in other.iterdir()] == ["empty"]
+    assert {"it's.csv", "more.duckdb"} <= {file.name for file in other.parent.iterdir()}
+
+
+def test_a_colon_after_a_structs_key_begins_no_bind(site, db):
+    sql = "select {'floor':floor, 'n':n, 'var': :floor} as s from (select 1 as floor, 2 as n)"
+    site.define(vars={"floor": 3}, tables={"t": {"source": {"sql": sql}}})
+    site.publish()
+    assert db.value("select s.floor * 100 + s.n * 10 + s.var from t") == 123
+
+
 def test_looking_makes_no_file(site):
     site.define(tables={"t": pair_table()})
     with connect(site.project, "warehouse", read_only=True) as engine:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from etl_assets.engines import pools, waiting
 from etl_assets.engines.capabilities import Capabilities
 from etl_assets.engines.conditions import ONLY_COLUMNS
-from etl_assets.engines.duckdb import values
+from etl_assets.engines.duckdb import paths, values
 from etl_assets.engines.duckdb.driver import Link
 from etl_assets.engines.duckdb.turns import Connection, turn_at
 from etl_assets.engines.named_locks import LocksBesideFile
@@ -32,9 +32,6 @@ _CODES = {
     "Conflict": r"TransactionContext Error: .*(onflict|another transaction)",
 }
 """Names for the errors that we tell apart. DuckDB has no codes."""
-_DATA_FILE = re.compile(
-    r"'([^'\0\n]{1,200}\.(?:[ct]sv|txt|parquet|jsonl?|ndjson|xlsx|gz|zst))'", re.IGNORECASE
-)
 
 
 class DuckdbSession(LocksBesideFile, Session):
@@ -216,7 +213,8 @@ class DuckdbSession(LocksBesideFile, Session):
     def exact_sql(self, sql: str, binds: Binds | None = None) -> str:
         if not sql or ONLY_COLUMNS.fullmatch(sql):
             return sql
-        require_unshadowed(sql, self.settings.folder)
+        sql = paths.anchored(sql, self.settings.folder)
+        paths.require_unshadowed(sql, self.settings.folder)
         from etl_assets.engines.text_types import with_numbers  # sqlglot is slow to import
 
         return with_numbers(self, sql, self.recorded_types)
@@ -233,17 +231,6 @@ class DuckdbSession(LocksBesideFile, Session):
             for batch in values.batches_of(connection, statement, bound, passed_on):
                 self.stop.check()
                 yield batch
-
-
-def require_unshadowed(sql: str, folder: Path) -> None:
-    """Stop if DuckDB would read a file from the working directory, and not from this folder."""
-    for path in map(Path, _DATA_FILE.findall(sql)):
-        with suppress(OSError):  # One of the two is missing.
-            if not path.samefile(folder / path):
-                raise EtlError.value_free(
-                    f"DuckDB would read {path.resolve()} in place of {folder / path}. Start "
-                    "from another folder, or write the path in full."
-                )
 
 
 def literal(text: str) -> str:

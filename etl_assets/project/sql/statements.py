@@ -7,7 +7,8 @@ from functools import cache
 from etl_assets.dialects import POSTGRES_QUOTING, Dialect
 from etl_assets.errors import EtlError
 
-_MARKS = r"(?P<mark>(?<![:\w]):[^\W\d]\w*|(?<![@\w])@(?:staged|published)\b|;)"
+_MARKS = r"""(?P<mark>(?<![:\w'"]):[^\W\d]\w*|(?<![@\w])@(?:staged|published)\b|;)"""
+"""A colon that follows a quote ends a key, as in `{'id':id}`, and begins no bind."""
 _COMMENT = ("--", "/*", "#")
 _RUN_COMMENT = ("/*!", "/*M!")
 """MariaDB and MySQL run what is in these."""
