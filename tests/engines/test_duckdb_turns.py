@@ -172,7 +172,12 @@ if THOROUGH:
         for each in (db, other):
             each.execute("create table s as select range as id from range(200000)")
         copies = {
-            f"{a}_to_{b}": {"from": a, "connection": b, "tables": ["s"], "into": a + "_{table}"}
+            f"{a}_to_{b}": {
+                "from": a,
+                "each": {"connection": b},
+                "include": ["s"],
+                "into": a + "_{table}",
+            }
             for a, b in (("other", "warehouse"), ("warehouse", "other"))
         }
         site.define({"other": other.url}, copies=copies)
