@@ -267,3 +267,12 @@ def test_looking_makes_no_file(site):
     with connect(site.project, "warehouse", read_only=True) as engine:
         assert engine.catalog.source_names() == {}
     assert not list(site.folder.glob("warehouse*"))
+
+
+def test_a_json_null_in_an_array_is_rejected_and_not_taken_for_null(site, tmp_path):
+    other = file_database("duckdb", tmp_path, "other")
+    other.execute("create table s as from (values ([json('null')]), ([json('1'), null])) v(a)")
+    table = {"source": {"table": "s", "connection": "other"}, "max_rejects": 1}
+    site.define({"other": other.url}, tables={"t": table})
+    load = site.publish().load
+    assert (load.written, load.rejected) == (1, 1)

@@ -89,13 +89,19 @@ def _sent(value: str, native: str) -> tuple[ColumnType, str]:
 def _received(type: ColumnType, values: pa.Array) -> pa.Array:
     if type.is_array:
         lists = values.to_pylist()
-        texts = [each if each is None else arrays.as_json(each, type.element) for each in lists]
+        texts = [each if each is None else _array_text(each, type.element) for each in lists]
         return pa.array(texts, pa.string())
     if type.name == "timestamptz":
         values = values.cast(arrow.arrow_type(type))
     if type.name in ("date", "timestamp", "timestamptz") and values.type == arrow.arrow_type(type):
         return _with_infinities(values)
     return values
+
+
+def _array_text(elements: arrays.Elements, element: ColumnType) -> str:
+    """Write an array as JSON, unless its JSON nulls would then pass for NULLs."""
+    is_ambiguous = element.name == "json" and "null" in elements
+    return arrays.as_literal(elements) if is_ambiguous else arrays.as_json(elements, element)
 
 
 def _with_infinities(values: pa.Array) -> pa.Array:
