@@ -276,3 +276,12 @@ def test_a_json_null_in_an_array_is_rejected_and_not_taken_for_null(site, tmp_pa
     site.define({"other": other.url}, tables={"t": table})
     load = site.publish().load
     assert (load.written, load.rejected) == (1, 1)
+
+
+def test_a_file_that_only_the_working_directory_has_is_not_read(site, tmp_path, monkeypatch):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    (elsewhere / "rates.csv").write_text("n\n1\n")
+    monkeypatch.chdir(elsewhere)
+    site.define(tables={"t": {"source": {"sql": "select * from read_csv('rates.csv')"}}})
+    with pytest.raises(EtlError, match="would read"):
+        site.publish()

@@ -38,9 +38,10 @@ def anchored(sql: str, folder: Path) -> str:
 def require_unshadowed(sql: str, folder: Path) -> None:
     """Stop if DuckDB would read a file from the working directory, and not from this folder."""
     for path in map(Path, _DATA_FILE.findall(sql)):
-        with suppress(OSError):  # One of the two is missing.
-            if not path.samefile(folder / path):
+        with suppress(OSError):  # The text may be no path at all.
+            own = folder / path
+            if path.exists() and not (own.exists() and path.samefile(own)):
                 raise EtlError.value_free(
-                    f"DuckDB would read {path.resolve()} in place of {folder / path}. Start "
+                    f"DuckDB would read {path.resolve()} in place of {own}. Start "
                     "from another folder, or write the path in full."
                 )
