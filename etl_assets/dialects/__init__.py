@@ -165,6 +165,8 @@ class Dialect:
     has_decimal_type: bool = True
     decimal_limits: tuple[int, int] = (65, 30)
     """The most digits of a decimal, and the most of them after its point."""
+    has_loose_json: bool = False
+    """Whether its JSON may hold what the standard does not allow, such as NaN."""
     stores_nan: bool = False
     max_name: int | None = None
     """The longest name, in bytes unless `names_in_characters`. By default, SQLAlchemy's."""

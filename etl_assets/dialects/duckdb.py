@@ -46,6 +46,7 @@ DIALECT = Dialect(
     types=SCALARS | {f"{name}[]": f"{native}[]" for name, native in SCALARS.items()},
     decimal_limits=(38, 38),
     stores_nan=True,
+    has_loose_json=True,
     max_name=250,
     errors={"lock": ["FileInUse", "Conflict"], "read_only": ["ReadOnly"]},
     sql=Statements(

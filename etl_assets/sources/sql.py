@@ -42,6 +42,7 @@ def chunks(
         naive_zone=None if dialect.has_zoned_type else "UTC",
         decimals_are_floats=not dialect.has_decimal_type,
         enforces_types=engine.capabilities.enforces_types,
+        has_loose_json=dialect.has_loose_json,
         is_like_target=dialect.stores_nan and is_native and dialect is project.dialect_of(home),
     )
 

@@ -27,6 +27,11 @@ READ_AS = {
     "'101'::bit": ("text", "101"),
     "'10:00:00+02'::timetz": ("text", "10:00:00+02"),
     "{'a': 12345678901234567.89}": ("json", '{"a":12345678901234567.89}'),
+    "{'a': [0.1::float, 'nan'], 'b': null}": ("json", '{"a":[0.1,"NaN"],"b":null}'),
+    "map {'a''b': row('-inf'::double, 'a'::blob)}": ("json", r"""{"a'b":["-Infinity","\\x61"]}"""),
+    "union_value(a := '0.10000000000000000001'::json)": ("json", '{"a":0.10000000000000000001}'),
+    "null::struct(a float)": ("json", None),
+    "'infinity'::timestamp_ns": ("timestamp", "infinity"),
     "[[1], [2, 3]]": ("json", "[[1],[2,3]]"),
     "[1.10, null]::decimal(20,2)[2]": ("decimal(20,2)[]", "[1.10, null]"),
     "interval '14 months -2 days 1 microsecond'": ("interval", "P1Y2M-2DT0.000001S"),
@@ -276,6 +281,20 @@ def test_a_json_null_in_an_array_is_rejected_and_not_taken_for_null(site, tmp_pa
     site.define({"other": other.url}, tables={"t": table})
     load = site.publish().load
     assert (load.written, load.rejected) == (1, 1)
+
+
+def test_a_copy_keeps_what_its_types_hold_and_rejects_the_rest(site, db, tmp_path):
+    other = file_database("duckdb", tmp_path, "other")
+    other.execute(
+        "create table s (a double[], j json, h hugeint)",
+        "insert into s values (['nan'::double, '-inf', 0.1], '1', 1), ([], '[NaN]', 1), "
+        f"([], '[1,]', 1), ([], '1', {2**127 - 1})",
+    )
+    table = {"source": {"table": "s", "connection": "other"}, "max_rejects": 3}
+    site.define({"other": other.url}, tables={"t": table})
+    site.publish()
+    assert db.rows("select a::varchar, j, h from t") == [("[nan, -inf, 0.1]", "1", 1)]
+    assert [each.column for each in site.rejects()] == ["j", "j", "h"]
 
 
 def test_a_file_that_only_the_working_directory_has_is_not_read(site, tmp_path, monkeypatch):

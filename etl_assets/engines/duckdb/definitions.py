@@ -13,7 +13,8 @@ from typing import Any
 
 from etl_assets.engines.catalog import StoredColumn
 from etl_assets.engines.duckdb.catalog import DuckdbCatalog
-from etl_assets.engines.duckdb.session import DuckdbSession, literal
+from etl_assets.engines.duckdb.session import DuckdbSession
+from etl_assets.engines.duckdb.spelling import literal
 from etl_assets.engines.names import work_name
 from etl_assets.project.types import Name
 

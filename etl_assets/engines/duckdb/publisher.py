@@ -7,7 +7,8 @@ from dataclasses import replace
 from etl_assets.engines.catalog import StoredTable
 from etl_assets.engines.duckdb.catalog import DuckdbCatalog
 from etl_assets.engines.duckdb.definitions import Definitions
-from etl_assets.engines.duckdb.session import DuckdbSession, literal
+from etl_assets.engines.duckdb.session import DuckdbSession
+from etl_assets.engines.duckdb.spelling import literal
 from etl_assets.engines.duckdb.staging import DuckdbStaging
 from etl_assets.engines.plan import PublishPlan, PublishRequest
 from etl_assets.engines.publisher import Publisher, Swap

@@ -5,7 +5,8 @@ import shutil
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from etl_assets.engines.duckdb.session import DuckdbSession, literal
+from etl_assets.engines.duckdb.session import DuckdbSession
+from etl_assets.engines.duckdb.spelling import literal
 from etl_assets.errors import EtlError
 
 _COPY = "_etl_anew"

@@ -16,6 +16,7 @@ from etl_assets.engines.capabilities import Capabilities
 from etl_assets.engines.conditions import ONLY_COLUMNS
 from etl_assets.engines.duckdb import paths, values
 from etl_assets.engines.duckdb.driver import Link
+from etl_assets.engines.duckdb.spelling import literal
 from etl_assets.engines.duckdb.turns import Connection, turn_at
 from etl_assets.engines.named_locks import LocksBesideFile
 from etl_assets.engines.session import Batches, Binds, Session
@@ -231,8 +232,3 @@ class DuckdbSession(LocksBesideFile, Session):
             for batch in values.batches_of(connection, statement, bound, passed_on):
                 self.stop.check()
                 yield batch
-
-
-def literal(text: str) -> str:
-    """Quote a text for SET and COMMENT, which take no binds."""
-    return "'" + text.replace("'", "''") + "'"

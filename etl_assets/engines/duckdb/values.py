@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from etl_assets.dialects.duckdb import SCALARS
 from etl_assets.engines import arrays, arrow
+from etl_assets.engines.duckdb.spelling import as_json, as_text
 from etl_assets.errors import EtlError
 from etl_assets.project.intervals import Interval
 from etl_assets.project.types import Column, ColumnType
@@ -21,12 +23,8 @@ _OURS = {native: name for name, native in SCALARS.items() if name != "decimal"} 
     "TIMESTAMP_S": "timestamp", "TIMESTAMP_MS": "timestamp", "TIMESTAMP_NS": "timestamp",
     "TIME_NS": "time",
 }  # fmt: skip
+_NESTED = ("STRUCT", "TUPLE", "MAP", "UNION", "VARIANT")
 _LIST = re.compile(r"(.*)\[\d*\]")
-_AS_TEXT = {
-    "bytes": r"'\x' || lower(hex({}))",
-    "timestamptz": r"regexp_replace(cast({} at time zone 'UTC' as varchar), '(\d)$', '\1Z')",
-    "double": "replace(replace(cast({} as varchar), 'nan', 'NaN'), 'inf', 'Infinity')",
-}
 
 
 def type_of(native: str) -> ColumnType | None:
@@ -48,7 +46,7 @@ def batches_of(
         pairs = zip(natives, passed_on, strict=True)  # A BIGNUM is read as such a decimal is.
         natives = tuple("BIGNUM" if pair == ("VARCHAR", "numeric") else pair[0] for pair in pairs)
     aliases = [f"c{place}" for place in range(len(names))]
-    types, sent = zip(*map(_sent, aliases, natives), strict=True)
+    types, sent = zip(*map(partial(_sent, connection), aliases, natives), strict=True)
     select = f"select {', '.join(sent)} from (\n{sql}\n) q({', '.join(aliases)})"
     with connection.sql(select, params=values).to_arrow_reader(arrow.FETCH_ROWS) as reader:
         batches = iter(reader)
@@ -68,17 +66,17 @@ def _next(batches: Iterator[pa.RecordBatch]) -> pa.RecordBatch | None:
         raise duckdb.DataError(str(error)) from None
 
 
-def _sent(value: str, native: str) -> tuple[ColumnType, str]:
+def _sent(connection: duckdb.DuckDBPyConnection, value: str, native: str) -> tuple[ColumnType, str]:
     """Give the type in which a column is read, and the SQL for its values."""
     if not (type := type_of(native)):
-        if native.startswith(("STRUCT", "MAP", "UNION", "VARIANT")) or native.endswith("]"):
-            return ColumnType("json"), f"cast({value} as json)"
+        if native.startswith(_NESTED) or native.endswith("]"):
+            return ColumnType("json"), as_json(value, connection.sqltype(native))
         return ColumnType("text"), f"cast({value} as varchar)"
-    as_text = _AS_TEXT.get(type.element.name, "cast({} as varchar)")
     if type.is_array:
-        return type, f"list_transform({value}, lambda e: {as_text.format('e')})"
-    if type.is_spelled:
-        return type, as_text.format(value)
+        element = as_text("e", native.rpartition("[")[0])
+        return type, f"list_transform({value}, lambda e: {element})"
+    if type.is_spelled or native.endswith("HUGEINT"):  # That may have a digit too many.
+        return type, as_text(value, native)
     if native == "FLOAT":  # 0.1 stays 0.1.
         return type, f"cast(cast({value} as varchar) as double)"
     if native.endswith("_NS"):  # Only the source may round it.
@@ -93,7 +91,10 @@ def _received(type: ColumnType, values: pa.Array) -> pa.Array:
         return pa.array(texts, pa.string())
     if type.name == "timestamptz":
         values = values.cast(arrow.arrow_type(type))
-    if type.name in ("date", "timestamp", "timestamptz") and values.type == arrow.arrow_type(type):
+    if type.name == "decimal" and pa.types.is_string(values.type):
+        digits = pc.max(pc.binary_length(pc.utf8_ltrim(values, "-"))).as_py() or 0
+        return values if digits > type.size else values.cast(arrow.arrow_type(type))
+    if type.name in ("date", "timestamp", "timestamptz"):
         return _with_infinities(values)
     return values
 

@@ -14,7 +14,8 @@ from etl_assets.engines import Engine
 from etl_assets.engines.duckdb.catalog import DuckdbCatalog
 from etl_assets.engines.duckdb.definitions import Definitions, mentions, on_table
 from etl_assets.engines.duckdb.paths import require_unshadowed
-from etl_assets.engines.duckdb.session import DuckdbSession, literal
+from etl_assets.engines.duckdb.session import DuckdbSession
+from etl_assets.engines.duckdb.spelling import literal
 from etl_assets.engines.plan import PublishRequest
 from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.features.dbt.backend import Action, Answer, Backend

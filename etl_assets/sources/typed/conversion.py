@@ -31,6 +31,7 @@ _SPECIAL = {
 }
 """The values that only PostgreSQL has, which are kept from it to it."""
 _OF_FLOATS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+_DOUBLES = ColumnType("double").array
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Origin:
     decimals_are_floats: bool = False
     enforces_types: bool = True
     """Whether a column of JSON, say, is sure to hold nothing else."""
+    has_loose_json: bool = False
+    """Whether its JSON may hold what the standard does not allow, such as NaN."""
     is_like_target: bool = False
     """Whether it and the target are both PostgreSQL, and so hold the same values."""
 
@@ -82,19 +85,25 @@ class Conversion:
         if is_text and stated == type and self._is_trusted():
             return Converted(values, {})
         if is_text and stated and stated.is_array and type.name == "json":
-            return _array_as_json(values, stated.element)
+            values, faults = _array_as_json(values, stated.element)
+            if stated.element.name == "json" and self._origin.has_loose_json:
+                values, further = self._machine.convert(values)
+                faults = dict(sorted((faults | further).items()))
+            return Converted(values, faults)
         if (cast := self._cast(values)) is not None:
             return Converted(cast, {})
         converted = self._through_text(values, stated)
         if converted.faults and self._origin.is_like_target and stated and _has_specials(stated):
             return _with_specials(converted, values, stated, type)
+        if converted.faults and self._keeps_nan and is_text and stated == type == _DOUBLES:
+            return _with_nan_elements(converted, values)
         return converted
 
     def _is_trusted(self) -> bool:
         """Tell whether text needs no check. An interval's signs depend on IntervalStyle."""
         type = self._column.type
         if type.name == "json":
-            return self._origin.enforces_types
+            return self._origin.enforces_types and not self._origin.has_loose_json
         return self._origin.is_like_target and type.is_spelled and type.element.name != "interval"
 
     def _through_text(self, values: pa.Array, stated: ColumnType | None) -> Converted:
@@ -285,6 +294,22 @@ def _instants(field: pa.Field, values: pa.Array) -> pa.Array:
             f"column {field.name} is worked out in local time, and has a value that is not "
             "one instant, as in the hour that occurs twice. Declare it a timestamp."
         ) from None
+
+
+def _with_nan_elements(converted: Converted, own: pa.Array) -> Converted:
+    """Take back the faults of arrays of doubles that have only NaN or an infinity against them."""
+
+    def spelled(text: str) -> str:
+        number = str(float(text))
+        return _OF_FLOATS.get(number, number)
+
+    texts, faults, element = converted.values.to_pylist(), dict(converted.faults), _DOUBLES.element
+    for position in converted.faults:
+        with suppress(ValueError):
+            elements = arrays.parse(own[position].as_py(), element)
+            texts[position] = arrays.as_json(arrays.mapped(elements, spelled), element)
+            del faults[position]
+    return Converted(pa.array(texts, pa.string()), faults)
 
 
 def _with_specials(
