@@ -1,4 +1,4 @@
-"""`run` and `backfill`."""
+"""`run` and `backfill`. What needs Dagster is imported late, after a first load has begun."""
 
 import datetime as dt
 import getpass
@@ -11,9 +11,7 @@ from etl_assets import alerts
 from etl_assets.api.base import RunOptions
 from etl_assets.errors import EtlError, ProjectError, ignoring
 from etl_assets.operations.stale_periods import periods_to_build
-from etl_assets.orchestration import instance
-from etl_assets.orchestration.launch import launch
-from etl_assets.orchestration.runs import asset_status, run_requests
+from etl_assets.orchestration.runs import head_start, run_requests
 from etl_assets.pipeline.hold import HeldLoad
 from etl_assets.pipeline.publish import Swapped
 from etl_assets.project.model.spec import ProjectSpec
@@ -35,15 +33,24 @@ def run(
     **given: Any,
 ) -> RunResult:
     watcher, skip, options = _split(**given)
-    with run_history(whole.project) as history:
-        if failed:
-            order = run_requests.resumption(history, whole, select, date, skip, **options)
-        elif job:
-            order = run_requests.of_job(history, whole, job, date, skip, **options)
-        else:
-            order = run_requests.of_selection(whole, select, date, skip, **options)
-        order = run_requests.only_changed(whole, order) if changed else order
-        return launch(history, whole, order, watcher)
+    if failed:
+        with run_history(whole.project) as history:
+            from etl_assets.orchestration.launch import launch
+            from etl_assets.orchestration.runs.earlier_runs import resumption
+
+            order = resumption(history, whole, select, date, skip, **options)
+            return launch(history, whole, order, watcher)
+    if job:
+        asked = run_requests.of_job(whole, job, date, skip, **options)
+    else:
+        asked = run_requests.of_selection(whole, select, date, skip, **options)
+    order = run_requests.only_changed(whole, asked) if changed else asked
+    with head_start.given(whole, order) as begun, run_history(whole.project) as history:
+        from etl_assets.orchestration.launch import launch
+        from etl_assets.orchestration.runs.earlier_runs import require_awaited_jobs
+
+        require_awaited_jobs(history, whole.project, asked)
+        return launch(history, whole, order, watcher, begun)
 
 
 def backfill(
@@ -54,6 +61,8 @@ def backfill(
     on_result: Callable[[RunResult], object],
     **given: Any,
 ) -> list[RunResult]:
+    from etl_assets.orchestration.launch import launch
+
     project = whole.project
     if not select:  # A table between two that have periods passes their rows on.
         periodic = [name for name, table in project.tables.items() if table.period]
@@ -86,6 +95,9 @@ def backfill(
 
 def tell_of_rollback(run: Run, whole: Plan, restored: Mapping[str, Swapped]) -> None:
     """Show a rollback in the UI. The rollback stands even if that fails."""
+    from etl_assets.orchestration import instance
+    from etl_assets.orchestration.runs import asset_status
+
     with (
         ignoring(EtlError, during="telling of a rollback"),
         instance.opened(run.project) as history,
@@ -95,6 +107,9 @@ def tell_of_rollback(run: Run, whole: Plan, restored: Mapping[str, Swapped]) -> 
 
 def tell_of_discard(run: Run, dropped: Sequence[HeldLoad]) -> None:
     """Show a discard in the UI. The loads stay dropped even if that fails."""
+    from etl_assets.orchestration import instance
+    from etl_assets.orchestration.runs import asset_status
+
     with ignoring(EtlError, during="telling of a discard"), instance.opened(run.project) as history:
         asset_status.after_discard(history, run, dropped)
 
@@ -102,6 +117,8 @@ def tell_of_discard(run: Run, dropped: Sequence[HeldLoad]) -> None:
 @contextmanager
 def run_history(project: ProjectSpec) -> Iterator[Any]:
     """Open the run history. If it fails, alert directly, since the outbox is kept in it."""
+    from etl_assets.orchestration import instance
+
     try:
         with instance.opened(project) as opened:
             yield opened

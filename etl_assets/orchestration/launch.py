@@ -14,7 +14,7 @@ import dagster as dg
 
 from etl_assets.errors import ProjectError
 from etl_assets.orchestration import internals, names
-from etl_assets.orchestration.definitions.executor import broker_of, executor_for
+from etl_assets.orchestration.definitions.executor import executor_for
 from etl_assets.orchestration.definitions.graphs import allow_depth, assets_of
 from etl_assets.orchestration.definitions.specs import AssetSpecs
 from etl_assets.orchestration.definitions.verifying import verifying_job
@@ -22,6 +22,7 @@ from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs import journal, options
 from etl_assets.orchestration.runs.dead_runs import end_dead_runs
 from etl_assets.orchestration.runs.finalize import finalize
+from etl_assets.orchestration.runs.head_start import HeadStart
 from etl_assets.orchestration.runs.options import BuildOptions
 from etl_assets.orchestration.runs.report import RunTracker
 from etl_assets.orchestration.runs.run_requests import LaunchRequest
@@ -43,6 +44,7 @@ def launch(
     whole: Plan,
     order: LaunchRequest,
     watcher: Watcher | None = None,
+    head_start: HeadStart | None = None,
 ) -> RunResult:
     project = whole.project
     if project.environment:  # No task runs there.
@@ -52,21 +54,10 @@ def launch(
     VarValues(project, order.vars)  # A wrong one is refused before there is a run.
     plan = Plan(project, [*order.steps, *order.done], order.done, whole.dependencies)
     build = BuildOptions(whole, plan, order.trial, tuple(order.accept), order.approval)
-    build = replace(build, verify=project.verifies(order.job))
+    build = replace(build, verify=project.verifies(order.job), head_start=head_start)
     job = _job(build, order.job)
     config = options.run_config(
-        date=order.date.isoformat(),
-        fail_fast=order.fail_fast,
-        full=order.full,
-        rebuild=list(order.rebuild),
-        forward_only=list(order.forward_only),
-        by=redact(order.by),
-        reason=redact(order.reason),
-        diff=order.diff,
-        force=order.force,
-        vars=dict(order.vars),
-        rewind=order.rewind,
-        alter=list(order.alter),
+        date=order.date.isoformat(), fail_fast=order.fail_fast, **order.step_options()
     )
     config["loggers"] = {"console": {"config": {"log_level": "CRITICAL"}}}
     config["execution"] = {"config": {"workers": order.workers} if order.workers else {}}
@@ -77,11 +68,11 @@ def launch(
     tags |= {names.FAILED: "true"} if order.resumes else {}
     if approval := order.approval:
         tags |= {names.APPROVED_BY: redact(approval.by), names.REASON: redact(approval.reason)}
-    stays_in_process = order.workers == 1 or not (order.workers or broker_of(project))
-    executable = job if stays_in_process else _rebuildable(project, order)
+    executable = job if order.stays_in_process(project) else _rebuildable(project, order)
     end_dead_runs(instance, project)
     with internals.capture_interrupts(), internals.quiet_about_lost_events():
-        run = internals.create_run(instance, job, config, tags)
+        run_id = head_start.run_id if head_start else None
+        run = internals.create_run(instance, job, config, tags, run_id)
         heartbeats.beat(state_of(instance, project), run.run_id, heartbeats.DRIVER, runs_ops=True)
         journal.begin(instance, run, replace(build, partitioned=False))
         with watcher(RunTracker(instance, project, run.run_id)) if watcher else nullcontext():
@@ -102,7 +93,8 @@ def _job(build: BuildOptions, name: str | None) -> dg.JobDefinition:
     return dg.Definitions(
         assets=assets_of(build, AssetSpecs(build)),
         jobs=[dg.define_asset_job(name, executor_def=executor_for(build.project))],
-        resources=options.RESOURCES,
+        # Ops pass no values, and the default manager is slow to import.
+        resources=options.RESOURCES | {"io_manager": dg.mem_io_manager},
     ).resolve_job_def(name)
 
 

@@ -18,8 +18,9 @@ from filelock import FileLock, Timeout
 
 from etl_assets.errors import EtlError, ProjectError
 from etl_assets.orchestration import instance, internals
+from etl_assets.orchestration.broker import BROKER, broker_of
 from etl_assets.orchestration.code_server import MODULE, SERVICE, CodeServer
-from etl_assets.orchestration.definitions.executor import BROKER, PRELOADED, broker_of
+from etl_assets.orchestration.definitions.executor import PRELOADED
 from etl_assets.project.environment import PROJECT
 from etl_assets.project.model.spec import ProjectSpec
 

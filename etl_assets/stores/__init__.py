@@ -70,6 +70,9 @@ def is_hidden(name: str) -> bool:
 class Store(ABC):
     """A folder of files."""
 
+    has_open_files = True
+    """Whether a program can hold a file open, and go on writing to it."""
+
     @abstractmethod
     def list(self, pattern: str) -> list[StoredFile]:
         """List the files that a path or a glob means, in name order."""

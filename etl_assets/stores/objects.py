@@ -33,6 +33,8 @@ _COPY_POLL = 0.2
 class ObjectStore(Remote):
     """A bucket. Every read is pinned to the ETag that was listed."""
 
+    has_open_files = False
+
     def __init__(self, scheme: str, spec: StoreSpec, label: str, stop: Stop) -> None:
         bucket, _, root = spec.url.partition("://")[2].partition("/")
         super().__init__(f"{scheme}://{bucket}", root, label, stop)

@@ -8,10 +8,10 @@ import pytest
 from etl_assets import Project
 from etl_assets.errors import EtlError, ProjectError
 from etl_assets.operations.rollback import rollback
-from etl_assets.orchestration.runs.journal import date_at
 from etl_assets.pipeline.publish import swap
 from etl_assets.project.fingerprint import fingerprint
 from etl_assets.project.order.backfill import runs_between
+from etl_assets.project.order.run_dates import date_at
 from etl_assets.project.periods import Hour, read_date
 from tests.checks.test_periods import ids, periodic
 from tests.site import DAY, everywhere

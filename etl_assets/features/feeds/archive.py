@@ -13,7 +13,6 @@ from etl_assets.project.model.sources import FileSource
 from etl_assets.sources import files
 from etl_assets.stores import StoredFile
 from etl_assets.stores.hashing import HashedFile
-from etl_assets.stores.objects import ObjectStore
 
 _COARSEST_CLOCK = 2
 """Seconds to which a file system or a server may round a file's time."""
@@ -88,7 +87,7 @@ def require_archive_untouched(target: Target, place: files.Place) -> None:
     A program that holds a file open follows it there. In a bucket nobody can.
     """
     latest, store = target.latest, place.store
-    if not (latest and place.source.archive) or isinstance(store, ObjectStore):
+    if not (latest and place.source.archive) or not store.has_open_files:
         return
     load = target.ledger.loads.get(latest.load_id)
     for record in target.ledger.files.of(load):

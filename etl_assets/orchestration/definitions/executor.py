@@ -6,39 +6,27 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
 
 from etl_assets.engines.pools import keeping_files_open
-from etl_assets.errors import EtlError, ProjectError, ignoring, install_extra
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.orchestration import internals
+from etl_assets.orchestration.broker import broker_of
 from etl_assets.orchestration.definitions.snapshots import RunSnapshots
 from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.runs import asset_status
 from etl_assets.orchestration.runs.finalize import note_death
 from etl_assets.orchestration.runs.report import RunTracker, report_of
-from etl_assets.project import environment
 from etl_assets.project.model.spec import ProjectSpec
-from etl_assets.secrets import protect_passwords
 from etl_assets.service import heartbeats
 
-BROKER = "ETL_ASSETS_BROKER_URL"
 WORKERS = "ETL_ASSETS_WORKERS"
 PRELOADED = ["etl_assets.orchestration.launch", "etl_assets.orchestration.internals.storage"]
 """Imported once by the process that workers are forked from, so that none imports them again."""
 
 _POLL = 0.5
-
-
-def broker_of(project: ProjectSpec) -> str:
-    """Return the Celery broker's URL. An environment has none, as the workers are production's."""
-    url = "" if project.environment else environment.variables(project.folder).get(BROKER, "")
-    protect_passwords(url)
-    if url and not find_spec("dagster_celery"):
-        raise ProjectError(f"{BROKER} is set, which needs Celery. {install_extra('celery')}")
-    return url
 
 
 def executor_for(project: ProjectSpec) -> dg.ExecutorDefinition:

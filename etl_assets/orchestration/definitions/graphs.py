@@ -60,6 +60,7 @@ def _op(
     def compute(context: dg.OpExecutionContext, _: object) -> ops.Events:
         yield from body(context, build, subject)
 
+    is_begun = role == "truncate" and bool(build.begun(name))  # Its load is under way: it is first.
     return dg.OpDefinition(
         compute,
         names.definition_name(build.project, role, name, build.variant),
@@ -67,7 +68,7 @@ def _op(
         outs={"result": dg.Out(dg.Nothing)} if outs is None else outs,
         description=_DESCRIPTIONS.get(role),
         required_resource_keys={options.KEY},
-        tags={"dagster/priority": str(_PRIORITY[role])},
+        tags={"dagster/priority": str(_PRIORITY[role] + is_begun)},
     )
 
 

@@ -33,7 +33,10 @@ Context = dg.OpExecutionContext
 def truncate_op(context: Context, build: BuildOptions, table: Table) -> Events:
     _require_selected(context, names.staging_key(build.project, table.name))
     op = Supervisor(context, build, [table], messages.not_published)
-    if not op.run.approves(table):
+    if head_start := build.begun(table.name):
+        said = f"The load began {head_start.seconds:.1f} s ago, while Dagster was starting."
+        op.record(said, {table.name: {"began_at": time.time() - head_start.seconds}})
+    elif not op.run.approves(table):
         op.do(lambda run: truncate(run, table))
     yield dg.Output(None)
 
@@ -51,8 +54,14 @@ def load_op(context: Context, build: BuildOptions, table: Table) -> Events:
         yield dg.Output(None)
         return
 
+    if head_start := build.begun(table.name):
+        began -= head_start.seconds
+
     def load_and_check(run: Run) -> tuple[float, list[CheckResults]]:
-        _load(run, table)
+        if head_start:
+            head_start.take_over(run)
+        else:
+            _load(run, table)
         return time.monotonic(), _check(run, [table])
 
     loaded_at, results = op.do(load_and_check)

@@ -54,13 +54,6 @@ _BEAT = 1.0
 _ROLLBACK_WAIT = 600.0
 
 
-def _runs_others_code(step: Step) -> bool:
-    """Tell whether a step runs a user's function or a plug-in."""
-    parts = [step.source, *step.checks.values()] if isinstance(step, Table) else [step]
-    is_ours = (type(part).__module__.startswith("etl_assets.") for part in parts)
-    return not all(is_ours) or any(hasattr(part, "python") for part in parts)
-
-
 def _login_of(run: dg.DagsterRun) -> str:
     """Name who started the run. In the UI anyone can type a tag, or copy an earlier run's."""
     is_ours = not (run.parent_run_id or "dagster/from_ui" in run.tags)
@@ -154,7 +147,7 @@ class Supervisor:
 
         hastiest = min(self._steps, key=lambda step: step.timeout or dt.timedelta.max)
         self._timed = (hastiest, time.monotonic())
-        is_foreign = any(map(_runs_others_code, self._steps))
+        is_foreign = any(step.runs_others_code for step in self._steps)
         # Users' code may copy a SQLite file, and their SQL may change a connection's settings.
         is_closed = is_foreign or not isinstance(self._steps[0], Table)
         with (

@@ -94,9 +94,11 @@ def create_run(
     job: dg.JobDefinition,
     config: Mapping[str, Any],
     tags: Mapping[str, str],
+    run_id: str | None,
 ) -> dg.DagsterRun:
     """Store a run before it starts, so that it can be followed. The public calls do both."""
-    return instance.create_run_for_job(job, run_config=config, tags={**job.run_tags, **tags})
+    tags = {**job.run_tags, **tags}
+    return instance.create_run_for_job(job, run_id=run_id, run_config=config, tags=tags)
 
 
 def execute(instance: dg.DagsterInstance, run: dg.DagsterRun, job: dg.JobDefinition | IJob) -> None:

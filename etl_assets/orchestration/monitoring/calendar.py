@@ -7,8 +7,8 @@ from itertools import takewhile
 import dagster as dg
 
 from etl_assets.orchestration import internals
-from etl_assets.orchestration.runs.journal import date_at
 from etl_assets.project.model.spec import ProjectSpec
+from etl_assets.project.order.run_dates import date_at
 
 DAY = dt.timedelta(days=1)
 

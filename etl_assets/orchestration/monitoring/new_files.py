@@ -11,10 +11,10 @@ from etl_assets.errors import EtlError
 from etl_assets.orchestration import names
 from etl_assets.orchestration.internals.tables import state_of
 from etl_assets.orchestration.monitoring.triggers import Trigger
-from etl_assets.orchestration.runs import journal
 from etl_assets.orchestration.runs.history import UNFINISHED, runs_of
 from etl_assets.project.model.sources import FileSource
 from etl_assets.project.model.steps import Table
+from etl_assets.project.order.run_dates import date_at
 from etl_assets.secrets import redact
 
 _LONGEST_WAIT = dt.timedelta(minutes=5)
@@ -38,7 +38,7 @@ def requests(
     asked, seen = noted.get("asked"), noted.get("seen", {})
     if asked and any(runs_of(instance, project, 1, {names.JOB: job, names.TICK: asked})):
         asked = None
-    date = journal.date_at(project, now, job)
+    date = date_at(project, now, job)
     if not asked and not trigger.lacks(instance, date):
         seen = dict(seen)
         for table in (project.tables[n] for n in trigger.plan.order if n in project.tables):
@@ -53,7 +53,7 @@ def requests(
     if not asked:
         return []
     moment = dt.datetime.fromisoformat(asked)
-    return [trigger.request(journal.date_at(project, moment, job), moment)]
+    return [trigger.request(date_at(project, moment, job), moment)]
 
 
 def _look(trigger: Trigger, table: Table, date: dt.date, seen: list[str]) -> tuple[bool, list[str]]:

@@ -14,12 +14,13 @@ from etl_assets.orchestration import names
 from etl_assets.orchestration.internals.tables import note_placement, state_of
 from etl_assets.orchestration.monitoring import calendar, new_files
 from etl_assets.orchestration.monitoring.triggers import Trigger
-from etl_assets.orchestration.runs import alert_text, asset_status, journal, partitions
+from etl_assets.orchestration.runs import alert_text, asset_status, partitions
 from etl_assets.orchestration.runs.dead_runs import adopt_failed_runs, end_dead_runs
 from etl_assets.orchestration.runs.finalize import conclude, last_good_run, outcomes
 from etl_assets.orchestration.runs.history import FINISHED, runs_of
 from etl_assets.orchestration.runs.retention import prune_some_runs
 from etl_assets.project.model.spec import ProjectSpec
+from etl_assets.project.order.run_dates import date_at
 from etl_assets.secrets import redact
 from etl_assets.service import incidents, mistakes
 from etl_assets.service.deadlines import side_by_side
@@ -156,7 +157,7 @@ class SensorTick:
             return
         ticks = calendar.ticks(self.project, job, last, self.now)
         # Dagster's scheduler makes up for the latest tick alone.
-        due = dict.fromkeys(journal.date_at(self.project, tick, job) for tick in ticks)
+        due = dict.fromkeys(date_at(self.project, tick, job) for tick in ticks)
         passed = list(due)[:-1]
         if dates := [date for date in passed if not self._runs(job, date)]:
             why = "the daemon was down"

@@ -10,13 +10,14 @@ import dagster as dg
 
 from etl_assets.orchestration import internals, names
 from etl_assets.orchestration.internals.tables import state_of, tag_values
-from etl_assets.orchestration.runs import journal, options
+from etl_assets.orchestration.runs import options
 from etl_assets.orchestration.runs.finalize import last_good_run
 from etl_assets.orchestration.runs.history import runs_of, undone
 from etl_assets.orchestration.runs.report import report_of
 from etl_assets.project.model.sources import FileSource
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.plan import Plan
+from etl_assets.project.order.run_dates import date_at
 from etl_assets.project.periods import in_order, read_date
 from etl_assets.service import waits
 from etl_assets.service.deadlines import side_by_side
@@ -63,7 +64,7 @@ class Trigger:
 
         A preview gets the same answer, and leaves nothing.
         """
-        date = journal.date_at(self.project, tick, self.name)
+        date = date_at(self.project, tick, self.name)
         if not (self._awaited or self.project.jobs[self.name].after):
             return self.request(date, tick)
         earlier = self.waiting(instance, tick - self.horizon).get(date, [])
@@ -164,7 +165,7 @@ class Trigger:
         job, project = self.project.jobs[self.name], self.project
         if job.schedule:
             for tick in self._noted_ticks(instance, since):
-                yield journal.date_at(project, tick, self.name), tick
+                yield date_at(project, tick, self.name), tick
             return
         dates: set[str] = set()
         for before in job.after:

@@ -1,8 +1,7 @@
 """What a run writes down about itself, beside Dagster's own events, for its report."""
 
 import datetime as dt
-import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
@@ -14,37 +13,13 @@ from etl_assets.orchestration.internals.tables import note_placement, state_of
 from etl_assets.orchestration.runs import gates
 from etl_assets.orchestration.runs.options import BuildOptions
 from etl_assets.project.model.spec import ProjectSpec
-from etl_assets.project.order.plan import Plan
-from etl_assets.project.order.selection import is_hourly, job_plan, loads_hours
-from etl_assets.project.periods import Hour, parse_date, run_date
+from etl_assets.project.order.run_dates import date_at
+from etl_assets.project.order.selection import job_plan
+from etl_assets.project.periods import parse_date, run_date
 from etl_assets.secrets import redact
 
 _PARTITION = "dagster/partition"
 _PARTITION_RANGE = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
-_hourly: dict[int, set[str]] = {}
-
-
-def date_at(
-    project: ProjectSpec, moment: dt.datetime, job: str | None, steps: Iterable[str] = ()
-) -> dt.date:
-    """Return a moment's run date: its hour for an hourly job or steps, and otherwise its day.
-
-    For a day the lag is taken off the wall clock, so that it is a day when the clocks change. For
-    an hour it is taken off the real time, so that each hour comes once.
-    """
-    lag = project.jobs[job].lag if job in project.jobs else dt.timedelta(0)
-    if loads_hours(project, steps) or (job in project.jobs and job in _hourly_jobs(project)):
-        return Hour.of(moment.astimezone(dt.UTC) - lag, project.zone)
-    return (moment.astimezone(project.zone) - lag).date()
-
-
-def _hourly_jobs(project: ProjectSpec) -> set[str]:
-    """Name the hourly jobs. The answer is cached, since finding them reads all the SQL."""
-    if id(project) not in _hourly:
-        whole = Plan(project) if loads_hours(project, project.tables) else None
-        _hourly[id(project)] = {job for job in project.jobs if whole and is_hourly(whole, job)}
-        weakref.finalize(project, _hourly.pop, id(project), None)
-    return _hourly[id(project)]
 
 
 def job_of(project: ProjectSpec, run: dg.DagsterRun) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 import dagster as dg
 
 from etl_assets.orchestration import names
+from etl_assets.orchestration.runs.head_start import HeadStart
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.plan import Plan
 from etl_assets.run import Approval
@@ -32,6 +33,13 @@ class BuildOptions:
     """A job holds only one kind of partitions, so ours hold none, and report them as events."""
     declares_checks: bool = True
     """The command line's job only reports their results, which saves two events for each."""
+    head_start: HeadStart | None = None
+    """The load that began before the run, in this process."""
+
+    def begun(self, table: str) -> HeadStart | None:
+        """Return the table's load, if that has begun already and no op has taken it over."""
+        start = self.head_start
+        return start if start and start.table.name == table and not start.is_taken else None
 
     @property
     def project(self) -> ProjectSpec:

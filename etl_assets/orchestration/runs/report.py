@@ -66,13 +66,14 @@ class RunTracker:
             self._read(entry)
         run = record.dagster_run
         steps = self._steps(run)
+        starts = [record.start_time, *(facts.get("began_at") for facts in self._facts.values())]
         return RunResult(
             run_id=self.run_id,
             status=self._status(run, steps),
             date=date_of(run),
             job=run.tags.get(names.JOB),
             no_publish=names.TRIAL in run.tags,
-            started_at=_moment(record.start_time),
+            started_at=_moment(min(filter(None, starts), default=None)),
             finished_at=_moment(record.end_time),
             died=self._run_facts.get("died"),
             cause=self._cause(steps),
@@ -165,9 +166,11 @@ class RunTracker:
         step = StepResult(
             planned["kind"],
             "waiting",
-            started_at=_moment(min((op.started for op in ops), default=None)),
+            started_at=_moment(
+                facts.get("began_at") or min((op.started for op in ops), default=None)
+            ),
             finished_at=_moment(max((op.changed for op in ops), default=None)),
-            seconds=self._seconds(planned["ops"], facts.get("check_seconds")),
+            seconds=self._seconds(planned["ops"], facts),
             retries=sum(op.retries for op in ops),
             checks={name: CheckResult(**check) for name, check in facts.get("checks", ())},
             warnings=list(dict.fromkeys(facts.get("warnings", ()))),
@@ -187,12 +190,14 @@ class RunTracker:
             self._unfinished(planned["name"], step, run)
         return step
 
-    def _seconds(self, keys: list[str], checking: float | None) -> dict[str, float]:
-        """Time each op's last attempt. `checking` is the part of a load op that its audits took."""
-        found = {}
+    def _seconds(self, keys: list[str], facts: dict[str, Any]) -> dict[str, float]:
+        """Time each op's last attempt. A load counts its head start, and not its audits."""
+        found, checking = {}, facts.get("check_seconds")
         for key in keys:
             if (op := self._ops.get(key)) and op.started and op.state in ("succeeded", "failed"):
                 found[phase := _phase(key)] = op.changed - op.attempted
+                if phase == "load" and "began_at" in facts and not op.retries:
+                    found["load"] = op.changed - facts["began_at"]
                 if phase == "load" and checking is not None:
                     found |= {"load": max(0.0, found["load"] - checking), "check": checking}
         return {phase: round(seconds, 3) for phase, seconds in found.items()}

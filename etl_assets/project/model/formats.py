@@ -195,6 +195,11 @@ class ExcelSource(TextSource):
     merged: Literal["fill", "first"] | None = None
     """Whether every cell of a merged range gets its value, or only the first."""
 
+    @property
+    def is_read_at_once(self) -> bool:
+        """A whole sheet is parsed before its first row comes."""
+        return False
+
     def built_in_checks(self) -> dict[str, BuiltIn]:
         check = BuiltIn("No cells of the declared columns' data are merged.")
         return _IS_WHOLE if self.merged else _IS_WHOLE | {"merged_cells": check}

@@ -137,6 +137,12 @@ class FileSource(Source):
         return self.only_new or bool(self.archive)
 
     @property
+    def is_read_at_once(self) -> bool:
+        """Whether its files are all on disk and all to be read, with no wait for them to settle."""
+        is_remote = self.store or scheme_of(self.path)
+        return not (is_remote or self.is_recorded or "settle" in self.model_fields_set)
+
+    @property
     def fewest_files(self) -> int:
         """A drop folder may be empty, unless `min_files` is stated."""
         return 0 if self.only_new and "min_files" not in self.model_fields_set else self.min_files

@@ -99,6 +99,13 @@ class Step(Spec):
     def name(self) -> str:
         return self._name
 
+    @property
+    def runs_others_code(self) -> bool:
+        """Whether it runs a user's function or a plug-in."""
+        parts = [self.source, *self.checks.values()] if isinstance(self, Table) else [self]
+        is_ours = (type(part).__module__.startswith("etl_assets.") for part in parts)
+        return not all(is_ours) or any(hasattr(part, "python") for part in parts)
+
 
 class Table(Step):
     """A table that is loaded, checked and published."""
