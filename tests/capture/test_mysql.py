@@ -188,8 +188,8 @@ def test_a_rotated_log_is_followed_and_a_purged_or_reset_one_is_noticed(shop, er
         return len(erp.rows("show binary logs")) == 1
 
     servers.eventually(purged)
-    assert "purged" in shop.doctor()
-    assert "purged" in shop.follow().warnings[0]
+    assert "cannot be read on" in shop.doctor()
+    assert "cannot be read on" in shop.follow().warnings[0]
     for id in (4, 5):  # The second log has the name of the first, and grows longer.
         erp.execute(f"delete from orders where id = {id}")
         erp.execute("reset binary logs and gtids" if origin == "mysql" else "reset master")

@@ -17,6 +17,7 @@ select pubname::text from pg_publication
 union select substring(slot_name from '^(.*)_[^_]*$') from pg_replication_slots
 where database = current_database()
 """
+_SOUGHT = "unread slots"
 _DATABASE = "select pg_postmaster_start_time(), current_database()"
 
 
@@ -73,10 +74,16 @@ def orphaned_slots(project: ProjectSpec, *, drop: bool) -> list[OrphanedSlot]:
 
 
 def drop_unread_slots(run: Run) -> None:
-    """Drop the slots that no table reads, once a load finds that its table has left one."""
+    """Drop the slots that no table reads, once a load finds that its table has left one.
+
+    That depends only on the project, so a run's other loads in this process need not look again.
+    """
+    if run.snapshots.shared.get(_SOUGHT):
+        return
     with ignoring(EtlError, during="dropping a slot that no table reads"):
         for orphan in () if run.trial else orphaned_slots(run.project, drop=True):
             (run.warn if orphan.remark else run.log)(value_free(str(orphan)))
+        run.snapshots.shared[_SOUGHT] = True
 
 
 def _dropped(session: Session, orphan: OrphanedSlot) -> OrphanedSlot:

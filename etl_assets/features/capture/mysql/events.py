@@ -31,7 +31,10 @@ _AS_WE_READ = (
     "set @master_binlog_checksum = @@global.binlog_checksum, "
     "@source_binlog_checksum = @@global.binlog_checksum, @mariadb_slave_capability = 4"
 )
-PURGED = "its source's log has been purged or reset, or is another server's"
+UNREADABLE = (
+    "its source's log cannot be read on from its last position, as after a purge, a reset, a crash "
+    "or a failover"
+)
 
 
 class Point(NamedTuple):
@@ -78,7 +81,7 @@ class Events:
         """Yield each event's type and body. The session cannot be used afterwards."""
         start = self.since.start if self.since else self.safe._replace(offset=_FIRST_OFFSET)
         if start.offset >= 2**32:
-            raise LogIsLost(PURGED)
+            raise LogIsLost(UNREADABLE)
         self.session.execute(_AS_WE_READ)
         try:
             with self.session.translating():
@@ -86,7 +89,7 @@ class Events:
         except DatabaseError as error:
             if error.code != _CANNOT_READ:
                 raise
-            raise LogIsLost(PURGED) from None
+            raise LogIsLost(UNREADABLE) from None
         finally:
             self.session.connection.invalidate()
 
@@ -110,7 +113,7 @@ class Events:
                 self._last_safe = Point(number, offset - size, file), event
             if expected:
                 if _digest(event) != expected:
-                    raise LogIsLost(PURGED)
+                    raise LogIsLost(UNREADABLE)
                 expected = None
             elif type == _PAYLOAD:
                 yield from _unpacked(event[_HEADER.size : len(event) - checksum])
@@ -119,7 +122,7 @@ class Events:
             if (number, offset) >= self.end[:2]:
                 break
         if expected or (number, offset) < self.safe[:2]:
-            raise LogIsLost(PURGED)
+            raise LogIsLost(UNREADABLE)
 
 
 def _digest(event: bytes) -> str:

@@ -26,7 +26,7 @@ from etl_assets.features.capture.log import (
     Positions,
 )
 from etl_assets.features.capture.mysql import server
-from etl_assets.features.capture.mysql.events import PURGED, Bookmark, Events, LogIsLost, Point
+from etl_assets.features.capture.mysql.events import UNREADABLE, Bookmark, Events, LogIsLost, Point
 from etl_assets.features.capture.mysql.scan import Scan
 from etl_assets.features.capture.mysql.tables import Definitions
 from etl_assets.project.model.steps import Table
@@ -81,7 +81,7 @@ class BinaryLog(ChangeLog):
             if not positions:
                 return []
             lag = self._lag(session, min(_parsed(each).bookmark.start for each in positions))
-        return [f"all rows will be read, because {PURGED}."] if lag is None else lag
+        return [f"all rows will be read, because {UNREADABLE}."] if lag is None else lag
 
     def _lag(self, session: MariadbSession, since: Point) -> list[str] | None:
         unread = server.unread_since(session, since)

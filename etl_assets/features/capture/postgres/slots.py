@@ -71,8 +71,7 @@ def places(session: Session) -> int:
 
 
 def free_places(session: Session) -> int:
-    taken = "(select count(*) from pg_replication_slots)"
-    return int(session.value(f"select current_setting('max_replication_slots')::int - {taken}"))
+    return places(session) - int(session.value("select count(*) from pg_replication_slots"))
 
 
 def create(session: Session, name: str, wait: dt.timedelta, *, is_temporary: bool) -> bool:
