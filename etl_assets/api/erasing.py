@@ -51,6 +51,21 @@ class ErasureCommands(ProjectBase):
         chosen = self.spec.table(table)
         if not reason.strip():
             raise ProjectError("That needs a reason, for the table's history.")
-        from etl_assets.operations.erase import lift
+        from etl_assets.operations.erase.lifting import lift
 
         return lift(self._signed_run(by, reason), chosen, column)
+
+    def settle_erasures(
+        self, table: str, former: str, *, inherit: bool, reason: str, by: str | None = None
+    ) -> int:
+        """Give a table the erasures of one that has left the project, or say that none needs them.
+
+        Returns how many values those are.
+        """
+        self._require_production("Erasures")
+        chosen = self.spec.table(table)
+        if not reason.strip():
+            raise ProjectError("That needs a reason, for the table's history.")
+        from etl_assets.operations.erase.renames import settle
+
+        return settle(self._signed_run(by, reason), chosen, former, inherit=inherit)

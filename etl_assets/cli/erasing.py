@@ -13,6 +13,8 @@ from etl_assets.errors import ProjectError, counted
 @click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="The rows to erase.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
 @click.option("--lift", metavar="COLUMN", help="Let the rows that were erased by it load again.")
+@click.option("--inherit", metavar="FORMER", help="Take over the erasures of its former name.")
+@click.option("--retire", metavar="FORMER", help="Say that no table continues that erased one.")
 @signed
 def erase(
     call: Invocation,
@@ -20,6 +22,8 @@ def erase(
     where: tuple[str, ...],
     dry_run: bool,
     lift: str | None,
+    inherit: str | None,
+    retire: str | None,
     **given: Any,
 ) -> int:
     """Remove rows from the table and all that is kept of it, and leave them out from now on.
@@ -27,14 +31,23 @@ def erase(
     It needs a --reason. The tables that are built from it are rebuilt. No rollback undoes it.
     """
     given["reason"] = given["reason"] or ""
-    if lift and not (where or dry_run):
+    chosen = sum(map(bool, (where or dry_run, lift, inherit, retire)))
+    if chosen == 1 and (former := inherit or retire):
+        count = call.project.settle_erasures(table, former, inherit=bool(inherit), **given)
+        text = f"The {counted(count, 'erased value')} of {former} will stay out of "
+        text += f"later loads of {table}." if inherit else "no other table."
+        call.answer({"inherited" if inherit else "retired": count}, lambda: call.say(text))
+        return 0
+    if chosen == 1 and lift:
         count = call.project.lift_erasures(table, lift, **given)
         text = f"{counted(count, 'value')} of {lift} will load again. "
         text += f"The next run rebuilds {table}."
         call.answer({"lifted": count}, lambda: call.say(text))
         return 0
-    if lift or len(where) != 1 or "=" not in where[0]:
-        raise ProjectError("Give one --where COLUMN=VALUE, or else only --lift COLUMN.")
+    if chosen != 1 or len(where) != 1 or "=" not in where[0]:
+        raise ProjectError(
+            "Give one --where COLUMN=VALUE, or else only --lift, --inherit or --retire."
+        )
     column, _, value = where[0].partition("=")
     with output_kept_clean():
         report = call.project.erase(table, column.strip(), value, dry_run=dry_run, **given)

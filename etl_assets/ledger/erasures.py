@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from etl_assets.ledger.queries import LedgerPart
 from etl_assets.project.types import Name
 
 _GROUP = ("column_name", "salt")
+_SETTLED = "settled"
+"""The `salt` of a row that is no erasure. Its `digest` is the table's last load at that time."""
 
 
 class Erased(NamedTuple):
@@ -24,14 +27,24 @@ class Erased(NamedTuple):
     digests: Sequence[str]
     hashed_by: str = ""
     """The sign of a `mask_key`, if these are the digests of the values' hashes by that key."""
+    kind: str = ""
+    """The kind of type that the values had, if that was noted."""
 
 
 def _grouped(rows: Sequence[Any]) -> list[Erased]:
     found = []
     for (column, salt), alike in groupby(rows, attrgetter(*_GROUP)):
-        key, _, hashed_by = salt.partition(" ")
-        found.append(Erased(column, bytes.fromhex(key), [row.digest for row in alike], hashed_by))
+        if salt != _SETTLED:
+            rest, _, kind = salt.partition("/")
+            key, _, hashed_by = rest.partition(" ")
+            digests = [row.digest for row in alike]
+            found.append(Erased(column, bytes.fromhex(key), digests, hashed_by, kind))
     return found
+
+
+@lru_cache(maxsize=16)
+def _names_in(table: sa.Table) -> sa.Executable:
+    return sa.select(table.c.table_name).where(table.c.salt != _SETTLED).distinct()
 
 
 class Erasures(LedgerPart):
@@ -44,29 +57,60 @@ class Erasures(LedgerPart):
         return self.ask_newest(self.tables.erasures, _GROUP, table_name=str(target)).then(_grouped)
 
     def add(
-        self, target: Name, column: str, digest_by: Callable[[bytes], str], hashed_by: str = ""
+        self,
+        target: Name,
+        column: str,
+        digest_by: Callable[[bytes], str],
+        hashed_by: str = "",
+        kind: str = "",
     ) -> None:
         """Note one value, whose digest the function gives for a key. The table's lock is held."""
-        alike = (e for e in self.of(target) if (e.column, e.hashed_by) == (column, hashed_by))
-        known = next(alike, None)
-        key = known.key if known else secrets.token_bytes(16)
-        digest, salt = digest_by(key), f"{key.hex()} {hashed_by}".rstrip()
-        if not (known and digest in known.digests):
+        known = [e for e in self.of(target) if (e.column, e.hashed_by) == (column, hashed_by)]
+        key = known[0].key if known else secrets.token_bytes(16)
+        digest, salt = digest_by(key), f"{key.hex()} {hashed_by}".rstrip() + (kind and f"/{kind}")
+        if not any(digest_by(each.key) in each.digests for each in known):
             row = {"table_name": str(target), "column_name": column, "digest": digest, "salt": salt}
             with self.session.transaction():
                 self.session.execute(self.tables.erasures.insert(), row)
 
-    def tables_with_any(self) -> list[Name]:
-        names = sa.select(self.tables.erasures.c.table_name).distinct()
-        return [Name.parse(name) for (name,) in self.session.rows(names)]
+    def ask_tables(self) -> Reply[list[Name]]:
+        """Ask for the tables that have any."""
+        reply = self.session.ask(_names_in(self.tables.erasures))
+        return reply.then(lambda rows: [Name.parse(name) for (name,) in rows])
 
     def copy(self, source: Name, target: Name) -> None:
-        """Give a table that has no erasures those of another."""
+        """Give a table those erasures of another that it lacks."""
         table = self.tables.erasures
-        rows = self.session.rows(sa.select(table).where(table.c.table_name == str(source)))
         with self.session.transaction():
-            for row in rows:
-                self.session.execute(table.insert(), row._asdict() | {"table_name": str(target)})
+            known = {digest for each in self.of(target) for digest in each.digests}
+            for row in self.newest(table, _GROUP, table_name=str(source)):
+                if row.salt != _SETTLED and row.digest not in known:
+                    own = row._asdict() | {"table_name": str(target)}
+                    self.session.execute(table.insert(), own)
+
+    def settle(self, name: Name) -> None:
+        """Note that no further table is to ask for these erasures, unless theirs loads again."""
+        table, mark = self.tables.erasures, self._mark(name)
+        with self.session.transaction():
+            if not self.is_settled(name):
+                self.session.execute(table.insert(), mark)
+
+    def is_settled(self, name: Name) -> bool:
+        marks = self.newest(self.tables.erasures, _GROUP, table_name=str(name), salt=_SETTLED)
+        return any(int(each.digest) >= self._load(sa.func.max, name) for each in marks)
+
+    def _mark(self, name: Name) -> dict[str, str]:
+        last = str(self._load(sa.func.max, name))
+        return {"table_name": str(name), "column_name": "-", "digest": last, "salt": _SETTLED}
+
+    def first_load(self, name: Name) -> int:
+        return self._load(sa.func.min, name)
+
+    def _load(self, extreme: Any, name: Name) -> int:
+        """Give the id of a table's first or last load, or 0."""
+        load = self.tables.loads.c
+        query = sa.select(extreme(load.id)).where(load.table_name == str(name))
+        return int(self.session.value(query) or 0)
 
     def lift(self, target: Name, column: str) -> int:
         """Forget the values of one column, and return how many there were."""

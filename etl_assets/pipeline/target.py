@@ -59,6 +59,7 @@ class Target:
     def __post_init__(self) -> None:
         self._asked: _Replies | None = None
         self._erased: Reply[list[Erased]] | None = None
+        self._with_erasures: Reply[list[Name]] | None = None
         self.table = self.extractor.complete(self.table)
 
     def ask(self) -> None:
@@ -73,14 +74,19 @@ class Target:
             )
 
     def ask_to_load(self) -> None:
-        """Ask for the same, and for `erased`, which only a load needs."""
+        """Ask for the same, and for erasures, which only a load needs."""
         with self.engine.session.batch():
             self.ask()
             self._erased = self.ledger.erasures.ask(self.name)
+            self._with_erasures = self.ledger.erasures.ask_tables()
 
     @property
     def erased(self) -> list[Erased]:
         return (self._erased or self.ledger.erasures.ask(self.name)).value
+
+    @property
+    def tables_with_erasures(self) -> list[Name]:
+        return (self._with_erasures or self.ledger.erasures.ask_tables()).value
 
     @cached_property
     def extractor(self) -> Extractor["Target", Any]:

@@ -22,6 +22,7 @@ from etl_assets.project.masking import conflict, key_sign, mask_key, masks_of
 from etl_assets.project.model.masks import Action
 from etl_assets.project.types import Column, ColumnType
 from etl_assets.secrets import redact
+from etl_assets.sources.erased_forms import as_erased, is_disguised
 from etl_assets.sources.hashes import has_hashes, hashed
 from etl_assets.sources.request import Chunk, Request
 from etl_assets.sources.split_rejects import NO_VALUE
@@ -59,6 +60,10 @@ def without_values(request: Request) -> Iterator[None]:
     for name, report in request.reports.items():
         if (safe := for_alert(report.finding)) != report.finding:
             request.reports[name] = report._replace(finding=value_free(safe), rows=())
+
+
+def _type_in(rows: pa.RecordBatch, column: str) -> ColumnType:
+    return arrow.type_of(rows.schema.field(column)) or ColumnType("text")
 
 
 class Screen:
@@ -138,6 +143,8 @@ class Screen:
             if each.column not in rows.schema.names:
                 continue
             forms = [rows[each.column]]
+            if (former := as_erased(each.kind, _type_in(rows, each.column), forms[0])) is not None:
+                forms.append(former)
             if (self._actions or {}).get(each.column) == "hash":
                 forms.append(masked[each.column])
             for values in forms:
@@ -161,6 +168,12 @@ class Screen:
                     f"rows were erased from it by {each.column}, which now has decimal places, so "
                     "they could come back. Give it its earlier type. Or let them: "
                     f"etl-assets erase {name} --lift {each.column} --reason TEXT"
+                )
+            if is_disguised(each.kind, _type_in(chunk.rows, each.column), chunk.rows[each.column]):
+                raise EtlError.value_free(
+                    f"rows were erased from it by {each.column}, which now has another type, so "
+                    "they could come back. Give it its earlier type. Or lift those erasures, and "
+                    f"repeat them: etl-assets erase {name} --lift {each.column} --reason TEXT"
                 )
             if self._lacks_hashes(each) and has_hashes(chunk.rows[each.column]):
                 raise EtlError.value_free(

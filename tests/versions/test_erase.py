@@ -10,7 +10,7 @@ import pytest
 from etl_assets.errors import DatabaseError
 from etl_assets.ledger import Ledger
 from etl_assets.operations import erase as erasing
-from etl_assets.operations.erase import downstream, places
+from etl_assets.operations.erase import downstream, lifting, places
 from tests.site import DAY, THOROUGH, everywhere
 from tests.swap.scenes import approve, native, roll_back, stage_rows, stops, swap_staged
 from tests.versions.scenes import (
@@ -135,7 +135,7 @@ def test_an_environment_that_cannot_see_productions_ledger_has_its_own_record(si
     for site.environment in ("dev", None):
         publish_people(site, f"1,{ANN},1", f"2,{BO},1")
     erase(site), erase(site, "id", "2")
-    erasing.lift(site.run(), site.project.tables["t"], "id")
+    lifting.lift(site.run(), site.project.tables["t"], "id")
     db.execute("drop table _etl_format")
     site.environment = "dev"
     assert site.publish().load.suppressed == 1
@@ -148,7 +148,7 @@ def test_lifted_rows_come_back_to_a_table_that_reads_only_what_is_new(site, db, 
     query = f"select * from t {'where id > coalesce(:cursor, 0)' * ('cursor' in keys)}"
     site.define(tables={"t": people(), "m": {"source": {"sql": query}, "key": "id"} | keys})
     publish_people(site, f"1,{ANN},1", f"2,{BO},1"), site.publish("m"), erase(site, name="m")
-    erasing.lift(site.run(), site.project.tables["m"], "email")
+    lifting.lift(site.run(), site.project.tables["m"], "email")
     site.publish("m")
     assert db.column("select id from m order by id") == [1, 2]
     assert site.publish("m").load.extracted == 0
@@ -160,6 +160,53 @@ def test_a_table_that_is_renamed_keeps_its_erasures(site):
     publish_people(site, f"1,{ANN},1", f"2,{BO},1"), erase(site)
     site.define(tables={"u": people(), "other": people(source={"csv": "./t.csv"})})
     assert [site.publish(name).load.suppressed for name in ("u", "u", "other")] == [1, 1, 0]
+
+
+def test_a_table_that_is_renamed_and_edited_stops_until_a_person_decides(site):
+    site.define(tables={"t": people()})
+    publish_people(site, f"1,{ANN},1", f"2,{BO},1"), erase(site)
+    site.define(tables={"u": people(key="email")})
+    with stops(r"erase u --inherit \S*t "):
+        site.publish("u")
+    assert api(site).settle_erasures("u", "t", inherit=True, reason="renamed") == 1
+    assert site.publish("u").load.suppressed == 1
+    erase(site, "id", "2", name="u")
+    site.define(tables={"v": people(mode="merge")})
+    with stops(r"erase v --retire \S*u "):
+        site.publish("v")
+    site.define(tables={"t": people(allow_empty=True)})
+    assert site.publish().load.suppressed == 2
+
+
+def test_a_new_table_need_not_take_the_erasures_of_one_that_has_left(site):
+    site.define(tables={"t": people(), "old": people(mode="merge")})
+    publish_people(site, f"1,{ANN},1", f"2,{BO},1"), site.publish("old"), erase(site)
+    site.define(tables={"u": people(key="email"), "old": people(mode="merge")})
+    assert site.publish("old").load.suppressed == 0
+    api(site).settle_erasures("u", "t", inherit=False, reason="another table")
+    assert site.publish("u").load.written == 2
+
+
+@pytest.mark.parametrize(
+    ("before", "written", "erased", "after", "is_known"),
+    [
+        ("integer", "017", "17", "text", True),
+        ("integer", "17.0", "17", "decimal", True),
+        ("uuid", "A" * 32, "a" * 32, "text", True),
+        ("text", "17", "17", "bigint", True),
+        ("text", "017", "017", "integer", False),
+        ("date", "2026-03-01", "2026-03-01", "timestamp", False),
+    ],
+)
+def test_a_new_type_brings_no_erased_row_back(site, before, written, erased, after, is_known):
+    site.define(tables={"t": people(columns=PEOPLE | {"n": before})})
+    publish_people(site, f"1,{ANN},{written}", f"2,{BO},"), erase(site, "n", erased)
+    site.define(tables={"t": people(columns=PEOPLE | {"n": after})})
+    if is_known:
+        assert site.publish().load.suppressed == 1
+    else:
+        with stops("now has another type"):
+            site.publish()
 
 
 def test_an_environment_stops_while_productions_erasures_are_out_of_reach(site, monkeypatch):
@@ -258,7 +305,8 @@ def test_tombstones_and_cursors_forget_the_value(site, db):
     assert publish_people(site, f"0,{BO},2").publication and db.rows("select * from t") == []
     db.execute("create table app (id integer)", "insert into app values (1), (777123)")
     source = {"sql": "select id from app where :cursor is null or id >= :cursor"}
-    site.define(tables={"u": {"source": source, "key": "id", "mode": "merge", "cursor": "id"}})
+    by_cursor = {"source": source, "key": "id", "mode": "merge", "cursor": "id"}
+    site.define(tables={"t": table, "u": by_cursor})
     site.publish("u"), site.publish("u"), erase(site, "id", "777123", "u")
     assert holding(site, "777123", in_files=False) == ["app"]
 

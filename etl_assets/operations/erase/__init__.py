@@ -12,12 +12,12 @@ from functools import partial
 from etl_assets.engines import connect
 from etl_assets.errors import DatabaseError, EtlError, counted
 from etl_assets.ledger import Ledger
-from etl_assets.ledger.facts import Erasure, Facts
+from etl_assets.ledger.facts import Erasure
 from etl_assets.ledger.forgetting import forget_cursors, forget_findings
 from etl_assets.ledger.provenance import Provenance
-from etl_assets.ledger.state import State
 from etl_assets.operations.erase import downstream, places
 from etl_assets.operations.erase.matching import Rows
+from etl_assets.operations.erase.recording import note_in_records, put_on_record
 from etl_assets.operations.erase.request import Subject, subject_of
 from etl_assets.pipeline.cleanup import discard, drop_copies
 from etl_assets.pipeline.inputs import reads_own_tables
@@ -82,7 +82,7 @@ def erase(run: Run, table: Table, column: str, value: str, *, dry_run: bool) -> 
 def _keep_out(target: Target, subject: Subject) -> None:
     """Note the value for later loads, and its hash if another table may pass that on."""
     project, add = target.run.project, partial(target.ledger.erasures.add, target.name)
-    add(subject.column, partial(hash_of, subject.text))
+    add(subject.column, partial(hash_of, subject.text), kind=subject.kind)
     if project.mask_key and reads_own_tables(target):
         as_hashed = hash_of(subject.text, mask_key(project))
         add(subject.column, partial(hash_of, as_hashed), key_sign(project))
@@ -106,32 +106,6 @@ def _unmatched(target: Target, column: str) -> Iterator[str]:
         )
 
 
-def lift(run: Run, table: Table, column: str) -> int:
-    """Let the rows that were erased by this column load again. Returns the number of values."""
-    if not (count := _lift_in(run, table, column)):
-        raise EtlError(f'no rows of {table.name} were erased by "{column}".')
-    for project in environments(run.project, []):
-        with connect(project, project.connection_of(table), read_only=True) as engine:
-            has_ledger = bool(Ledger.find(engine, project))
-        if has_ledger:
-            _lift_in(replace(run, project=project, known_plan=None), table, column)
-    return count
-
-
-def _lift_in(run: Run, table: Table, column: str) -> int:
-    """Forget the values in one ledger. The table's next load is a rebuild, which has their rows."""
-    with targets(run, [table]) as (target,):
-        lock_all([target])
-        if not any(each.column == column for each in target.erased):
-            return 0
-        places.end_loads(target, spares_held=True)
-        with target.engine.session.transaction():
-            count = target.ledger.erasures.lift(target.name, column)
-            load = _put_on_record(target, Erasure(column, 0, is_lifted=True))
-            _note_in_records(target, Provenance(last_lift=load))
-    return count
-
-
 def environments(project: ProjectSpec, unreached: list[str]) -> Iterator[ProjectSpec]:
     """Yield the project in each environment whose schema is known."""
     for name, environment in project.environments.items():
@@ -141,14 +115,6 @@ def environments(project: ProjectSpec, unreached: list[str]) -> Iterator[Project
             unreached.append(f"the environment {name}: {error}")
         else:
             yield validated(replace(project.origin, environment=name))
-
-
-def _put_on_record(target: Target, erasure: Erasure) -> int:
-    """Enter it in the table's history as a load that publishes nothing, and return that."""
-    load = target.open_load()
-    target.ledger.facts.store(load.id, Facts(erasure=erasure, signature=target.run.signature))
-    target.ledger.loads.advance(load, State.DISCARDED)
-    return load.id
 
 
 class _Erasing:
@@ -294,8 +260,8 @@ class _Erasing:
             places.recount(target, found)
             forget_cursors(target.ledger, target.name, [subject.column])
             published = counts[0] if target.current else 0
-            load = _put_on_record(target, Erasure(subject.column, published))
-            _note_in_records(target, Provenance(last_purge=load))
+            load = put_on_record(target, Erasure(subject.column, published))
+            note_in_records(target, Provenance(last_purge=load))
         if target.current:
             target.engine.staging.analyze(target.name)  # Statistics quote the commonest values.
 
@@ -353,15 +319,6 @@ def _own_places(target: Target) -> list[places.Place]:
         *places.version_places(target),
         *places.held_places(target),
     ]
-
-
-def _note_in_records(target: Target, purges: Provenance) -> None:
-    """Tell later loads of an erasure or a lift, through the table's record and its held loads'."""
-    ledger = target.ledger
-    held = [each.id for each in ledger.loads.with_staging(target.name)]
-    for id in filter(None, (target.latest_id, *held)):
-        if record := ledger.provenance.of(id):
-            ledger.provenance.store(id, record.with_purges_of(purges))
 
 
 @contextmanager

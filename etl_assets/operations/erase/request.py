@@ -10,6 +10,7 @@ from etl_assets.operations.erase.matching import Rows, identifies, typed
 from etl_assets.operations.erase.places import held_places
 from etl_assets.pipeline.target import Target
 from etl_assets.project.masking import mask_key, masks_of
+from etl_assets.sources.erased_forms import kind_of_erased
 from etl_assets.sources.hashes import hash_of
 
 
@@ -22,6 +23,8 @@ class Subject:
     """In the spelling that its type gives it."""
     stored: tuple[str, ...]
     """What a table may hold for it: that text, and its hash if the project hashes."""
+    kind: str
+    """Of its type, by which later loads notice another."""
 
     @property
     def rows(self) -> Rows:
@@ -72,4 +75,4 @@ def subject_of(target: Target, column: str, value: str) -> Subject:
     except ValueError:
         raise EtlError(f"that value is not {with_article(str(type))}, as {name} is.") from None
     hashes = [hash_of(text, mask_key(project))] if project.mask_key else []
-    return Subject(name, text, (text, *hashes))
+    return Subject(name, text, (text, *hashes), kind_of_erased(text, type))

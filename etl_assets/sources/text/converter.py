@@ -76,6 +76,10 @@ class Converter:
         self._parser.review(lambda text: place(_position(texts, text)) if place else "")
         return Converted(values, self._reasons(texts, misfits) if misfits.any() else {})
 
+    def fitting(self, texts: pa.Array) -> pa.Array:
+        """Convert the texts that fit, and give NULL for the others, without any reasons."""
+        return self._parse(texts)[0]
+
     def misfits(self, texts: pa.Array) -> np.ndarray:
         """Mark the texts that do not fit, without working out the reasons."""
         return self._parse(texts)[1]

@@ -1,0 +1,41 @@
+"""`erase --lift`: lets erased rows load again."""
+
+from dataclasses import replace
+
+from etl_assets.engines import connect
+from etl_assets.errors import EtlError
+from etl_assets.ledger import Ledger
+from etl_assets.ledger.facts import Erasure
+from etl_assets.ledger.provenance import Provenance
+from etl_assets.operations.erase import environments, places
+from etl_assets.operations.erase.recording import note_in_records, put_on_record
+from etl_assets.pipeline.publish import lock_all
+from etl_assets.pipeline.target import targets
+from etl_assets.project.model.steps import Table
+from etl_assets.run import Run
+
+
+def lift(run: Run, table: Table, column: str) -> int:
+    """Let the rows that were erased by this column load again. Returns the number of values."""
+    if not (count := _lift_in(run, table, column)):
+        raise EtlError(f'no rows of {table.name} were erased by "{column}".')
+    for project in environments(run.project, []):
+        with connect(project, project.connection_of(table), read_only=True) as engine:
+            has_ledger = bool(Ledger.find(engine, project))
+        if has_ledger:
+            _lift_in(replace(run, project=project, known_plan=None), table, column)
+    return count
+
+
+def _lift_in(run: Run, table: Table, column: str) -> int:
+    """Forget the values in one ledger. The table's next load is a rebuild, which has their rows."""
+    with targets(run, [table]) as (target,):
+        lock_all([target])
+        if not any(each.column == column for each in target.erased):
+            return 0
+        places.end_loads(target, spares_held=True)
+        with target.engine.session.transaction():
+            count = target.ledger.erasures.lift(target.name, column)
+            load = put_on_record(target, Erasure(column, 0, is_lifted=True))
+            note_in_records(target, Provenance(last_lift=load))
+    return count
