@@ -128,9 +128,15 @@ class Catalog(ABC):
     def view_definitions(self) -> dict[Name, str]:
         """Read the SELECT of each view that our user can see, or "" where that is hidden."""
 
-    @abstractmethod
     def views_needing(self, name: Name, columns: Sequence[str]) -> list[tuple[str, str]]:
         """List each view that reads one of these columns of a table, with that column."""
+        from etl_assets.engines.view_columns import columns_used  # sqlglot is slow to import
+
+        return [
+            (str(view), column)
+            for view, sql in self.view_definitions().items()
+            for column in columns_used(sql, self.session.dialect.sqlglot, name, columns)
+        ]
 
     def source_names(self) -> dict[Name, bool]:
         """List each table and view that can be copied, and whether a wildcard takes it in."""

@@ -106,9 +106,20 @@ class NamedLocks(ABC):
 class LocksBesideFile(NamedLocks):
     """The locks of a database that is a file. They are files in a folder beside it."""
 
+    _wait: dt.timedelta
+    """How long a statement waits for the file."""
+
     @property
     @abstractmethod
     def file(self) -> Path: ...
+
+    @contextmanager
+    def lock_timeout(self, wait: dt.timedelta) -> Iterator[None]:
+        usual, self._wait = self._wait, wait
+        try:
+            yield
+        finally:
+            self._wait = usual
 
     def _require_folder(self) -> None:
         if not self.file.parent.is_dir():

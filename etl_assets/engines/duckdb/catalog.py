@@ -95,12 +95,3 @@ class DuckdbCatalog(Catalog):
             f"select schema_name, view_name, sql from duckdb_views() where {_HERE} and not internal"
         )
         return {Name(schema, name): sql for schema, name, sql in rows}
-
-    def views_needing(self, name: Name, columns: Sequence[str]) -> list[tuple[str, str]]:
-        from etl_assets.engines.generic.queries import columns_used  # sqlglot is slow to import
-
-        return [
-            (str(view), column)
-            for view, sql in self.view_definitions().items()
-            for column in columns_used(sql, self.session.dialect.sqlglot, name, columns)
-        ]

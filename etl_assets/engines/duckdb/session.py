@@ -1,6 +1,5 @@
 """A session with a DuckDB file, which it has open only while it needs it."""
 
-import datetime as dt
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -177,14 +176,6 @@ class DuckdbSession(LocksBesideFile, Session):
 
     def _begin(self) -> None:
         self.execute("begin")
-
-    @contextmanager
-    def lock_timeout(self, wait: dt.timedelta) -> Iterator[None]:
-        usual, self._wait = self._wait, wait
-        try:
-            yield
-        finally:
-            self._wait = usual
 
     def stand_aside(self) -> None:
         self.turn.close()

@@ -206,12 +206,3 @@ class GenericCatalog(Catalog):
             found = inspector.get_multi_indexes(table.schema).values()
         taken = {index["name"] for indexes in found for index in indexes}
         return name in taken or super().is_index_name(table, name)
-
-    def views_needing(self, name: Name, columns: Sequence[str]) -> list[tuple[str, str]]:
-        from etl_assets.engines.generic.queries import columns_used  # sqlglot is slow to import
-
-        return [
-            (str(view), column)
-            for view, sql in self.view_definitions().items()
-            for column in columns_used(sql, self.session.dialect.sqlglot, name, columns)
-        ]

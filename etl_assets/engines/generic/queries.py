@@ -1,11 +1,7 @@
-"""Reads just enough of someone's SQL to put its rows in a table, or to see what a view needs."""
-
-from collections.abc import Collection
+"""Reads just enough of someone's SQL to put its rows in a table."""
 
 import sqlglot
-from sqlglot import TokenType, exp
-
-from etl_assets.project.types import Name
+from sqlglot import TokenType
 
 _DEPTH = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _AFTER_THE_COLUMNS = (
@@ -30,22 +26,3 @@ def select_into(sql: str, table: str) -> str:
         selecting |= depth == 0 and kind == TokenType.SELECT
         previous = kind
     return f"{sql}\ninto {table}" if selecting else f"select * into {table} from ({sql}\n) q"
-
-
-def columns_used(view: str, dialect: str, name: Name, columns: Collection[str]) -> list[str]:
-    """Tell which of a table's columns a view's definition may read."""
-    try:
-        tree = sqlglot.parse_one(view, dialect)
-    except sqlglot.errors.SqlglotError:
-        return []
-    if isinstance(tree, exp.Create) and tree.expression:  # Leave out the view's own name.
-        tree = tree.expression
-    aliases = {
-        table.alias_or_name.lower()
-        for table in tree.find_all(exp.Table)
-        if table.name.lower() == name.table.lower()
-        and table.db.lower() in ("", (name.schema or "").lower())
-    }
-    used = {c.name.lower() for c in tree.find_all(exp.Column) if c.table.lower() in {"", *aliases}}
-    starred = "*" in used or any(isinstance(s.parent, exp.Select) for s in tree.find_all(exp.Star))
-    return [column for column in columns if aliases and (starred or column.lower() in used)]

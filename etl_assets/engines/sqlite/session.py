@@ -109,14 +109,6 @@ class SqliteSession(LocksBesideFile, Session):
         return queries.extract(self, sql, binds)
 
     @contextmanager
-    def lock_timeout(self, wait: dt.timedelta) -> Iterator[None]:
-        usual, self._wait = self._wait, wait
-        try:
-            yield
-        finally:
-            self._wait = usual
-
-    @contextmanager
     def pragmas(self, **values: object) -> Iterator[None]:
         usual = {name: self.value(f"pragma {name}") for name in values}
         for name, value in values.items():
