@@ -1,5 +1,6 @@
 """Knows an erased value again once its column has another type, as 17 in the text 017."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from uuid import UUID
@@ -16,7 +17,11 @@ _TYPES = {
     "uuid": ColumnType("uuid"),
     "date": ColumnType("date"),
 }
-_READERS = {"number": int, "uuid": UUID, "date": date.fromisoformat}
+_READERS: dict[str, Callable[[str], object]] = {
+    "number": int,
+    "uuid": UUID,
+    "date": date.fromisoformat,
+}
 
 
 def kind_of(type: ColumnType) -> str:

@@ -4,7 +4,8 @@ import itertools
 from contextlib import suppress
 
 from etl_assets.errors import EtlError
-from etl_assets.operations.erase import erase, lift
+from etl_assets.operations.erase import erase
+from etl_assets.operations.erase.lifting import lift
 from etl_assets.operations.history import history_of
 from etl_assets.operations.rollback import rollback
 from etl_assets.operations.versions import rollback_to

@@ -4,9 +4,11 @@ Its own cast to JSON would write a bare NaN, widen a FLOAT, and round the number
 """
 
 import json
+from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
 
+_NESTED = ("list", "array", "map", "struct", "tuple", "union")
 _AS_TEXT = {
     "BLOB": r"'\x' || lower(hex({0}))",
     "TIMESTAMP WITH TIME ZONE": (
@@ -39,7 +41,7 @@ def as_json(value: str, type: DuckDBPyType, depth: int = 0) -> str:
         return f"array_to_string(list_transform({items}, lambda {each}: {item}), ',')"
 
     each, native = f"e{depth}", str(type)
-    parts = type.children if type.id in ("list", "array", "map", "struct", "tuple", "union") else []
+    parts: list[tuple[str, Any]] = type.children if type.id in _NESTED else []
     if type.id in ("list", "array"):
         return f"'[' || {joined(value, inner(each, parts[0][1]))} || ']'"
     if type.id == "map":
