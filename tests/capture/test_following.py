@@ -4,7 +4,8 @@ import pytest
 
 from etl_assets.errors import EtlError
 from etl_assets.features.capture import keys
-from etl_assets.operations.erase import erase, lift
+from etl_assets.operations.erase import erase
+from etl_assets.operations.erase.lifting import lift
 from tests.capture.scenes import (
     create_shop,
     from_all,

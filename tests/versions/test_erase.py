@@ -191,11 +191,11 @@ def test_a_new_table_need_not_take_the_erasures_of_one_that_has_left(site):
     ("before", "written", "erased", "after", "is_known"),
     [
         ("integer", "017", "17", "text", True),
-        ("integer", "17.0", "17", "decimal", True),
-        ("uuid", "A" * 32, "a" * 32, "text", True),
+        *[("integer", "17.0", "17", "decimal", True)] * THOROUGH,
+        *[("uuid", "A" * 32, "a" * 32, "text", True)] * THOROUGH,
         ("text", "17", "17", "bigint", True),
         ("text", "017", "017", "integer", False),
-        ("date", "2026-03-01", "2026-03-01", "timestamp", False),
+        *[("date", "2026-03-01", "2026-03-01", "timestamp", False)] * THOROUGH,
     ],
 )
 def test_a_new_type_brings_no_erased_row_back(site, before, written, erased, after, is_known):
