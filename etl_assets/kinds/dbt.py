@@ -12,14 +12,13 @@ from etl_assets.features import documentation
 from etl_assets.features.dbt.backend import Action, Backend
 from etl_assets.features.dbt.deferred import run_deferred
 from etl_assets.features.dbt.notes import Notes, notes_of
-from etl_assets.features.dbt.session import backend_of
+from etl_assets.features.dbt.session import backend_of, manifest_in
 from etl_assets.features.environments import require_built_here
 from etl_assets.kinds.table import TableKind
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.state import State
 from etl_assets.pipeline.kind import ColumnLineage
 from etl_assets.pipeline.staging_writer import StagingWriter
-from etl_assets.project.dbt_manifest import Manifest
 from etl_assets.project.model.dbt import DbtSource
 from etl_assets.project.types import Name
 
@@ -38,11 +37,6 @@ class DbtTableKind(TableKind):
     def _source(self) -> DbtSource:
         assert isinstance(self.target.table.source, DbtSource)
         return self.target.table.source
-
-    @property
-    def _manifest(self) -> Manifest:
-        assert self.target.run.project.origin.dbt
-        return self.target.run.project.origin.dbt
 
     def published(self) -> StoredTable | None:
         """Describe the table. A view of its name counts as absent, whoever has made it."""
@@ -78,7 +72,8 @@ class DbtTableKind(TableKind):
     def making_way(self, request: PublishRequest) -> Iterator[None]:
         """Surround the swap by its hooks, and move the views and keys that dbt would drop."""
         engine, relation = self.target.engine, self.target.relation
-        backend, notes = backend_of(engine, self._manifest), getattr(request, "notes", Notes())
+        backend = backend_of(engine, manifest_in(self.target.run.project))
+        notes = getattr(request, "notes", Notes())
         replaces_view = bool(relation and relation.is_view and not request.view)
         staged = None
         if relation and request.scope.is_whole:
@@ -143,7 +138,7 @@ class DbtTableKind(TableKind):
         return bool(changed and backend.may_break_views(request.target, changed))
 
     def _own_relations(self) -> set[Name]:
-        manifest = self._manifest
+        manifest = manifest_in(self.target.run.project)
         stored = (Name(*test.failures_in) for test in manifest.tests if test.failures_in)
         return {*(model.table for model in manifest.models.values()), *stored}
 

@@ -52,6 +52,7 @@ class Model(Node, frozen=True, kw_only=True):
     """Whether an incremental run may write, or read anew, rows that have none of the new keys."""
     refusal: str | None
     """Why we cannot test it before it is published. It completes "it …"."""
+    is_python: bool = False
 
     @property
     def table(self) -> Name:
@@ -67,8 +68,6 @@ class Test(Node, frozen=True, kw_only=True):
     attached_to: str | None
     counts_rows: bool
     """Whether its `fail_calc` is the usual count, and so no value of a row."""
-    needs_names: bool = False
-    """Whether it uses the name of a table, other than to find that in the database's catalog."""
     failures_in: Place | None
     """Where `store_failures` keeps its rows."""
 

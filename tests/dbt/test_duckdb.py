@@ -127,16 +127,40 @@ def test_a_setting_lasts_no_longer_than_its_model_and_on_run_start_may_make_none
 @thorough
 def test_what_needs_dbts_own_connection_is_refused_by_name(pond):
     write_pond(pond.folder.parent / "pond", attach=[{"path": "other.duckdb"}])
-    pond.write("../pond/models/snake.py", "def model(dbt, session):\n    return dbt.ref('fish')\n")
     pond.write("../pond/models/sheet.sql", "from {{ source('office', 'book') }}")
     sources = [
         {"name": "office", "config": {"meta": {"plugin": "excel"}}, "tables": [{"name": "book"}]}
     ]
     pond.write("../pond/models/office.yml", json.dumps({"sources": sources}))
-    with pytest.raises(
-        ProjectError, match=r"(?s)`attach` in.*plugin, in sheet.*Python model snake"
-    ):
+    with pytest.raises(ProjectError, match=r"(?s)`attach` in.*plugin, in sheet"):
         Project.load(pond.folder)
+
+
+SNAKE = """
+def model(dbt, session):
+    dbt.config(materialized="incremental")
+    return dbt.ref("fish").filter("id = 1" if dbt.is_incremental else "true").select("id")
+"""
+
+
+@thorough
+def test_dbt_itself_runs_a_python_model_that_is_listed_as_unchecked(pond):
+    catch(pond, CATCHES[0])
+    pond.write("../pond/models/snake.py", SNAKE)
+    pond.write("../pond/models/tail.sql", "from {{ ref('snake') }}")
+    with pytest.raises(ProjectError, match=r"(?s)is a Python model.*unchecked: \[snake\]"):
+        Project.load(pond.folder)
+    written = yaml.safe_load((pond.folder / "etl.yaml").read_text())
+    written["dbt"]["unchecked"] = ["snake"]
+    pond.write("etl.yaml", yaml.safe_dump(written))
+    assert build(pond, "+tail").errors == {}
+    pond.cli("run", "--workers", 3)
+    assert pond.db.column("select id from tail order by id") == [1, 1, 2, 3]
+    assert build(pond, "snake", rebuild=["snake"]).errors == {}
+    assert pond.db.column("select id from snake order by id") == [1, 2, 3]
+    pond.write("../pond/models/snake.py", SNAKE.replace('"id"', '"fin"'))
+    assert "fin" in build(pond, "snake").errors["snake"]
+    assert pond.db.column("select id from snake order by id") == [1, 2, 3]
 
 
 def test_a_secret_among_the_profiles_settings_is_refused_and_not_kept():

@@ -1,5 +1,7 @@
 """dbt's tests hold a load as our own checks do, and all that follows from that works."""
 
+import json
+
 import pytest
 
 from etl_assets import Project
@@ -143,6 +145,32 @@ def test_a_source_that_we_load_is_tested_before_it_is_published(shop):
 def test_a_failing_test_of_another_source_holds_the_models_that_read_it(shop):
     shop.db.execute("update raw.orders set id = null")
     assert build(shop, "+orders").held == ["stg_orders"]
+
+
+@thorough
+def test_a_test_of_what_only_the_swap_makes_is_refused_unless_it_runs_afterwards(shop):
+    tests = [{"toolbox.has_index": {"name": "indexed"}}]
+    models = {"models": [{"name": "stock", "data_tests": tests}]}
+    shop.write("shop/models/more.yml", json.dumps(models))
+    try:
+        built = build(shop, "stock")
+        assert built.held == ["stock"]
+        assert "add indexed to `unchecked`" in built.verdicts["indexed"].finding
+        shop.define(dbt=shop.keys | {"unchecked": ["cached", "indexed"]})
+        built = build(shop, "+stock_view")
+        assert (list(built.published), list(built.errors)) == (["stock"], ["indexed"])
+        shop.db.execute("create index by_id on stock (id)")
+        assert build(shop, "indexed", "stock_view").errors == {}
+    finally:
+        (shop.dbt_folder / "models/more.yml").unlink()
+
+
+@pytest.mark.on("postgres")
+def test_a_sequence_that_a_hook_makes_is_named_after_the_table(shop):
+    build(shop, "numbered")
+    assert (
+        shop.db.value("select pg_get_serial_sequence('numbered', 'n')") == "public.numbered_n_seq"
+    )
 
 
 def test_our_own_keys_add_to_a_model(shop):

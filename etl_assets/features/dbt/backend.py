@@ -9,6 +9,7 @@ from etl_assets.engines import Engine
 from etl_assets.engines.plan import PublishRequest
 from etl_assets.engines.session import rolled_back
 from etl_assets.errors import DatabaseError
+from etl_assets.features.dbt.mentions import Mention
 from etl_assets.features.dbt.notes import Notes
 from etl_assets.project.dbt.process import Link
 from etl_assets.project.dbt_manifest import Manifest
@@ -34,6 +35,10 @@ class Backend(ABC):
     not_read_only: ClassVar[Collection[str]]
     """The errors of a statement that `reading_only` has stopped."""
     temporary_schema: ClassVar[str]
+    placeholder: ClassVar[str]
+    """What stands for a value in dbt's statements."""
+    case_matters: ClassVar[bool]
+    """Whether names in quotes differ by their letter case."""
 
     def __init__(self, engine: Engine, manifest: Manifest) -> None:
         self.engine, self.session, self.manifest = engine, engine.session, manifest
@@ -58,9 +63,12 @@ class Backend(ABC):
     def with_values(self, sql: str, values: Any) -> str:
         """Write a statement's values into its text."""
 
+    def literal(self, value: Any) -> str:
+        return self.with_values(self.placeholder, [value])
+
     @abstractmethod
-    def use_dbt_settings(self, *, is_local: bool) -> str:
-        """Take the settings of dbt's sessions, and return the first schema on their search path.
+    def use_dbt_settings(self, *, is_local: bool) -> None:
+        """Take the settings of dbt's sessions.
 
         Those that are local end with the transaction or, at the latest, with the conversation.
         """
@@ -69,9 +77,27 @@ class Backend(ABC):
         """Give a hook's SET as the swap is to run it. `assignment` is what follows its scope."""
         return statement
 
-    def spellings(self, table: Name) -> tuple[Sequence[str], bool]:
-        """List what may stand for a table's schema in SQL, and tell whether letter case matters."""
-        return [table.schema or ""], True
+    def spellings(self, table: Name) -> Sequence[str]:
+        """List what may stand for a table's schema in SQL."""
+        return [table.schema or ""]
+
+    def is_named(self, table: Name, mention: Mention) -> bool:
+        """Tell whether a name in SQL would lead to this table now, if the table existed."""
+        *schemas, name = mention.parts
+        fold = str if self.case_matters else str.lower
+        if name != fold(table.table):
+            return False
+        if schemas:
+            return schemas[-1] in map(fold, self.spellings(table))
+        return mention.is_table and self.is_on_search_path(table)
+
+    def is_on_search_path(self, table: Name) -> bool:
+        """Tell whether a table's bare name would lead to it, and to none in an earlier schema."""
+        having = "select table_schema from information_schema.tables where table_name = "
+        taken = {schema for (schema,) in self.run(having + self.literal(table.table)).rows}
+        searched = "select unnest(current_schemas(false) || current_schemas(true))"
+        path = [schema for (schema,) in self.run(searched).rows]
+        return next((s for s in path if s == table.schema or s in taken), None) == table.schema
 
     def abandon_transaction(self) -> None:
         """Roll back what dbt has begun and not committed."""
@@ -101,6 +127,10 @@ class Backend(ABC):
     def identities(self, table: Name) -> dict[str, str]:
         """Give the sequence of each column that numbers a table's rows, and takes no UPDATE."""
         return {}
+
+    def naming_sequences(self, staging: Name, target: Name) -> list[str]:
+        """Write the statements that name a staged table's sequences after its target."""
+        return []
 
     def rewriting_triggers(self, table: Name) -> list[str]:
         """Name the triggers that may change or skip a row while it is written."""

@@ -33,13 +33,12 @@ class Build:
         self.view: str | None = None
         """The SELECT of a view."""
         self._count: int | None = None
-        searched = dbt.backend.use_dbt_settings(is_local=False)
+        dbt.backend.use_dbt_settings(is_local=False)
         self._hooks = Hooks(
             dbt,
             target.name,
             self.notes,
             spare=spare,
-            is_on_search_path=searched == target.name.schema,
             is_rehearsal=self._is_rehearsal,
             log=target.run.log,
         )
@@ -79,10 +78,11 @@ class Build:
 
     def _open(self) -> None:
         dbt, model, target = self._dbt, self._model, self._target
-        dbt.aim_at_unpublished(model.parents, target.partners())
+        for id, rows in dbt.unpublished(model.parents, target.partners()).items():
+            dbt.aim(id, rows)
         if target.run.project.environment:
             dbt.aim(model.id, target.name)
-        settings: dict[str, Any] = {"sql_header": None, "unlogged": self._is_unlogged}
+        settings: dict[str, Any] = {"sql_header": None}
         if model.materialized == "incremental" and target.current:
             reads_all = target.run.full and not self._source.ignores_rebuilds
             if reads_all and self._rows and not model.unique_key:
@@ -154,7 +154,7 @@ class Build:
         return "select * from _etl_rows"
 
     def _create(self, sql: str) -> None:
-        self._count = self._dbt.ask("create", place_of(self._staging), sql)
+        self._count = self._dbt.ask("create", place_of(self._staging), sql, self._is_unlogged)
         self._engine.staging.close_to_readers(self._staging)
         self._is_created = True
 
@@ -184,7 +184,7 @@ class Build:
         """Have dbt write a query's rows into the staged ones, by these two requests."""
         dbt, rows, staging = self._dbt, self._rows, place_of(self._staging)
         new = Name(None, shorten(self._session, f"{self._staging.table}_rows"))
-        dbt.ask("create", place_of(new), sql)
+        dbt.ask("create", place_of(new), sql, False)
         if rows:
             rows.create()
         dbt.ask(adapting, place_of(new), staging)
@@ -212,6 +212,8 @@ class Build:
             dbt.ask("grant_and_comment", kind, exists, route=hooks.granting_and_commenting)
         afterwards = partial(hooks.after_build, waiting=notes.afterwards)
         self._run_hooks("post_hooks", False, afterwards, is_asked=True)
+        if hooks.has_written and not self._rows:
+            notes.after[:0] = dbt.backend.naming_sequences(self._staging, self._target.name)
         if self._is_rehearsal:
             notes.before, notes.after, notes.afterwards = [], [], []
         if self._rows:

@@ -7,10 +7,12 @@ from etl_assets.checks.staged import Staged
 from etl_assets.checks.verdict import SAMPLE_ROWS, Verdict, could_not_run, verdict_of
 from etl_assets.engines.partners import Partners
 from etl_assets.errors import DatabaseError, EtlError, ignoring, quoting, value_free
-from etl_assets.features.dbt.session import DbtSession, dbt_session
+from etl_assets.features.dbt.as_published import AsPublished, StandIn
+from etl_assets.features.dbt.session import DbtSession, dbt_session, place_of
 from etl_assets.pipeline.target import Target
 from etl_assets.project.dbt_manifest import Test
 from etl_assets.project.model.dbt import DbtTest
+from etl_assets.project.types import Name
 
 
 def audit(name: str, check: DbtTest, staged: Staged) -> Verdict:
@@ -20,11 +22,11 @@ def audit(name: str, check: DbtTest, staged: Staged) -> Verdict:
     try:
         with dbt_session(staged.project, staged.engine, test.file) as dbt, dbt.backend.testing():
             dbt.backend.use_dbt_settings(is_local=True)
-            dbt.aim_at_unpublished(test.parents, partners, keeps_names=test.needs_names)
             dbt.open(test.id, {"store_failures": False})
+            _show_unpublished(dbt, test, staged, partners)
             sql = dbt.ask("compile", route=dbt.run_reading)
             status, failures, message = dbt.ask("test", route=dbt.run_reading)
-            rows = [] if status == "pass" else _sample(dbt, sql)
+            rows = [] if status == "pass" else _sample(dbt, dbt.rewritten(sql))
     except EtlError as error:
         if error.transient and staged.may_retry:
             raise
@@ -34,6 +36,19 @@ def audit(name: str, check: DbtTest, staged: Staged) -> Verdict:
         name, check, status == "pass", finding(test, message), failures, count, rows
     )
     return replace(verdict, level={"fail": "error", "warn": "warn"}.get(status, check.level))
+
+
+def _show_unpublished(dbt: DbtSession, test: Test, staged: Staged, partners: Partners) -> None:
+    """Have the test find its unpublished parents under their own names."""
+    resolve, project = dbt.engine.catalog.resolve, staged.project
+    stand_ins = {}
+    for id, rows in dbt.unpublished(test.parents, partners).items():
+        name, model = Name(*test.parents[id]), dbt.manifest.models.get(id)
+        is_own_view = resolve(name) == staged.target and project.is_view(staged.table)
+        is_view = model.materialized == "view" if model else is_own_view
+        stand_ins[name] = StandIn(rows, is_view)
+        dbt.ask("render_as", id, place_of(rows), "view" if is_view else "table")
+    dbt.rewrite = AsPublished(dbt.backend, test.name, stand_ins).rewritten
 
 
 def finding(test: Test, message: str) -> str:
@@ -69,6 +84,7 @@ def run_as_dbt_does(dbt: DbtSession, test: Test) -> tuple[str, int, str]:
     if test.failures_in:
         dbt.session.ensure_schema(test.failures_in[0])
     dbt.open(test.id)
+    dbt.rewrite = AsPublished(dbt.backend, test.name, {}).rewritten
     try:
         dbt.ask("compile", route=dbt.run)
         return dbt.ask("test", route=dbt.run)

@@ -13,7 +13,7 @@ from etl_assets.dialects import POSTGRES_QUOTING
 from etl_assets.engines import Engine
 from etl_assets.engines.duckdb.catalog import DuckdbCatalog
 from etl_assets.engines.duckdb.definitions import Definitions, mentions, on_table
-from etl_assets.engines.duckdb.paths import require_unshadowed
+from etl_assets.engines.duckdb.paths import anchored, require_unshadowed
 from etl_assets.engines.duckdb.session import DuckdbSession
 from etl_assets.engines.duckdb.spelling import literal
 from etl_assets.engines.plan import PublishRequest
@@ -32,9 +32,7 @@ _FOR_ALL_CONNECTIONS = re.compile(
 )
 """Finds the statements whose effect may last for as long as the file is open."""
 _EXPORT = re.compile(
-    r"""(?P<start>\s*(?:export\s+database|copy\b(?:'[^']*'|"[^"]*"|[^'"])*\bto)\s*)"""
-    r"(?P<path>'(?:[^']|'')*')",
-    re.IGNORECASE,
+    r"""\s*(?:export\s+database|copy\b(?:'[^']*'|"[^"]*"|[^'"])*\bto)\s*'""", re.IGNORECASE
 )
 _PLACEHOLDER = re.compile("|".join([*POSTGRES_QUOTING, r"\?"]), re.DOTALL)
 
@@ -43,6 +41,7 @@ class DuckdbBackend(Backend):
     """A session that keeps the file while dbt works on one node."""
 
     exists_already, not_read_only, temporary_schema = ("Exists",), ("ReadOnly",), "temp.main"
+    placeholder, case_matters = "?", False
     session: DuckdbSession
 
     def __init__(self, engine: Engine, manifest: Manifest) -> None:
@@ -64,9 +63,9 @@ class DuckdbBackend(Backend):
     def run(self, sql: str) -> Answer:
         session, code = self.session, statements.code(sql, self.session.dialect)
         session.must_reopen |= bool(_FOR_ALL_CONNECTIONS.search(code))
-        if re.search(r"\b(copy|export)\b", code, re.IGNORECASE):
+        if re.search(r"\b(copy|export|import|attach)\b", code, re.IGNORECASE):
             pieces = statements.split(statements.uncommented(sql, session.dialect), session.dialect)
-            sql = ";".join(map(self._exporting_as_dbt, pieces))
+            sql = ";".join(map(self._with_dbts_paths, pieces))
         require_unshadowed(sql, Path(self.manifest.folder))
         with session.translating():
             result = session.raw.borrowed.execute(sql)
@@ -76,19 +75,13 @@ class DuckdbBackend(Backend):
             count = result.rowcount
             return Answer(columns, result.fetchall(), count)
 
-    def _exporting_as_dbt(self, statement: str) -> str:
-        """Have the path of a file that a statement writes start from dbt's folder."""
-        if not (export := _EXPORT.match(statement)):
-            return statement
-        if self._is_reading:  # DuckDB would allow it.
+    def _with_dbts_paths(self, statement: str) -> str:
+        """Have the path of a file that a statement writes or attaches start from dbt's folder."""
+        if self._is_reading and _EXPORT.match(statement):  # DuckDB would allow it.
             error = DatabaseError.value_free("it writes a file.")
             error.code, error.kind = "ReadOnly", "read_only"
             raise error
-        path = export["path"][1:-1].replace("''", "'")
-        if "://" in path or path.startswith("~"):
-            return statement
-        whole = literal(str(Path(self.manifest.folder, path)))
-        return f"{export['start']}{whole}{statement[export.end() :]}"
+        return anchored(statement, Path(self.manifest.folder))
 
     def run_at_start(self, sql: str) -> Answer:
         if found := _FOR_ALL_CONNECTIONS.search(statements.code(sql, self.session.dialect)):
@@ -102,7 +95,7 @@ class DuckdbBackend(Backend):
         written = map(_written, values)
         return _PLACEHOLDER.sub(lambda found: next(written) if found[0] == "?" else found[0], sql)
 
-    def use_dbt_settings(self, *, is_local: bool) -> str:
+    def use_dbt_settings(self, *, is_local: bool) -> None:
         manifest, quote = self.manifest, self.session.quote
         wanted = ["reset session timezone", "reset session search_path"]
         wanted.append(f"set session file_search_path = {literal(manifest.folder)}")
@@ -113,11 +106,10 @@ class DuckdbBackend(Backend):
                 self.run(f"set session {quote(name)} = {literal(value)}")
             except DatabaseError:  # Some can be set only for all connections.
                 self.run(f"set {quote(name)} = {literal(value)}")
-        return str(self.session.value("select current_schema()"))
 
-    def spellings(self, table: Name) -> tuple[Sequence[str], bool]:
+    def spellings(self, table: Name) -> Sequence[str]:
         schema, database = table.schema or "", self.session.settings.database or ""
-        return [schema, database] if schema.lower() == "main" else [schema], False
+        return [schema, database] if schema.lower() == "main" else [schema]
 
     def building(self, *, is_rehearsal: bool) -> AbstractContextManager[None]:
         """Begin no transaction for a rehearsal, since no part of one can be made read-only."""

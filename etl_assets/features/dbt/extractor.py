@@ -11,7 +11,7 @@ from etl_assets.errors import EtlError, value_free
 from etl_assets.features.dbt.build import Build
 from etl_assets.features.dbt.deferred import run_deferred
 from etl_assets.features.dbt.notes import notes_of
-from etl_assets.features.dbt.session import backend_of, dbt_session
+from etl_assets.features.dbt.session import backend_of, dbt_session, manifest_in
 from etl_assets.features.queries import QueryExtractor
 from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
@@ -21,7 +21,6 @@ from etl_assets.pipeline.rejects import Rejected
 from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.pipeline.target import staging_of
 from etl_assets.planning.decisions import Offer
-from etl_assets.project.dbt_manifest import Manifest
 from etl_assets.project.model.dbt import DbtSource
 from etl_assets.project.model.masks import Masks
 
@@ -34,11 +33,6 @@ class DbtExtractor(QueryExtractor):
     @property
     def _source(self) -> DbtSource:
         return cast(DbtSource, self.target.table.source)
-
-    @property
-    def _manifest(self) -> Manifest:
-        assert self.target.run.project.origin.dbt
-        return self.target.run.project.origin.dbt
 
     @property
     def _connection(self) -> str:
@@ -111,7 +105,8 @@ class DbtExtractor(QueryExtractor):
         target, record = self.target, self.target.ledger.provenance.of(load.id)
         is_outrun = not record or record.started_from != target.latest_id
         if load.run_id != target.run.id and notes_of(record).extent != "fresh" and not is_outrun:
-            backend = backend_of(target.engine, self._manifest)  # dbt itself may have run since.
+            # dbt itself may have run since.
+            backend = backend_of(target.engine, manifest_in(target.run.project))
             is_outrun = backend.has_changed(
                 target.name, staging_of(load), notes_of(record).built_on
             )
@@ -127,7 +122,7 @@ class DbtExtractor(QueryExtractor):
         record = target.ledger.provenance.of(latest.load_id) if latest else None
         if latest and latest.run_id == run.id and (waiting := notes_of(record).afterwards):
             with run.connect(target.table) as engine:
-                backend = backend_of(engine, self._manifest)
+                backend = backend_of(engine, manifest_in(run.project))
                 with backend.conversation():
                     backend.use_dbt_settings(is_local=False)
                     run_deferred(target, backend, waiting)

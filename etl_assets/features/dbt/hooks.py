@@ -8,15 +8,14 @@ hook changes, it gets a copy of them.
 
 import re
 from collections.abc import Callable
-from functools import cached_property
 
 from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.features.dbt.backend import Answer
+from etl_assets.features.dbt.mentions import PART, Mention, mentions, redirected
 from etl_assets.features.dbt.notes import Notes
 from etl_assets.features.dbt.session import DbtSession
 from etl_assets.project.types import Name
 
-_PART = r'(?:"(?:[^"]|"")+"|[\w$]+)'
 _QUERY = re.compile(
     r"[\s(]*(select|with|values|table|show|explain|from|describe|summarize|(un)?pivot)\b",
     re.IGNORECASE,
@@ -27,21 +26,22 @@ _SUBJECT = re.compile(
     r"(?:create\s+(?:or\s+replace\s+)?(?P<temporary>temp(?:orary)?\s+)?(?:unlogged\s+)?"
     r"(?:table|view|function|macro|procedure|type|sequence)(?:\s+if\s+not\s+exists)?"
     rf"|{_INSERT}|update|delete\s+from|truncate(?:\s+table)?|drop\s+table(?:\s+if\s+exists)?)"
-    rf"\s+(?:{_PART}\.)*(?P<name>{_PART})",
+    rf"\s+(?:{PART}\.)*(?P<name>{PART})",
     re.IGNORECASE,
 )
 """Finds what a statement makes or writes."""
 _WRITING = (
-    rf"(?:{_INSERT}|update|delete\s+from|merge\s+into|truncate(?:\s+table)?"
-    r"|drop\s+table(?:\s+if\s+exists)?|create\s+or\s+replace\s+table)"
+    rf"(?:{_INSERT}|update|delete\s+from|merge\s+into|create\s+or\s+replace\s+table"
+    r"|(?:truncate(?:\s+table)?|drop\s+table(?:\s+if\s+exists)?)(?:\s+[^,;]+,)*)"
 )
+_DEFINING = re.compile(r"(alter|drop|create\s+(unique\s+)?index|grant|revoke|comment)\b", re.I)
 _USING_ROWS = re.compile(
     r"(with|insert|update|delete|merge|copy|create\s+(or\s+replace\s+|unlogged\s+)?table\b.*?\bas)\b",
     re.IGNORECASE | re.DOTALL,
 )
 _CHANGING_COLUMNS = (
     r"\s+(?:(?:add|drop|rename)\s+(?!(?:constraint|primary|unique|foreign|check|exclude|to)\b)"
-    rf"|alter\s+(?:column\s+)?{_PART}\s+(?:set\s+data\s+)?type\b)"
+    rf"|alter\s+(?:column\s+)?{PART}\s+(?:set\s+data\s+)?type\b)"
 )
 
 
@@ -65,7 +65,6 @@ class Hooks:
         notes: Notes,
         *,
         spare: Name,
-        is_on_search_path: bool,
         is_rehearsal: bool,
         log: Callable[[str], None],
     ) -> None:
@@ -79,34 +78,42 @@ class Hooks:
         self._spare: Name | None = spare
         """A free name for a table that lasts until the swap. There is only one."""
         self._temporary: set[str] = set()
-        schemas, case_matters = dbt.backend.spellings(table)
-        schema = "|".join(_spelled(each, case_matters) for each in schemas)
-        name = _spelled(table.table, case_matters)
-        self._qualified = rf"""(?<![\w$."])(?:{_PART}\.)?(?:{schema})\.{name}"""
-        bare = f"|{name}" if is_on_search_path else ""
-        self._this = f"(?:{self._qualified}{bare})"
+        self._table = table
 
-    # These are slow to compile, and most models have no hook.
-    @cached_property
-    def _mention(self) -> re.Pattern[str]:
-        return re.compile(rf"'[^']*'|(?P<this>{self._qualified})", re.IGNORECASE)
+    def _this(self, statement: str) -> str:
+        """Match the model's name as it may be written in a statement that is about to run."""
+        backend, table = self._dbt.backend, self._table
+        schema = "|".join(_spelled(s, backend.case_matters) for s in backend.spellings(table))
+        name = _spelled(table.table, backend.case_matters)
+        qualified = rf"""(?<![\w$."])(?:{PART}\s*\.\s*)?(?:{schema})\s*\.\s*{name}"""
+        is_bare = re.search(rf"""(?<![\w$."]){name}""", statement, re.IGNORECASE)
+        if is_bare and not self._is_hidden() and backend.is_on_search_path(table):
+            return f"(?:{qualified}|{name})"
+        return qualified
 
-    @cached_property
-    def _change(self) -> re.Pattern[str]:
-        this = self._this
+    def _is_hidden(self) -> bool:
+        return self._table.table.lower() in self._temporary
+
+    def _change(self, statement: str) -> re.Pattern[str]:
+        this = self._this(statement)
         return re.compile(
-            rf"(\b{_WRITING}\s+(?:only\s+)?){this}(?!\.)"
+            rf"(\b{_WRITING}\s*(?:only\s+)?)(?<!\w){this}(?!\.)"
             rf"|(\bcopy\s+){this}(?=\s*(?:\([^)]*\))?\s*from\b)"
             rf"|(\balter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?){this}(?={_CHANGING_COLUMNS})",
             re.IGNORECASE,
         )
 
-    @cached_property
-    def _definition(self) -> re.Pattern[str]:
-        return re.compile(
-            rf"(?:alter|drop|create\s+(?:unique\s+)?index|grant|revoke|comment)\b.*?\s{self._this}",
-            re.IGNORECASE | re.DOTALL,
-        )
+    def _may_name(self, statement: str) -> bool:
+        """Tell cheaply whether the patterns, which are slow to compile, are needed."""
+        return _words(self._table.table) <= _words(statement)
+
+    def _changes_rows(self, statement: str) -> bool:
+        return self._may_name(statement) and bool(self._change(statement).search(statement))
+
+    def _changes_definition(self, statement: str) -> bool:
+        if not (_DEFINING.match(statement) and self._may_name(statement)):
+            return False
+        return bool(re.search(rf"\s{self._this(statement)}", statement, re.IGNORECASE))
 
     def redirected(self, sql: str) -> str:
         """Lead SQL to the table that stands for the model's own, if one does."""
@@ -116,11 +123,21 @@ class Hooks:
 
     def _led_to(self, sql: str, table: Name) -> str:
         name = self._dbt.session.table(table)
-        sql = self._change.sub(lambda match: "".join(match.groups("")) + name, sql)
-        return self._mention.sub(lambda match: name if match["this"] else match[0], sql)
+        sql = redirected(
+            sql,
+            lambda mention: (name, self._table.table) if self._is_own(mention) else None,
+            case_matters=self._dbt.backend.case_matters,
+        )
+        # What is left is in quotes, as for EXECUTE.
+        return self._change(sql).sub(lambda match: "".join(match.groups("")) + name, sql)
+
+    def _is_own(self, mention: Mention) -> bool:
+        if len(mention.parts) == 1 and self._is_hidden():
+            return False
+        return self._dbt.backend.is_named(self._table, mention)
 
     def _mentions(self, sql: str) -> bool:
-        return any(match["this"] for match in self._mention.finditer(sql))
+        return any(map(self._is_own, mentions(sql, case_matters=self._dbt.backend.case_matters)))
 
     def while_compiling(self, sql: str) -> Answer:
         """Run what a macro sends while the model is compiled. The model may rest on it."""
@@ -132,9 +149,9 @@ class Hooks:
     def _early(self, sql: str, *, may_skip: bool) -> Answer:
         answer = Answer()
         for statement in self._dbt.statements(sql):
-            if self._change.search(statement) and (table := self.all_rows()):
+            if self._changes_rows(statement) and (table := self.all_rows()):
                 answer = self._write(statement, table)
-            elif self._definition.match(statement):
+            elif self._changes_definition(statement):
                 self._notes.before.append(statement)
             else:
                 answer = self._run(self.redirected(statement), may_skip=may_skip)
@@ -149,7 +166,7 @@ class Hooks:
             if setting := _SETTING.match(statement):
                 self._dbt.run(statement)
                 waiting.append(self._dbt.backend.as_local(statement, statement[setting.end() :]))
-            elif self._change.search(statement):
+            elif self._changes_rows(statement):
                 if not self.takes_changes:
                     raise EtlError.value_free(
                         "a post-hook writes through the view, which no test would see. "

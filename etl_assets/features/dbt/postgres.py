@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
+from itertools import count
 from typing import Any, cast
 
 import psycopg
 
-from etl_assets.engines.names import PREFIX
+from etl_assets.engines.names import PREFIX, shorten
 from etl_assets.engines.plan import PublishRequest, Refusal
 from etl_assets.engines.postgres import locks, views
 from etl_assets.engines.postgres.catalog import PostgresCatalog
@@ -31,6 +32,7 @@ class PostgresBackend(Backend):
 
     exists_already = ("42710", "42P07", "42P16", "42723")
     not_read_only, temporary_schema = ("25006", "25001"), "pg_temp"
+    placeholder, case_matters = "%s", True
 
     @property
     def _catalog(self) -> PostgresCatalog:
@@ -63,11 +65,10 @@ class PostgresBackend(Backend):
         with self.session.translating(), psycopg.ClientCursor(self.session.raw) as cursor:
             return cursor.mogrify(sql, values)
 
-    def use_dbt_settings(self, *, is_local: bool) -> str:
+    def use_dbt_settings(self, *, is_local: bool) -> None:
         wanted = "select set_config('timezone', null, %s), set_config('search_path', %s, %s)"
         values = [is_local, self.manifest.target.get("search_path") or None, is_local]
-        answer = self.run(f"{self.with_values(wanted, values)}; select current_schema()")
-        return str(answer.rows[0][0])
+        self.run(self.with_values(wanted, values))
 
     def as_local(self, statement: str, assignment: str) -> str:
         return f"set local {assignment}"
@@ -104,6 +105,17 @@ class PostgresBackend(Backend):
             "from pg_attribute where attrelid = @table and attidentity <> '' and not attisdropped",
         )
         return {row.attname: row.sequence for row in found}
+
+    def naming_sequences(self, staging: Name, target: Name) -> list[str]:
+        session, renames = self.session, []
+        for sequence in self._catalog.sequences(staging):
+            if sequence.owned and PREFIX in sequence.name:
+                stem = f"{target.table}_{sequence.column}_seq"
+                names = (shorten(session, f"{stem}{number or ''}") for number in count())
+                free = next(n for n in names if not self._catalog.is_taken(Name(target.schema, n)))
+                renaming = f"alter sequence if exists {sequence.name} rename to"
+                renames.append(f"{renaming} {session.quote(free)}")
+        return renames
 
     def rewriting_triggers(self, table: Name) -> list[str]:
         # The two lowest bits of the type stand for FOR EACH ROW and BEFORE.

@@ -41,6 +41,8 @@ class DbtSession:
         self._route: Route = self.run_unless_control
         self._aims: dict[str, Place] = {}
         self._views: set[str] = set()
+        self.rewrite: Callable[[str], str] | None = None
+        """Edits each statement, except those by which dbt itself looks up tables and columns."""
         link.execute = self._execute
 
     def ask(self, request: str, *arguments: Any, route: Route | None = None) -> Any:
@@ -59,22 +61,18 @@ class DbtSession:
     def aim(self, id: str, table: Name) -> None:
         self._aims[id] = place_of(table)
 
-    def aim_at_unpublished(
-        self, parents: Mapping[str, Place], partners: Partners, *, keeps_names: bool = False
-    ) -> None:
-        """Lead each parent that is staged, or built in this environment, to those rows.
-
-        With `keeps_names`, staged rows are read through a view that has their table's name.
-        """
-        engine = self.engine
+    def unpublished(self, parents: Mapping[str, Place], partners: Partners) -> dict[str, Name]:
+        """Find the rows of each parent that is staged, or built in this environment."""
+        engine, found = self.engine, {}
         for id, place in parents.items():
             name = Name(*place)
             if staged := partners.staged.get(engine.catalog.resolve(name)):
                 rows, table = partners.relation(engine, name), staged[1].source or staged[0]
-                is_table = rows == self.session.table(table) and not keeps_names
-                self.aim(id, table if is_table else self._view(name.table, rows, partners))
+                is_table = rows == self.session.table(table)
+                found[id] = table if is_table else self._view(name.table, rows, partners)
             elif built := engine.catalog.built_here(name):
-                self.aim(id, built)
+                found[id] = built
+        return found
 
     def _view(self, name: str, rows: str, partners: Partners) -> Name:
         """Make a view that only this session sees, so that no published row is copied."""
@@ -86,9 +84,17 @@ class DbtSession:
             select = self.backend.with_values(select, values)
         return self.backend.create_temporary_view(label, spare, select)
 
-    def _execute(self, sql: str, values: Any) -> tuple[Any, ...]:
+    def _execute(self, sql: str, values: Any, is_lookup: bool) -> tuple[Any, ...]:
         sql = sql if values is None else self.backend.with_values(sql, values)
+        if self.rewrite and not is_lookup:
+            sql = self.rewritten(sql)
         return tuple(self._without_work_tables(sql, self._route(sql)))
+
+    def rewritten(self, sql: str) -> str:
+        """Give users' SQL as `rewrite` has it, or else just as it is."""
+        pieces = self.statements(sql)
+        changed = list(map(self.rewrite or str, pieces))
+        return sql if changed == pieces else ";\n".join(changed)
 
     def _without_work_tables(self, sql: str, answer: Answer) -> Answer:
         """Hide our own tables from a macro that searches the catalog, as for tables to union."""
@@ -136,11 +142,16 @@ def place_of(table: Name) -> Any:
 
 @contextmanager
 def dbt_session(
-    project: ProjectSpec, engine: Engine, file: str, log: Callable[[str], None] | None = None
+    project: ProjectSpec,
+    engine: Engine,
+    file: str,
+    log: Callable[[str], None] | None = None,
+    *,
+    keeps_state: bool = True,
 ) -> Iterator[DbtSession]:
-    """Talk to dbt about the node in this file."""
-    manifest, session = project.origin.dbt, engine.session
-    assert manifest and project.dbt
+    """Talk to dbt about the node in this file. `keeps_state` also keeps a DuckDB file open."""
+    manifest, session = manifest_in(project), engine.session
+    assert project.dbt
     if manifest.unset:
         raise EtlError.value_free(
             f"{manifest.unset[0]} is not set, which dbt's profile needs. Set it in the "
@@ -155,10 +166,16 @@ def dbt_session(
             _compared.add((session.settings.run_id or "?", manifest.state))
         with (
             process.linked(invocation, manifest.state, session.stop) as link,
-            backend.conversation(),
+            backend.conversation() if keeps_state else nullcontext(),
         ):
             link.log = log or link.log
             yield DbtSession(backend, link, file)
+
+
+def manifest_in(project: ProjectSpec) -> Manifest:
+    """Give the parsed dbt project of a project that has one."""
+    assert project.origin.dbt
+    return project.origin.dbt
 
 
 def backend_of(engine: Engine, manifest: Manifest) -> Backend:

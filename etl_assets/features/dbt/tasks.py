@@ -4,7 +4,7 @@ from typing import Any
 
 from etl_assets.errors import EtlError, reworded
 from etl_assets.features.dbt.data_tests import finding, run_as_dbt_does
-from etl_assets.features.dbt.session import DbtSession, dbt_session
+from etl_assets.features.dbt.session import DbtSession, dbt_session, manifest_in
 from etl_assets.ledger import Ledger
 from etl_assets.project.dbt.steps import END
 from etl_assets.project.dbt_manifest import Model, Test
@@ -15,12 +15,16 @@ from etl_assets.tasks.runner import last_attempt
 
 
 def perform(execution: Execution[DbtTask]) -> None:
-    run, task, manifest = execution.run, execution.task, execution.run.project.origin.dbt
-    assert manifest
+    run, task, manifest = execution.run, execution.task, manifest_in(execution.run.project)
     model = manifest.models.get(task.dbt)
     test = next((each for each in manifest.tests if each.id == task.dbt), None)
     file = getattr(model or test, "file", "dbt_project.yml")
     is_refreshed = model and _is_refreshed(execution, model)
+    if model and model.is_python and manifest.adapter == "duckdb":
+        from etl_assets.features.dbt import python_models  # DuckDB is an extra.
+
+        python_models.materialize(run, execution.engine, model, is_refreshed=bool(is_refreshed))
+        return
     with run.connect(task) as engine, dbt_session(run.project, engine, file, run.log) as dbt:
         if test:
             _judge(run, dbt, test)
@@ -73,19 +77,20 @@ def _judge(run: Run, dbt: DbtSession, test: Test) -> None:
 def _outcomes(execution: Execution[DbtTask]) -> dict[str, Any]:
     """Give the status and the rows of each model that this run has built, and of its tests."""
     run, engine, found = execution.run, execution.engine, dict[str, Any]()
-    ledger = Ledger.open(engine, run.project)
+    ledger, manifest = Ledger.open(engine, run.project), manifest_in(run.project)
     published = {each.table_name: each for each in ledger.publications.ask(run_id=run.id).value}
     for table in run.project.tables.values():
         name = engine.catalog.resolve(table.relation)
         if not (isinstance(table.source, DbtSource) and str(name) in published):
             continue
-        found[table.source.model.id] = ("success", published[str(name)].row_count)
+        rows: int | None = published[str(name)].row_count
+        if table.view:  # as each adapter reports a CREATE VIEW
+            rows = -1 if manifest.adapter == "postgres" else None
+        found[table.source.model.id] = ("success", rows)
         for verdict in ledger.verdicts.of(name) if table.checks else ():
             if isinstance(check := table.checks.get(verdict.check), DbtTest):
                 status = "pass" if verdict.passed else "warn" if verdict.level == "warn" else "fail"
                 found[check.test.id] = (status, int(verdict.value or 0))
-    manifest = run.project.origin.dbt
-    assert manifest
     for task in run.project.tasks.values():
         if not (isinstance(task, DbtTask) and task.dbt in manifest.models):
             continue

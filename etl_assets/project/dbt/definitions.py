@@ -18,7 +18,6 @@ from etl_assets.dialects import UNKNOWN
 from etl_assets.project.sql.statements import tokens
 
 _JINJA = jinja2.Environment()
-_CATALOG = re.compile(r"information_schema|\b(pg|duckdb)_|regclass", re.IGNORECASE)
 
 
 @dataclass
@@ -31,8 +30,6 @@ class Code:
     variables: set[str] = field(default_factory=set)
     """The names that it gives to `env_var`."""
     builds_var_names: bool = False
-    reads_names: bool = False
-    """Whether it takes the name of something, as in `model.identifier`."""
 
 
 def code_of(template: str) -> Code:
@@ -62,8 +59,6 @@ def _add(code: Code, span: list[str]) -> None:
     for place, token in enumerate(span):
         code.words |= {token.lstrip("'"), *re.findall(r"\w+", token)}
         argument = span[place + 2 : place + 4] if span[place + 1 : place + 2] == ["("] else []
-        if token in ("name", "identifier", "table") and span[place - 1] == ".":
-            code.reads_names = True
         if token == "env_var" and argument:
             code.variables.add(argument[0].lstrip("'"))
         if token == "var" and argument[1:] and argument[1] in ("~", "+", "%", ".", "|"):
@@ -89,12 +84,6 @@ class Definitions:
         self._digests: dict[str, str] = {}
         self.variables: set[str] = set()
         """The environment's variables that any node has been found to read."""
-
-    def needs_names(self, package: str, templates: Sequence[str]) -> bool:
-        """Tell whether templates or their macros take a name, and never search the catalog."""
-        reached = {*templates, *self._reach(package, templates)[0]}
-        reads_names = any(self._code(each).reads_names for each in reached)
-        return reads_names and not any(map(_CATALOG.search, reached))
 
     def _reach(self, package: str, own: Sequence[str]) -> tuple[set[str], dict[str, Any], set[str]]:
         """Find the macros, the vars and the environment's variables that templates may use."""

@@ -37,8 +37,6 @@ def unsupported(found: Raw, nodes: Sequence[Raw]) -> Iterator[str]:
         yield f"the secret setting {name} in its profile"
     for node in nodes:
         where = f"{node['name']} ({node['original_file_path']})"
-        if node.get("language", "sql") != "sql":
-            yield f"the Python model {where}"
         if node["config"].get("plugin") or node["config"].get("glue_register"):
             yield f"a plugin, in {where}"
         for id in node.get("depends_on", {}).get("nodes", ()):

@@ -32,11 +32,14 @@ class Gates:
             ):
                 return [loaded]
         # It is of sources, or of ephemeral or unchecked models. As in dbt, it stops their readers.
+        return [self.models[id].name for id in self.readers(test) if self._is_table(id)]
+
+    def readers(self, test: Test) -> list[str]:
+        """Give the ids of the models that read all that a test names."""
         return [
-            model.name
+            id
             for id, model in self.models.items()
             if test.named
-            and self._is_table(id)
             and all(each in model.parents or each in model.ephemerals for each in test.named)
         ]
 

@@ -191,6 +191,7 @@ class _Nodes:
             or any(map(config.get, _FREE_MERGE))
             or _deletes_beyond_keys(config),
             refusal=self._refusal(node),
+            is_python=node.get("language") == "python",
         )
 
     def _refusal(self, node: Raw) -> str | None:
@@ -221,7 +222,6 @@ class _Nodes:
             named=[id for id in node["depends_on"].get("nodes", ()) if id in self._nodes],
             attached_to=node.get("attached_node"),
             counts_rows=config["fail_calc"] == "count(*)",
-            needs_names=self.definitions.needs_names(node["package_name"], templates),
             failures_in=_place(node) if config.get("store_failures") else None,
         )
 

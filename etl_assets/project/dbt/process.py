@@ -50,7 +50,7 @@ def _ignore(_: object) -> None:
     pass
 
 
-def _refuse(sql: str, values: object) -> None:
+def _refuse(sql: str, values: object, is_lookup: bool) -> None:
     raise EtlError.value_free("dbt has asked for a database while it only parses.")
 
 
@@ -61,7 +61,7 @@ class Link:
     connection: Connection
     invocation: Invocation
     stop: Stop
-    execute: Callable[[str, Any], Any] = _refuse
+    execute: Callable[[str, Any, bool], Any] = _refuse
     """Runs one of dbt's statements with its values, and returns what a cursor would have."""
     log: Callable[[str], None] = _ignore
 

@@ -51,7 +51,7 @@ class Cursor:
         from dbt_common.exceptions import DbtDatabaseError
 
         values = None if bindings is None else [_plain(value) for value in bindings]
-        _send(self._link, "sql", (str.__str__(sql), values))
+        _send(self._link, "sql", (str.__str__(sql), values, _current.job.is_looking_up))
         error, answer = pickle.loads(self._link.recv_bytes())
         if error:
             raise DbtDatabaseError(error)
@@ -92,10 +92,14 @@ class Job:
 
         self._task, self._config, self._manifest = task, task.config, task.manifest
         self._adapter = get_adapter(task.config)
-        self.link: Connection | None = link
+        self.link = link
+        self.has_own_connection = False
         self.node: Any = None
         self._uncompiled: Any = None
         self.stand_in: Any = None
+        self.unpublished: dict[tuple[str, str], tuple[Any, str]] = {}
+        """The relation that has the rows of each such table, and the table's kind."""
+        self.is_looking_up = False
         self._overrides: dict[str, Any] = {}
         self._context: dict[str, Any] = {}
         self._columns: list[Any] = []
@@ -168,7 +172,7 @@ class Job:
 
     def ask_directly(self, sql: str) -> list[str]:
         """Give a query's first row, read over the profile's own connection."""
-        self.link = None
+        self.has_own_connection = True
         return [str(value) for value in self._adapter.execute(sql, fetch=True)[1].rows[0]]
 
     def open(self, id: str, run_id: str, aims: dict[str, Any], settings: dict[str, Any]) -> None:
@@ -194,6 +198,11 @@ class Job:
         flags.FULL_REFRESH = bool(settings.get("full_refresh"))
         started = _run_starts.setdefault(run_id, dt.datetime.now(dt.timezone.utc))  # noqa: UP017
         self._overrides = {"flags": flags, "invocation_id": run_id, "run_started_at": started}
+
+    def render_as(self, id: str, table: Any, kind: str) -> None:
+        """Have a node or a source render as another table, and keep its own name and schema."""
+        node = self._manifest.sources.get(id) or self._manifest.nodes[id]
+        self.unpublished[node.schema, node.identifier] = self._relation(table), kind
 
     def _copy_for_compiling(self, id: str) -> Any:
         """Copy a node and the ephemeral models above it, since compiling changes them."""
@@ -264,9 +273,15 @@ class Job:
             constraints = getattr(owner, "constraints", [])
             constraints[:] = [each for each in constraints if each.type != "foreign_key"]
 
-    def create(self, table: Any, sql: str) -> int:
+    def create(self, table: Any, sql: str, is_unlogged: bool) -> int:
         """Make a table of a query's rows, as the node's contract has it, and count them."""
-        create = self._get("get_create_table_as_sql")(not table[0], self._relation(table), sql)
+        writing, stated = self._get("get_create_table_as_sql"), self.node.config
+        self.node.config = copy.deepcopy(stated)
+        self.node.config["unlogged"] = is_unlogged
+        try:
+            create = writing(not table[0], self._relation(table), sql)
+        finally:
+            self.node.config = stated
         return int(self._adapter.execute(create)[0].rows_affected)
 
     def create_seed(self, table: Any) -> int:
@@ -363,6 +378,29 @@ class Job:
         runner = self._runner()
         runner.execute(runner.compile(self._manifest), self._manifest)
 
+    def materialize_directly(self, extensions: list[str]) -> bool:
+        """Build the node over dbt's own connection to DuckDB. False if the file is in use."""
+        connections, self.has_own_connection = self._adapter.connections, True
+        connection = connections.get_thread_connection()
+        connection.credentials = own = copy.copy(self._config.credentials)
+        own.extensions, own.keep_open = None, False  # dbt would download its extensions.
+        own.config_options = {"autoinstall_known_extensions": False}
+        connections.close(connection)
+        try:
+            try:
+                connections.open(connection)
+            except Exception as error:
+                if "Could not set lock" in str(error):
+                    return False
+                raise
+            for name in extensions:
+                connection.handle.cursor().load_extension(name)
+            self.materialize()
+            return True
+        finally:
+            connections.close(connection)
+            connections.close_all_connections()
+
     def _runner(self) -> Any:
         runner = self._task.get_runner_type(self.node)
         return runner(self._config, self._adapter, self.node, 1, 1)
@@ -376,7 +414,7 @@ class Job:
         for id, (status, rows) in outcomes.items():
             node = self._manifest.nodes[id]
             is_test = node.resource_type == "test"
-            response = {} if is_test else {"rows_affected": rows}
+            response = {} if is_test or rows is None else {"rows_affected": rows}
             state, failures = (TestStatus(status), rows) if is_test else (RunStatus(status), None)
             results.append(RunResult(state, [], "Thread-1", 0, response, status, failures, node))
             if node.is_relational:
@@ -416,9 +454,10 @@ def _detach(adapter: Any) -> None:
     from dbt.contracts.graph.nodes import ParsedNode
 
     open_own, columns_of = adapter.connections.open, adapter.get_columns_in_relation
+    render_own = adapter.Relation.render
 
     def open_linked(connection: Any) -> Any:
-        if not _current.job.link:
+        if _current.job.has_own_connection:
             return open_own(connection)
         connection.handle, connection.state = Cursor(_current.job.link), "open"
         return connection
@@ -427,13 +466,31 @@ def _detach(adapter: Any) -> None:
         job = _current.job
         return bool(job.stand_in) and (schema, name) == (job.node.schema, job.node.identifier)
 
+    def rows_of(relation: Any) -> Any:
+        unpublished = _current.job.unpublished if hasattr(_current, "job") else {}
+        return unpublished.get((relation.schema, relation.identifier), [relation])[0]
+
+    def render(relation: Any) -> str:
+        return str(render_own(rows_of(relation) if relation.include_policy.schema else relation))
+
+    def looked_up(macro: Any, relation: Any) -> list[Any]:
+        _current.job.is_looking_up = True
+        try:
+            return list(macro(relation))
+        finally:
+            _current.job.is_looking_up = False
+
     def get_columns_in_relation(relation: Any) -> Any:
         is_own = is_stood_in_for(relation.schema, relation.identifier)
-        return columns_of(_current.job.stand_in if is_own else relation)
+        return looked_up(columns_of, _current.job.stand_in if is_own else rows_of(relation))
 
     def list_relations(database: str | None, schema: str) -> list[Any]:
         place = adapter.Relation.create(database, schema, quote_policy=adapter.config.quoting)
-        found, node = list(adapter.list_relations_without_caching(place)), _current.job.node
+        found, node = looked_up(adapter.list_relations_without_caching, place), _current.job.node
+        for (its_schema, name), (_, kind) in _current.job.unpublished.items():
+            if its_schema == schema:
+                found = [each for each in found if each.identifier != name]
+                found.append(place.incorporate(path={"identifier": name}, type=kind))
         if node is None or not is_stood_in_for(schema, node.identifier):
             return found
         # As in dbt, is_incremental() is false in the hooks of a model's first build.
@@ -447,6 +504,7 @@ def _detach(adapter: Any) -> None:
         get_columns_in_relation,
         list_relations,
     )
+    adapter.Relation.render = render
     adapter.cache_added = adapter.cache_dropped = adapter.cache_renamed = lambda *_: ""
     if adapter.type() == "duckdb":  # It would ask its own connection.
         adapter.get_binding_char = lambda: "?"
@@ -456,7 +514,7 @@ def _detach(adapter: Any) -> None:
 def _pass_on(event: Any) -> None:
     """Send the caller what a macro has logged or warned of."""
     job = getattr(_current, "job", None)
-    if job and job.link and event.info.level in ("info", "warn"):
+    if job and event.info.level in ("info", "warn"):
         _send(job.link, "log", str(event.info.msg))
 
 

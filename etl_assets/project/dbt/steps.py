@@ -91,14 +91,22 @@ class _Steps:
         self.lines: dict[Any, Line] = {}
         self._first = [START] if START in manifest.hooks else []
         self._own: list[str] = []
+        self._tests_before: dict[str, list[str]] = {}
+        """The tests that are tasks, by the id of each model that waits for them."""
 
     def add_all(self) -> None:
         manifest, unchecked = self._manifest, self._unchecked()
         checks: dict[str, list[Test]] = {}
-        gates, loose = Gates(manifest.models, unchecked, dict(self._loaded())), []
+        gates = Gates(manifest.models, unchecked, dict(self._loaded()))
+        loose: dict[str, Test] = {}
+        model_names = [model.name for model in manifest.models.values()]
         for test in manifest.tests:
-            gated = gates.of(test)
-            loose += [] if gated else [test]
+            gated = [] if test.name in self._spec.unchecked else gates.of(test)
+            if not gated:
+                name = _free(test.name, {*self.tables, *self.tasks, *model_names, *loose})
+                loose[name] = test
+                for id in gates.readers(test):  # As in dbt, a failure stops them.
+                    self._tests_before.setdefault(id, []).append(name)
             for name in gated:
                 checks.setdefault(name, []).append(test)
         self._add_hook(START, [])
@@ -112,8 +120,7 @@ class _Steps:
             keys = self.tables[name]
             if isinstance(own := keys.get("checks") or {}, dict):
                 self.tables[name] = keys | {"checks": own | _checks(tests, own)}
-        for test in loose:
-            name = _free(test.name, {*self.tables, *self.tasks})
+        for name, test in loose.items():
             self._add_task(name, test, {"description": test.description or None, "group": "dbt"})
         self._add_hook(END, self._own)
 
@@ -133,9 +140,10 @@ class _Steps:
                 "dbt",
             )
         ids = {model.name: id for id, model in manifest.models.items()}
+        known = [*ids, *(test.name for test in manifest.tests)]
         for name in listed:
-            if name not in ids:
-                raise Mistake(f'no model "{name}". {suggestion(name, ids)}', "dbt", "unchecked")
+            if name not in known:
+                raise Mistake(f'no model "{name}". {suggestion(name, known)}', "dbt", "unchecked")
         refused = [m for m in manifest.models.values() if m.refusal and m.name not in listed]
         if refused:
             lines = "".join(f"\n  {each.name} ({each.file}) {each.refusal}." for each in refused)
@@ -145,7 +153,7 @@ class _Steps:
                 f"To have dbt run them all the same, say unchecked: [{names}]",
                 "dbt",
             )
-        return {ids[name] for name in listed}
+        return {ids[name] for name in listed if name in ids}
 
     def _loaded(self) -> Iterator[tuple[Place, str]]:
         """Yield the place and the name of each table that the project loads into dbt's database."""
@@ -160,6 +168,9 @@ class _Steps:
                 table = Name.parse(name)
                 yield ((table.schema or usual).lower(), table.table.lower()), name
 
+    def _after(self, node: Model | Test) -> list[str]:
+        return [*self._first, *self._tests_before.get(node.id, ())]
+
     def _shown(self, model: Model) -> dict[str, Any]:
         keys = {"group": model.group, "owners": model.owners, "tags": model.tags}
         return keys | {"description": model.description or None}
@@ -170,7 +181,7 @@ class _Steps:
             "source": DbtSource(dbt=model.digest, node=model),
             "view": model.materialized == "view",
             "reads": names_of(list(model.parents.values())),
-            "after": self._first,
+            "after": self._after(model),
             "allow_empty": True,
             "forward_only": model.full_refresh is False,
             "descriptions": model.columns,
@@ -207,7 +218,7 @@ class _Steps:
         self._require_free(name)
         reads = names_of(list(node.parents.values()))
         self.tasks[name] = DbtTask(
-            dbt=node.id, reads=reads, after=self._first, retry_safe=True, **keys
+            dbt=node.id, reads=reads, after=self._after(node), retry_safe=True, **keys
         )
         self._locate("tasks", name, node.file)
 

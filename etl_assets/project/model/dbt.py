@@ -119,7 +119,7 @@ class DbtTest(Check):
 
 
 class DbtTask(Task):
-    """What dbt runs with no gate: an unchecked model, a test of no table, or a project's hooks."""
+    """What dbt runs with no gate: what is unchecked, a test of no table, or a project's hooks."""
 
     kind, is_stated = "dbt", False
     after_failure = "Readers see whatever it had committed. "

@@ -7,7 +7,8 @@
 {% macro note_results(results) %}
   {% if execute %}
     insert into {{ target.schema }}.audit
-    values ('end {{ results | selectattr("node.name", "in", ["orders", "cached"]) | map(attribute="status") | join }}')
+    values ('end {{ results | selectattr("node.name", "in", ["orders", "cached"]) | map(attribute="status") | join }}'),
+      ('view {{ (results | selectattr("node.name", "eq", "stg_orders") | list or [{"adapter_response": {}}])[0].adapter_response.get("rows_affected") }}')
   {% endif %}
 {% endmacro %}
 

@@ -26,6 +26,7 @@ models:
     config: {group: finance}
     data_tests:
       - toolbox.has_columns: {arguments: {names: [id, customer, product, day, amount]}}
+      - toolbox.is_listed: {arguments: {place: "{{ target.schema }}.orders", kind: table, n: 5}}
       - toolbox.as_many_rows:
           name: all_orders_are_there
           arguments: {other: "ref('stg_orders')"}
@@ -51,9 +52,7 @@ models:
           - unique: {config: {severity: warn, limit: 1}}
   - name: stg_customers
     data_tests:
-      - toolbox.is_named:
-          arguments: {word: stg_customers}
-          config: {enabled: "{{ target.type == 'postgres' }}"}
+      - toolbox.is_listed: {arguments: {place: staging.stg_customers, kind: view, n: 4}}
     columns:
       - {name: id, data_tests: [unique]}
   - name: report

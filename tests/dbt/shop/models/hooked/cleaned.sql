@@ -5,6 +5,8 @@
   post_hook=[
     "insert into {{ target.schema }}.audit select '{{ this.name }} ' || count(*) from {{ this }} where net = 0",
     "update {{ this }} set net = net + 1 where net > 0",
+    "update cleaned set net = cleaned.net + (select count(*) from {{ ref('stg_orders') }} o, cleaned c where o.id = c.id)"
+      ~ " where {{ target.schema }}.cleaned.id = 3",
     "{{ forget_zeros(this) }}",
     "alter table {{ this }} add primary key (id)",
     "create index " ~ ("" if is_postgres else "cleaned_net") ~ " on {{ this }} (net)",
