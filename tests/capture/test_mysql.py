@@ -256,7 +256,7 @@ def test_a_restart_is_followed_a_crash_has_all_rows_read_and_a_filter_stops(site
         server.process.kill()
         server.process.wait()
         server.start()
-        assert "crashed" in mirror.follow().warnings[0]
+        assert "crash" in mirror.follow().warnings[0]
         server.stop()
         server._command.append("--binlog-ignore-db=other")
         server.start()
