@@ -136,7 +136,8 @@ def require_known(noun: str, name: str, known: Collection[str]) -> None:
 
 def install_extra(extra: str) -> str:
     """Say how to install one of our extras. Our name is not ours on any package index."""
-    return f"In your checkout of etl-assets, run: pip install '.[{extra}]'"
+    again = f"Install etl-assets again with its extra {extra}."
+    return f"{again} In a checkout: pip install '.[{extra}]'"
 
 
 def legible(value: object) -> str:
