@@ -1,10 +1,9 @@
 """What was erased from each table, as keyed digests, so that later loads leave it out."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import groupby
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -14,8 +13,6 @@ from etl_assets.ledger.queries import LedgerPart
 from etl_assets.project.types import Name
 
 _GROUP = ("column_name", "salt")
-_SETTLED = "settled"
-"""The `salt` of a row that is no erasure. Its `digest` is the table's last load at that time."""
 
 
 class Erased(NamedTuple):
@@ -32,19 +29,18 @@ class Erased(NamedTuple):
 
 
 def _grouped(rows: Sequence[Any]) -> list[Erased]:
-    found = []
-    for (column, salt), alike in groupby(rows, attrgetter(*_GROUP)):
-        if salt != _SETTLED:
-            rest, _, kind = salt.partition("/")
-            key, _, hashed_by = rest.partition(" ")
-            digests = [row.digest for row in alike]
-            found.append(Erased(column, bytes.fromhex(key), digests, hashed_by, kind))
-    return found
+    digests = defaultdict(list)
+    for row in rows:
+        digests[row.column_name, row.salt, row.hashed_by or "", row.kind or ""].append(row.digest)
+    return [
+        Erased(column, bytes.fromhex(salt), alike, hashed_by, kind)
+        for (column, salt, hashed_by, kind), alike in digests.items()
+    ]
 
 
 @lru_cache(maxsize=16)
 def _names_in(table: sa.Table) -> sa.Executable:
-    return sa.select(table.c.table_name).where(table.c.salt != _SETTLED).distinct()
+    return sa.select(table.c.table_name).distinct()
 
 
 class Erasures(LedgerPart):
@@ -67,9 +63,9 @@ class Erasures(LedgerPart):
         """Note one value, whose digest the function gives for a key. The table's lock is held."""
         known = [e for e in self.of(target) if (e.column, e.hashed_by) == (column, hashed_by)]
         key = known[0].key if known else secrets.token_bytes(16)
-        digest, salt = digest_by(key), f"{key.hex()} {hashed_by}".rstrip() + (kind and f"/{kind}")
         if not any(digest_by(each.key) in each.digests for each in known):
-            row = {"table_name": str(target), "column_name": column, "digest": digest, "salt": salt}
+            row = {"table_name": str(target), "column_name": column, "digest": digest_by(key)}
+            row |= {"salt": key.hex(), "hashed_by": hashed_by, "kind": kind}
             with self.session.transaction():
                 self.session.execute(self.tables.erasures.insert(), row)
 
@@ -84,24 +80,19 @@ class Erasures(LedgerPart):
         with self.session.transaction():
             known = {digest for each in self.of(target) for digest in each.digests}
             for row in self.newest(table, _GROUP, table_name=str(source)):
-                if row.salt != _SETTLED and row.digest not in known:
-                    own = row._asdict() | {"table_name": str(target)}
+                if row.digest not in known:
+                    own = row._asdict() | {"table_name": str(target), "settled_at": None}
                     self.session.execute(table.insert(), own)
 
     def settle(self, name: Name) -> None:
         """Note that no further table is to ask for these erasures, unless theirs loads again."""
-        table, mark = self.tables.erasures, self._mark(name)
-        with self.session.transaction():
-            if not self.is_settled(name):
-                self.session.execute(table.insert(), mark)
+        settled = {"settled_at": self._load(sa.func.max, name)}
+        self.change(self.tables.erasures, settled, table_name=str(name))
 
     def is_settled(self, name: Name) -> bool:
-        marks = self.newest(self.tables.erasures, _GROUP, table_name=str(name), salt=_SETTLED)
-        return any(int(each.digest) >= self._load(sa.func.max, name) for each in marks)
-
-    def _mark(self, name: Name) -> dict[str, str]:
-        last = str(self._load(sa.func.max, name))
-        return {"table_name": str(name), "column_name": "-", "digest": last, "salt": _SETTLED}
+        rows = self.newest(self.tables.erasures, _GROUP, table_name=str(name))
+        loads = [row.settled_at for row in rows if row.settled_at is not None]
+        return bool(loads) and max(loads) >= self._load(sa.func.max, name)
 
     def first_load(self, name: Name) -> int:
         return self._load(sa.func.min, name)

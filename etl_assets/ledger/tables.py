@@ -155,6 +155,10 @@ class Tables:
             sa.Column("column_name", _NAME, primary_key=True),
             sa.Column("digest", _WORD, primary_key=True),
             sa.Column("salt", _WORD, nullable=False),
+            # Since format 4:
+            sa.Column("hashed_by", _WORD),
+            sa.Column("kind", _WORD),
+            sa.Column("settled_at", sa.BigInteger),  # the table's last load when it was settled
         )
         made, records = self.publications.c, self.provenance.c
         self.published_provenance = (

@@ -11,6 +11,7 @@ from etl_assets import Project
 from etl_assets.errors import EtlError
 from etl_assets.ledger import Ledger, migrations
 from etl_assets.ledger.migrations.operations import create_tables
+from etl_assets.project.types import Name
 from tests.engines.sessions import session
 from tests.site import everywhere, pair_table
 from tests.swap.scenes import define, publish_rows, stops
@@ -106,3 +107,18 @@ def test_a_ledger_of_a_later_release_is_refused(site, db):
         db.execute(f"insert into _etl_format values ({NEWEST + 1})")
         with stops(f"has format {NEWEST + 1}.*Upgrade"):
             Ledger.open(engine, site.project)
+
+
+@everywhere
+def test_the_erasures_of_format_3_are_kept(site, db):
+    define(site)
+    publish_rows(site, count=2, n=1)
+    db.execute(
+        "drop table _etl_erasures",
+        "create table _etl_erasures (table_name varchar(255), column_name varchar(255), digest"
+        " varchar(64), salt varchar(64) not null, primary key (table_name, column_name, digest))",
+        "insert into _etl_erasures values ('t', 'id', 'a', '0f'), ('t', 'id', 'b', '1f sign')",
+        "delete from _etl_format where version > 3",
+    )
+    erased = site.ledger(lambda ledger, _: ledger.erasures.of(Name(None, "t")))
+    assert sorted(erased) == [("id", b"\x0f", ["a"], "", ""), ("id", b"\x1f", ["b"], "sign", "")]

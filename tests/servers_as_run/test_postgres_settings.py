@@ -117,11 +117,11 @@ def test_the_doctor_names_what_a_task_may_not_write(site, db):
 def test_only_its_owner_can_close_a_ledger_and_then_others_may_write_it(site, db):
     define(site)
     publish_rows(site, 1, 1)
-    db.execute("delete from _etl_format where version = 3")
+    db.execute("delete from _etl_format where version >= 3")
     grants = (f"all on all {kind} in schema public" for kind in ("tables", "sequences"))
     act_as(site, role(db, "create on schema public", *grants))
     define(site)
     with stops("Run once as the user who owns"):
         publish_rows(site, 2, 2)
-    db.execute("insert into _etl_format values (3)")
+    db.execute("insert into _etl_format values (3), (4)")
     assert publish_rows(site, 2, 2).row_count == 2

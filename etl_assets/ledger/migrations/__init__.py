@@ -12,7 +12,7 @@ from etl_assets.engines import Engine
 from etl_assets.engines.names import ledger_name
 from etl_assets.engines.publisher import SubscriberNotice
 from etl_assets.errors import EtlError
-from etl_assets.ledger.migrations import hourly_verdicts, private_schema
+from etl_assets.ledger.migrations import erasure_columns, hourly_verdicts, private_schema
 from etl_assets.ledger.migrations.first_fingerprints import restate_fingerprints
 from etl_assets.ledger.migrations.operations import add_indexes_if_allowed, create_tables
 from etl_assets.ledger.migrations.privacy import close_to_readers
@@ -42,6 +42,7 @@ STEPS: list[Callable[[Engine, Tables, ProjectSpec], None]] = [
     _first_tables,
     _facts,
     _privacy_and_provenance,
+    erasure_columns.add_erasure_columns,
 ]
 """Step n makes format n."""
 
@@ -77,7 +78,8 @@ def notice(engine: Engine, tables: Tables) -> SubscriberNotice | None:
     every = (table for table in tables.metadata.tables.values() if table not in tables.private)
     if publications := engine.publisher.publications_taking(tables.metadata.schema):
         missing = (t for t in every if not engine.catalog.is_taken(Name(t.schema, t.name)))
-        if creating := [str(CreateTable(table).compile(dialect=dialect)) for table in missing]:
+        creating = [str(CreateTable(table).compile(dialect=dialect)) for table in missing]
+        if creating := creating + erasure_columns.statements(engine, tables):
             schema = engine.session.quote(tables.metadata.schema or "")
             creating += hourly_verdicts.statements(engine, tables)
             return SubscriberNotice(
