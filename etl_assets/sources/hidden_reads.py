@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from etl_assets.engines import Engine, connect
+from etl_assets.engines.session import Session
 from etl_assets.errors import EtlError
 from etl_assets.project.model.checks import FunctionCheck, Procedure, is_query
 from etl_assets.project.model.steps import Step, Table
@@ -230,7 +231,7 @@ class HiddenReads:
                 seen.add(read)
                 seen.update(self._fillers.get(read, ()))
                 pending.append(self._views.get(read, ""))
-            for routine in (_called_in(text) - seen) & self._routines.keys():
+            for routine in (called_in(text) - seen) & self._routines.keys():
                 seen.add(routine)
                 pending.append(self._routines[routine])
         tables = (each for each in seen if isinstance(each, Relation))
@@ -247,7 +248,7 @@ class HiddenReads:
         while pending:
             text = pending.pop()
             tables = set(map(self._relation, _names(_WRITE, text))) - written
-            routines = (_called_in(text) - called) & self._routines.keys()
+            routines = (called_in(text) - called) & self._routines.keys()
             pending += [self._triggers.get(table, "") for table in tables]
             pending += [self._routines[routine] for routine in routines]
             written, called = written | tables, called | routines
@@ -265,7 +266,7 @@ class HiddenReads:
         return set(map(self._relation, names))
 
     def _called_by(self, step: Step) -> set[str]:
-        called = _called_in("\n".join(texts_of(self._plan.project, step)))
+        called = called_in("\n".join(texts_of(self._plan.project, step)))
         if isinstance(step, Table):
             for check in step.checks.values():
                 if isinstance(check, FunctionCheck | Procedure):
@@ -306,19 +307,23 @@ class HiddenReads:
 
     @cached_property
     def _routines(self) -> dict[str, str]:
-        """The body of each function and procedure, by its name in lower case."""
-        session, found = self._engine.session, dict[str, str]()
-        if sql := session.dialect.sql.routines:
-            for name, body in session.rows(sql):
-                found[name.lower()] = f"{found.get(name.lower(), '')}\n{body or ''}"
-        return found
+        return routines_of(self._engine.session)
+
+
+def routines_of(session: Session) -> dict[str, str]:
+    """Read the body of each function and procedure, by its name in lower case."""
+    found: dict[str, str] = {}
+    if sql := session.dialect.sql.routines:
+        for name, body in session.rows(sql):
+            found[name.lower()] = f"{found.get(name.lower(), '')}\n{body or ''}"
+    return found
 
 
 def _names(pattern: re.Pattern[str], text: str) -> set[Name]:
     return {Name(_bare(schema) or None, _bare(name)) for schema, name in pattern.findall(text)}
 
 
-def _called_in(text: str) -> set[str]:
+def called_in(text: str) -> set[str]:
     return {_bare("".join(names)).lower() for names in _CALL.findall(text)}
 
 

@@ -6,12 +6,17 @@ import pytest
 
 from etl_assets import Project
 from etl_assets.errors import EtlError
+from etl_assets.features.dbt.as_published import AsPublished, StandIn
+from etl_assets.features.dbt.hooks import Hooks
+from etl_assets.features.dbt.notes import Notes
+from etl_assets.features.dbt.session import dbt_session
 from etl_assets.operations import review
 from etl_assets.operations.changed import changed_tables
 from etl_assets.operations.rollback import rollback
 from etl_assets.operations.verify import verify
 from etl_assets.pipeline.finish import analyze
 from etl_assets.pipeline.publish import swap
+from etl_assets.project.types import Name
 from tests.dbt.scenes import build, contents, on_each_adapter, thorough
 
 pytestmark = on_each_adapter
@@ -163,6 +168,49 @@ def test_a_test_of_what_only_the_swap_makes_is_refused_unless_it_runs_afterwards
         assert build(shop, "indexed", "stock_view").errors == {}
     finally:
         (shop.dbt_folder / "models/more.yml").unlink()
+
+
+ROUTINES = (
+    "create function counted() returns bigint return (select count(*) from raw.orders)",
+    "create function stocked() returns bigint as 'begin return (select count(*) from stock); end'"
+    " language plpgsql",
+    "create function wrapped() returns bigint return stocked()",
+    "create procedure emptied() as 'begin delete from public.stock; end' language plpgsql",
+    "create procedure wipe(t text) as 'begin execute ''delete from '' || t; end' language plpgsql",
+    "create procedure open(t text) as 'begin execute ''analyze '' || t; end' language plpgsql",
+)
+STAGED = """'"public"."_etl_stock"'"""
+
+
+@pytest.mark.on("postgres")
+def test_what_would_reach_the_published_table_behind_a_tests_back_is_refused(shop):
+    shop.db.execute(*ROUTINES)
+    stock, staged = Name("public", "stock"), Name("public", "_etl_stock")
+    run = shop.run()
+    with (
+        run.connect(run.project.tables["stock"]) as engine,
+        dbt_session(run.project, engine, "stock.sql") as dbt,
+    ):
+        test = AsPublished(dbt.backend, "t", {stock: StandIn(staged, False)}, is_compiling=True)
+        hooks = Hooks(dbt, stock, Notes(), spare=staged, is_rehearsal=False, log=print)
+
+        def hook(sql):
+            hooks.after_build(sql, [])
+
+        for harmless in ("select counted()", f"select {STAGED}::regclass, relname from pg_class"):
+            test.rewritten(harmless)
+        hook("call open('public.stock'); call wipe('other'); select stocked()")
+        for act, sql in (
+            (test.rewritten, "select wrapped()"),
+            (test.rewritten, "select pg_relation_filenode('stock')"),
+            (test.rewritten, "select * from information_schema.columns"),
+            (test.rewritten, f"select 1 from pg_class where relname = trim({STAGED})"),
+            (hook, "call emptied()"),
+            (hooks.before_build, "call wipe('public.stock')"),
+            (hook, "do $$ begin execute format('update %I set n = 0', 'stock'); end $$"),
+        ):
+            with pytest.raises(EtlError, match="unchecked"):
+                act(sql)
 
 
 @pytest.mark.on("postgres")

@@ -8,12 +8,13 @@ names, kinds and column types are known so early: indexes, grants and the like c
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from etl_assets.engines.names import PREFIX
 from etl_assets.errors import EtlError
 from etl_assets.features.dbt.backend import Backend
 from etl_assets.features.dbt.mentions import Mention, mentions, redirected
+from etl_assets.features.dbt.routines import BUILDS_SQL, Routines, texts_in
 from etl_assets.project.types import Name
 
 
@@ -58,10 +59,17 @@ _ABOUT_COLUMNS = {*_KNOWN_EARLY, "pg_attribute", "describe", "pragma_table_info"
 _RENDERED = rf"'[^']*(?:{PREFIX}|pg_temp_)[^']*'"
 _FINDS_BY_TEXT = re.compile(
     rf"{_RENDERED}\s*(?:::|as)\s*regclass"
-    rf"|\b((?:to_)?regclass|pragma_table_info|query_table|query(?=\s*\())\b(?!\s*\(\s*{_RENDERED})",
+    rf"|\b((?:to_)?regclass|pragma_table_info|query_table|query(?=\s*\()|pg_\w+(?=\s*\(\s*'))\b"
+    rf"(?!\s*\(\s*{_RENDERED})",
     re.IGNORECASE,
 )
 """Its group is what looks a table up by a text, unless that is a stand-in as it renders."""
+_RENDERED_AS_TEXT = re.compile(
+    rf"(?:regclass|pragma_table_info|query_table|cast)\s*\(\s*{_RENDERED}"
+    rf"|{_RENDERED}\s*::\s*regclass|({_RENDERED})|'[^']*'",
+    re.IGNORECASE,
+)
+"""Its group is a stand-in's name that is not looked up, so that it may be compared with others."""
 _SET_BY_SWAP = re.compile(
     r"\b(is_(nullable|identity|generated|updatable|insertable_into)|column_default|\w*comment|pk"
     r"|att(notnull|hasdef|identity|generated|acl)|notnull|dflt_value|key|identity_\w+"
@@ -84,15 +92,20 @@ class AsPublished:
     backend: Backend
     test: str
     stand_ins: Mapping[Name, StandIn]
+    is_compiling: bool = False
+    """Whether Jinja gets the rows, and so could ask them for a column that they lack."""
 
     def __post_init__(self) -> None:
         self._session, self._case_matters = self.backend.session, self.backend.case_matters
+        self._routines = Routines(self._session)
         # DuckDB has several schemas of one name, which its pg_class does not tell apart.
         is_duckdb = self.backend.manifest.adapter == "duckdb"
         self._known_early = _KNOWN_EARLY.keys() - ({"pg_class"} if is_duckdb else set())
 
     def rewritten(self, statement: str) -> str:
         """Give a statement of the test, which has no comments, as it is to run."""
+        if self.stand_ins:
+            self._require_no_routine_reads(statement)
         asks_catalog = _MAY_ASK_CATALOG.search(statement)
         if not (asks_catalog or self._names_a_table(statement)):
             return statement
@@ -119,14 +132,27 @@ class AsPublished:
         if names & _ABOUT_COLUMNS:
             code = re.sub(r"'[^']*'", "", statement)
             unknown += [each[0] for each in _SET_BY_SWAP.finditer(code)]
-        if self._names_a_table(" ".join(re.findall(r"'[^']*'", statement))):
+        if self._names_a_table(texts_in(statement)):
             unknown += filter(None, _FINDS_BY_TEXT.findall(statement))
+        takes_all = self.is_compiling and re.search(r"(select|[,.])\s*\*", statement, re.IGNORECASE)
+        if takes_all or any(_RENDERED_AS_TEXT.findall(statement)):
+            unknown += sorted(names & self._known_early)
         if unknown:
-            raise EtlError.value_free(
-                f"{self.test} reads {unknown[0]}, which describes "
-                f"{next(iter(self.stand_ins))} only once that is published. To run it then, as "
-                f"dbt does, add {self.test} to `unchecked` under `dbt`."
-            )
+            self._refuse(f"reads {unknown[0]}, which describes")
+
+    def _require_no_routine_reads(self, statement: str) -> None:
+        """Refuse a routine that names a table, or that is given its name and may look it up."""
+        is_given = self._names_a_table(re.sub(_RENDERED, "", texts_in(statement)))
+        for name, text in self._routines.behind(statement):
+            looks_up = BUILDS_SQL.search(text) or _MAY_ASK_CATALOG.search(text)
+            if self._names_a_table(text) or (is_given and looks_up):
+                self._refuse(f"calls {name}(), which sees the new")
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise EtlError.value_free(
+            f"{self.test} {what} {next(iter(self.stand_ins))} only once that is published. To run "
+            f"it then, as dbt does, add {self.test} to `unchecked` under `dbt`."
+        )
 
     def _lead(self, mention: Mention) -> tuple[str, str] | None:
         for name, (rows, _) in self.stand_ins.items():

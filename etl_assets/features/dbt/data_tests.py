@@ -23,8 +23,9 @@ def audit(name: str, check: DbtTest, staged: Staged) -> Verdict:
         with dbt_session(staged.project, staged.engine, test.file) as dbt, dbt.backend.testing():
             dbt.backend.use_dbt_settings(is_local=True)
             dbt.open(test.id, {"store_failures": False})
-            _show_unpublished(dbt, test, staged, partners)
+            shown = _show_unpublished(dbt, test, staged, partners)
             sql = dbt.ask("compile", route=dbt.run_reading)
+            shown.is_compiling = False
             status, failures, message = dbt.ask("test", route=dbt.run_reading)
             rows = [] if status == "pass" else _sample(dbt, dbt.rewritten(sql))
     except EtlError as error:
@@ -38,7 +39,9 @@ def audit(name: str, check: DbtTest, staged: Staged) -> Verdict:
     return replace(verdict, level={"fail": "error", "warn": "warn"}.get(status, check.level))
 
 
-def _show_unpublished(dbt: DbtSession, test: Test, staged: Staged, partners: Partners) -> None:
+def _show_unpublished(
+    dbt: DbtSession, test: Test, staged: Staged, partners: Partners
+) -> AsPublished:
     """Have the test find its unpublished parents under their own names."""
     resolve, project = dbt.engine.catalog.resolve, staged.project
     stand_ins = {}
@@ -48,7 +51,9 @@ def _show_unpublished(dbt: DbtSession, test: Test, staged: Staged, partners: Par
         is_view = model.materialized == "view" if model else is_own_view
         stand_ins[name] = StandIn(rows, is_view)
         dbt.ask("render_as", id, place_of(rows), "view" if is_view else "table")
-    dbt.rewrite = AsPublished(dbt.backend, test.name, stand_ins).rewritten
+    shown = AsPublished(dbt.backend, test.name, stand_ins, is_compiling=True)
+    dbt.rewrite = shown.rewritten
+    return shown
 
 
 def finding(test: Test, message: str) -> str:

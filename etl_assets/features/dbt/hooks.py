@@ -13,6 +13,7 @@ from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.features.dbt.backend import Answer
 from etl_assets.features.dbt.mentions import PART, Mention, mentions, redirected
 from etl_assets.features.dbt.notes import Notes
+from etl_assets.features.dbt.routines import BUILDS_SQL, Routines, texts_in
 from etl_assets.features.dbt.session import DbtSession
 from etl_assets.project.types import Name
 
@@ -34,6 +35,8 @@ _WRITING = (
     rf"(?:{_INSERT}|update|delete\s+from|merge\s+into|create\s+or\s+replace\s+table"
     r"|(?:truncate(?:\s+table)?|drop\s+table(?:\s+if\s+exists)?)(?:\s+[^,;]+,)*)"
 )
+_WRITING_ANY = re.compile(rf"\b{_WRITING}\s*(?:only\s+)?(?:\w+\.)?[%']", re.IGNORECASE)
+"""SQL in a text, whose table is filled in as it runs."""
 _DEFINING = re.compile(r"(alter|drop|create\s+(unique\s+)?index|grant|revoke|comment)\b", re.I)
 _USING_ROWS = re.compile(
     r"(with|insert|update|delete|merge|copy|create\s+(or\s+replace\s+|unlogged\s+)?table\b.*?\bas)\b",
@@ -78,7 +81,7 @@ class Hooks:
         self._spare: Name | None = spare
         """A free name for a table that lasts until the swap. There is only one."""
         self._temporary: set[str] = set()
-        self._table = table
+        self._table, self._routines = table, Routines(dbt.session)
 
     def _this(self, statement: str) -> str:
         """Match the model's name as it may be written in a statement that is about to run."""
@@ -109,6 +112,21 @@ class Hooks:
 
     def _changes_rows(self, statement: str) -> bool:
         return self._may_name(statement) and bool(self._change(statement).search(statement))
+
+    def _require_no_hidden_change(self, statement: str) -> None:
+        """Refuse what would write the table by a name that cannot be led to the staged rows."""
+        if _DEFINING.match(statement) or statement.lower().startswith("create"):
+            return
+        is_given = self._may_name(texts_in(statement))
+        own = [("a hook's DO", statement)] if statement.lower().startswith("do") else []
+        called = ((f"{name}()", text) for name, text in self._routines.behind(statement))
+        for name, text in (*own, *called):
+            builds = is_given and BUILDS_SQL.search(text) and _WRITING_ANY.search(text)
+            if builds or (text is not statement and self._changes_rows(text)):
+                raise EtlError.value_free(
+                    f"{name} would change the published rows, and no test would see that first. "
+                    "Put its statement into the hook, or list the model under `unchecked`."
+                )
 
     def _changes_definition(self, statement: str) -> bool:
         if not (_DEFINING.match(statement) and self._may_name(statement)):
@@ -149,6 +167,7 @@ class Hooks:
     def _early(self, sql: str, *, may_skip: bool) -> Answer:
         answer = Answer()
         for statement in self._dbt.statements(sql):
+            self._require_no_hidden_change(statement)
             if self._changes_rows(statement) and (table := self.all_rows()):
                 answer = self._write(statement, table)
             elif self._changes_definition(statement):
@@ -161,6 +180,7 @@ class Hooks:
         """Run a post-hook's SQL, or add it to those `waiting`. A macro `is_asked` for rows."""
         answer = Answer()
         for statement in self._dbt.statements(sql):
+            self._require_no_hidden_change(statement)
             subject = _SUBJECT.match(statement)
             is_temporary = (subject and subject["temporary"]) or self._temporary & _words(statement)
             if setting := _SETTING.match(statement):
