@@ -26,15 +26,20 @@ class Erased(NamedTuple):
     """The sign of a `mask_key`, if these are the digests of the values' hashes by that key."""
     kind: str = ""
     """The kind of type that the values had, if that was noted."""
+    source: str = ""
+    """The `source_digest` that the table had, if that was noted."""
+    field: str = ""
+    """What the column was called in the source, if that was noted."""
 
 
 def _grouped(rows: Sequence[Any]) -> list[Erased]:
     digests = defaultdict(list)
     for row in rows:
-        digests[row.column_name, row.salt, row.hashed_by or "", row.kind or ""].append(row.digest)
+        notes = (row.hashed_by or "", row.kind or "", row.source or "", row.field or "")
+        digests[row.column_name, row.salt, notes].append(row.digest)
     return [
-        Erased(column, bytes.fromhex(salt), alike, hashed_by, kind)
-        for (column, salt, hashed_by, kind), alike in digests.items()
+        Erased(column, bytes.fromhex(salt), alike, *notes)
+        for (column, salt, notes), alike in digests.items()
     ]
 
 
@@ -58,14 +63,17 @@ class Erasures(LedgerPart):
         column: str,
         digest_by: Callable[[bytes], str],
         hashed_by: str = "",
-        kind: str = "",
+        **notes: str,
     ) -> None:
-        """Note one value, whose digest the function gives for a key. The table's lock is held."""
+        """Note one value, whose digest the function gives for a key. The table's lock is held.
+
+        `notes` are the further fields of `Erased`.
+        """
         known = [e for e in self.of(target) if (e.column, e.hashed_by) == (column, hashed_by)]
         key = known[0].key if known else secrets.token_bytes(16)
         if not any(digest_by(each.key) in each.digests for each in known):
             row = {"table_name": str(target), "column_name": column, "digest": digest_by(key)}
-            row |= {"salt": key.hex(), "hashed_by": hashed_by, "kind": kind}
+            row |= {"salt": key.hex(), "hashed_by": hashed_by, **notes}
             with self.session.transaction():
                 self.session.execute(self.tables.erasures.insert(), row)
 
@@ -74,12 +82,13 @@ class Erasures(LedgerPart):
         reply = self.session.ask(_names_in(self.tables.erasures))
         return reply.then(lambda rows: [Name.parse(name) for (name,) in rows])
 
-    def copy(self, source: Name, target: Name) -> None:
-        """Give a table those erasures of another that it lacks."""
-        table = self.tables.erasures
+    def copy(self, source: Name, target: Name, kept_in: "Erasures | None" = None) -> None:
+        """Give a table those erasures of another that it lacks, also from another ledger."""
+        table, theirs = self.tables.erasures, kept_in or self
+        rows = theirs.newest(theirs.tables.erasures, _GROUP, table_name=str(source))
         with self.session.transaction():
             known = {digest for each in self.of(target) for digest in each.digests}
-            for row in self.newest(table, _GROUP, table_name=str(source)):
+            for row in rows:
                 if row.digest not in known:
                     own = row._asdict() | {"table_name": str(target), "settled_at": None}
                     self.session.execute(table.insert(), own)

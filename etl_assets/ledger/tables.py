@@ -158,6 +158,8 @@ class Tables:
             # Since format 4:
             sa.Column("hashed_by", _WORD),
             sa.Column("kind", _WORD),
+            sa.Column("source", _WORD),
+            sa.Column("field", _NAME),
             sa.Column("settled_at", sa.BigInteger),  # the table's last load when it was settled
         )
         made, records = self.publications.c, self.provenance.c

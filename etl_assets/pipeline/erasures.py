@@ -1,38 +1,99 @@
-"""Finds the erased values that a load must leave out, also those of its table's former name."""
+"""Finds the erased values that a load must leave out, also after its table was moved."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 
-from etl_assets.errors import EtlError
+from etl_assets.engines import connect
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.erasures import Erased
 from etl_assets.pipeline.inputs import ledger_of
 from etl_assets.pipeline.target import Target
-from etl_assets.project.fingerprint import fingerprint
+from etl_assets.project.fingerprint import fingerprint, source_digest
 from etl_assets.project.model.steps import Table
 from etl_assets.project.types import Name
 
 
 def erased_from(target: Target) -> list[Erased]:
-    """List what was erased from a table. An environment asks production, if its user may.
+    """List what was erased from a table. An environment asks production, if its user may."""
+    is_apart = target.run.project.environment
+    found = _erased_in_production(target) if is_apart else _erased_or_inherited(target)
+    return [renamed(target.table, each) for each in found]
 
-    A table that was renamed takes over the erasures of its former name.
-    """
-    if target.run.project.environment:
-        return _erased_in_production(target)
-    erasures = target.ledger.erasures
-    formers = list(_former_names(target, target.ledger, target.name))
+
+def fields_of(table: Table) -> dict[str, str]:
+    """Give the name that each declared column has in the source. A `meta` column has none."""
+    specs = (table.columns or table.types).items()
+    return {name: "" if spec.meta else (spec.from_ or name).lower() for name, spec in specs}
+
+
+def renamed(table: Table, erased: Erased) -> Erased:
+    """Follow an erasure to the column that now reads its field, if its own column does not."""
+    readers = [name for name, field in fields_of(table).items() if field and field == erased.field]
+    return (
+        erased._replace(column=readers[0]) if readers and erased.column not in readers else erased
+    )
+
+
+def _erased_or_inherited(target: Target) -> list[Erased]:
+    """Have the table take over the erasures of its former name, or place, or of its source."""
+    ledger, own = target.ledger, target.name
+    formers = list(_former_names(target, ledger, own))
     for former in formers:
-        erasures.copy(former, target.name)
-        erasures.settle(former)
-    return erasures.of(target.name) if formers else target.erased
+        ledger.erasures.copy(former, own)
+        ledger.erasures.settle(former)
+    if target.latest:
+        return ledger.erasures.of(own) if formers else target.erased
+    for other in _ledgers(target):
+        for name in _with_same_source(target, other, own):
+            if not _has_lifted(ledger, own):
+                ledger.erasures.copy(name, own, other.erasures)
+    return ledger.erasures.of(own)
 
 
 def _erased_in_production(target: Target) -> list[Erased]:
-    with ledger_of(target, target.table, production=True) as (ledger, name):
+    with ledger_of(target, target.table, production=True) as (ledger, own):
         if not ledger:
             return target.erased
-        names = [name, *_former_names(target, ledger, name)]
-        return [erased for each in names for erased in ledger.erasures.of(each)]
+        names = [own, *_former_names(target, ledger, own)]
+        if not (ledger.publications.latest(own) or _has_lifted(ledger, own)):
+            names += _with_same_source(target, ledger, own)
+        return [erased for each in dict.fromkeys(names) for erased in ledger.erasures.of(each)]
+
+
+def _ledgers(target: Target) -> Iterator[Ledger]:
+    """Yield the table's ledger, and those that can be read of the databases it may come from."""
+    yield target.ledger
+    project = target.run.project
+    sources = {getattr(table.source, "connection", None) for table in project.tables.values()}
+    passed = {project.connection_of(target.table), *(sources - project.homes.keys())}
+    for connection in sorted(project.connections.keys() - passed):
+        with ExitStack() as stack:
+            found = None
+            with ignoring(EtlError, during="asking another database for erasures"):
+                opening = connect(project, connection, target.run.stop, read_only=True)
+                found = Ledger.find(stack.enter_context(opening), project)
+            if found:
+                yield found
+
+
+def _with_same_source(target: Target, ledger: Ledger, own: Name) -> Iterator[Name]:
+    """Yield the tables with erasures whose rows this new one would load again."""
+    project, table, erasures = target.run.project, target.table, ledger.erasures
+    is_own = ledger is target.ledger
+    for name in target.tables_with_erasures if is_own else erasures.ask_tables().value:
+        if (is_own and name == own) or erasures.is_settled(name) or not _can_erase(table):
+            continue
+        records = ledger.provenance.of_published(name).values()
+        definitions = {each.definition.keys for each in records if each.definition}
+        sources = {each.source for each in erasures.of(name)}
+        if source_digest(project, table) in sources or fingerprint(project, table) in definitions:
+            yield name
+
+
+def _has_lifted(ledger: Ledger, own: Name) -> bool:
+    facts = (ledger.facts.of(load.id) for load in ledger.loads.ask(table_name=str(own)).value)
+    return any(each.erasure and each.erasure.is_lifted for each in facts)
 
 
 def departed(target: Target, ledger: Ledger) -> list[Name]:

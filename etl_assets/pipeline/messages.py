@@ -145,6 +145,7 @@ def readers_see(run: Run, table: Table) -> str:
             if ledger:
                 ledger.recover()  # A crash may have kept the last swap out of it.
             latest = ledger.publications.latest(name) if ledger else None
+            record = ledger.provenance.standing(name) if ledger else None
             if not engine.catalog.is_taken(name):
                 return "Readers see no such table yet."
     except EtlError:
@@ -156,6 +157,8 @@ def readers_see(run: Run, table: Table) -> str:
     moment = latest.published_at.astimezone(run.project.zone)
     today = moment.date() == dt.datetime.now(run.project.zone).date()
     when = f"at {moment:%H:%M %Z}" if today else f"on {moment:%Y-%m-%d} at {moment:%H:%M %Z}"
+    if record and (record.last_purge or 0) > latest.load_id:
+        return f"Readers still see the rows published {when}, less those erased since."
     rows = f"the {counted(latest.row_count, 'row')}" if table.is_whole else "the table as"
     return f"Readers still see {rows} published {when}."
 

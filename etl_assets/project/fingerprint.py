@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import posixpath
 
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.project.masking import masks_of
-from etl_assets.project.model.sources import SqlSource
+from etl_assets.project.model.sources import FileSource, SqlSource
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Step, Table
 from etl_assets.project.named_files import check_files
@@ -25,6 +26,17 @@ def fingerprint(project: ProjectSpec, table: Table) -> str:
         stated["mask"] = masks.levels
     order = [list(table.columns), list(table.checks)]
     return digest_with_sql(project, table, json.dumps([stated, order], sort_keys=True))
+
+
+def source_digest(project: ProjectSpec, table: Table) -> str:
+    """Hash where a table's rows come from, and not how they are read."""
+    source = table.source
+    if isinstance(source, FileSource):
+        place = [posixpath.normpath(source.shown_path), getattr(source, "sheet", None)]
+    else:
+        stated = source.model_dump(mode="json", by_alias=True)
+        place = [stated.get(source.kind), stated.get("connection")]
+    return digest_with_sql(project, table, json.dumps(place))
 
 
 def vars_digest(project: ProjectSpec, table: Table, values: VarValues) -> str | None:

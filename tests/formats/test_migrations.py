@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from etl_assets import Project
 from etl_assets.errors import EtlError
 from etl_assets.ledger import Ledger, migrations
+from etl_assets.ledger.erasures import Erased
 from etl_assets.ledger.migrations.operations import create_tables
 from etl_assets.project.types import Name
 from tests.engines.sessions import session
@@ -121,4 +122,4 @@ def test_the_erasures_of_format_3_are_kept(site, db):
         "delete from _etl_format where version > 3",
     )
     erased = site.ledger(lambda ledger, _: ledger.erasures.of(Name(None, "t")))
-    assert sorted(erased) == [("id", b"\x0f", ["a"], "", ""), ("id", b"\x1f", ["b"], "sign", "")]
+    assert sorted(erased) == [Erased("id", b"\x0f", ["a"]), Erased("id", b"\x1f", ["b"], "sign")]

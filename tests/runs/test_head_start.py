@@ -41,7 +41,8 @@ def test_the_ops_take_the_load_over_and_the_gate_holds(site, db, loads):
     site.write("t.csv", pairs_csv(4, n=9))
     assert run(site).steps["t"].held and db.rows("select count(*) from t") == [(3,)]
     assert run(site, accept=["t.small"]).ok and db.rows("select count(*) from t") == [(4,)]
-    assert loads == ["t"] * 3 and len(states(db)) == 3
+    assert loads == ["t"] * 2, "the third would have voided a held load before there was a run"
+    assert len(states(db)) == 3
 
 
 def test_an_error_after_the_first_rows_fails_the_op(site, db, loads, monkeypatch):
@@ -58,13 +59,13 @@ def test_an_error_after_the_first_rows_fails_the_op(site, db, loads, monkeypatch
 def test_a_load_whose_rows_do_not_flow_is_stopped_and_begun_anew(site, db, loads, monkeypatch):
     stopped = threading.Event()
 
-    def stall(run, table):
+    def stall(run, tables):
         try:
             run.stop.sleep(60)
         finally:
             stopped.set()
 
-    monkeypatch.setattr(head_start, "truncate", stall)
+    monkeypatch.setattr(head_start, "targets", stall)
     monkeypatch.setattr(head_start, "_PATIENCE", 0.2)
     assert run(site).ok and stopped.is_set() and states(db) == ["published"]
 

@@ -11,6 +11,7 @@ from etl_assets.errors import DatabaseError
 from etl_assets.ledger import Ledger
 from etl_assets.operations import erase as erasing
 from etl_assets.operations.erase import downstream, lifting, places
+from etl_assets.pipeline.messages import readers_see
 from tests.site import DAY, THOROUGH, everywhere
 from tests.swap.scenes import approve, native, roll_back, stage_rows, stops, swap_staged
 from tests.versions.scenes import (
@@ -158,8 +159,37 @@ def test_lifted_rows_come_back_to_a_table_that_reads_only_what_is_new(site, db, 
 def test_a_table_that_is_renamed_keeps_its_erasures(site):
     site.define(tables={"t": people()})
     publish_people(site, f"1,{ANN},1", f"2,{BO},1"), erase(site)
-    site.define(tables={"u": people(), "other": people(source={"csv": "./t.csv"})})
+    site.define(tables={"u": people(), "other": people(source={"csv": "other.csv"})})
+    site.write("other.csv", (site.folder / "t.csv").read_text())
     assert [site.publish(name).load.suppressed for name in ("u", "u", "other")] == [1, 1, 0]
+
+
+def test_a_new_table_takes_the_erasures_of_those_with_its_source(site, db):
+    site.define(tables={"t": people()})
+    publish_people(site, f"1,{ANN},1", f"2,{BO},1"), erase(site)
+    tables = {"t": {"source": {"sql": "select * from raw"}}, "moved": people(connection="other")}
+    tables["raw"] = people(source={"csv": "./t.csv"}, mode="merge")
+    tables["ids"] = {"source": {"csv": "t.csv"}, "columns": {"id": "integer"}}
+    site.define({"other": "sqlite:///other.db", "unset": "${NOWHERE}"}, tables=tables)
+    assert [site.publish(name).load.suppressed for name in ("raw", "moved")] == [1, 1]
+    with stops("--lift email"):
+        site.publish("ids")
+    lifting.lift(site.run(), site.project.tables["ids"], "email")
+    assert site.publish("ids").load.written == 2
+
+
+def test_an_erasure_follows_its_field_to_another_column(site, db):
+    site.define(tables={"t": people()})
+    publish_people(site, f"3,{ANN},1", f"4,{BO},1"), erase(site, "id", "3")
+    assert readers_see(site.run(), site.project.tables["t"]).endswith("less those erased since.")
+    columns = {
+        "person": {"type": "integer", "from": "id"},
+        "id": {"type": "bigint", "meta": "line"},
+    }
+    site.define(tables={"t": {"source": {"csv": "t.csv"}, "columns": columns}})
+    site.publish(alter=["t"])
+    assert db.rows("select person, id from t") == [(4, 3)]
+    assert lifting.lift(site.run(), site.project.tables["t"], "person") == 1
 
 
 def test_a_table_that_is_renamed_and_edited_stops_until_a_person_decides(site):

@@ -1,4 +1,4 @@
-"""Format 4 gives erasures three more columns. Format 3 kept the first of them in `salt`."""
+"""Format 4 gives erasures more columns. Format 3 kept `hashed_by` in `salt`."""
 
 from etl_assets.engines import Engine
 from etl_assets.ledger.tables import Tables

@@ -20,9 +20,11 @@ from etl_assets.operations.erase.matching import Rows
 from etl_assets.operations.erase.recording import note_in_records, put_on_record
 from etl_assets.operations.erase.request import Subject, subject_of
 from etl_assets.pipeline.cleanup import discard, drop_copies
+from etl_assets.pipeline.erasures import fields_of
 from etl_assets.pipeline.inputs import reads_own_tables
 from etl_assets.pipeline.publish import lock_all
 from etl_assets.pipeline.target import Target, targets
+from etl_assets.project.fingerprint import source_digest
 from etl_assets.project.masking import key_sign, mask_key, noted_masks
 from etl_assets.project.model.sources import FileSource
 from etl_assets.project.model.spec import ProjectSpec
@@ -81,7 +83,10 @@ def erase(run: Run, table: Table, column: str, value: str, *, dry_run: bool) -> 
 
 def _keep_out(target: Target, subject: Subject) -> None:
     """Note the value for later loads, and its hash if another table may pass that on."""
-    project, add = target.run.project, partial(target.ledger.erasures.add, target.name)
+    project, table = target.run.project, target.table
+    field = fields_of(table).get(subject.column, subject.column.lower())
+    source = source_digest(project, table)
+    add = partial(target.ledger.erasures.add, target.name, source=source, field=field)
     add(subject.column, partial(hash_of, subject.text), kind=subject.kind)
     if project.mask_key and reads_own_tables(target):
         as_hashed = hash_of(subject.text, mask_key(project))

@@ -9,6 +9,7 @@ from etl_assets.ledger.facts import Erasure
 from etl_assets.ledger.provenance import Provenance
 from etl_assets.operations.erase import environments, places
 from etl_assets.operations.erase.recording import note_in_records, put_on_record
+from etl_assets.pipeline.erasures import renamed
 from etl_assets.pipeline.publish import lock_all
 from etl_assets.pipeline.target import targets
 from etl_assets.project.model.steps import Table
@@ -31,11 +32,12 @@ def _lift_in(run: Run, table: Table, column: str) -> int:
     """Forget the values in one ledger. The table's next load is a rebuild, which has their rows."""
     with targets(run, [table]) as (target,):
         lock_all([target])
-        if not any(each.column == column for each in target.erased):
+        erased = (e for e in target.erased if column in (e.column, renamed(table, e).column))
+        if not (columns := {each.column for each in erased}):
             return 0
         places.end_loads(target, spares_held=True)
         with target.engine.session.transaction():
-            count = target.ledger.erasures.lift(target.name, column)
+            count = sum(target.ledger.erasures.lift(target.name, each) for each in columns)
             load = put_on_record(target, Erasure(column, 0, is_lifted=True))
             note_in_records(target, Provenance(last_lift=load))
     return count

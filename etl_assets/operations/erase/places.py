@@ -84,7 +84,10 @@ def end_loads(target: Target, *, spares_held: bool) -> None:
             loads.advance(load, State.DISCARDED)
         with target.engine.session.lock(load.lock, target.table.lock_wait) as is_held:
             if not is_held:
-                raise EtlError(f"run {load.run_id[:8]} is still loading {target.table.name}.")
+                raise EtlError(
+                    f"run {load.run_id[:8]} is still loading {target.table.name}, so this is not "
+                    "finished. Repeat the command once that run has ended."
+                )
             discard(target, loads.get(id))
 
 

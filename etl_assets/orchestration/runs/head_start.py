@@ -13,9 +13,11 @@ from functools import partial
 from typing import Any
 
 from etl_assets.errors import EtlError
+from etl_assets.ledger.state import State
 from etl_assets.orchestration.runs.run_requests import LaunchRequest
 from etl_assets.pipeline.prepare import truncate
 from etl_assets.pipeline.stage import abandon, load
+from etl_assets.pipeline.target import targets
 from etl_assets.project.masking import masks_of
 from etl_assets.project.model.sources import FileSource
 from etl_assets.project.model.steps import Table
@@ -95,12 +97,18 @@ class HeadStart:
 
     def _work(self) -> None:
         try:
-            truncate(self._run, self.table)
-            load(self._run, self.table)
+            if not self._would_void_a_held_load():
+                truncate(self._run, self.table)
+                load(self._run, self.table)
         except BaseException as error:
             self._error = error
         finally:
             self._answered.set()
+
+    def _would_void_a_held_load(self) -> bool:
+        """Tell whether a load waits for review. Only a run that is on record may replace it."""
+        with targets(self._run, [self.table]) as (target,):
+            return any(e.state is State.HELD for e in target.ledger.loads.with_staging(target.name))
 
     def _report(self, hook: str, value: Any) -> None:
         """Keep what the load tells its run, until there is an op to hear it."""
