@@ -9,6 +9,7 @@ import zlib
 from collections import defaultdict
 
 import pytest
+from alembic.script import ScriptDirectory
 from hypothesis import settings
 
 from etl_assets import secrets
@@ -23,6 +24,22 @@ for name in ("DAGSTER_HOME", "DAGSTER_PG_URL", "ETL_ASSETS_PROJECT"):
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile the package anew
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 gc.set_threshold(100_000)  # as the command does
+if (memory := servers.folder_in_memory()) and not os.statvfs(memory).f_flag & os.ST_NOEXEC:
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(memory))  # the parent of each tmp_path
+
+
+def _read_migrations_once():
+    """Or each new run history would import all of Dagster's migrations, three times over."""
+    read, known = ScriptDirectory.from_config, {}
+
+    def from_config(config):
+        place = config.get_main_option("script_location")
+        return known.get(place) or known.setdefault(place, read(config))
+
+    ScriptDirectory.from_config = staticmethod(from_config)
+
+
+_read_migrations_once()
 
 
 OTHER_POSTGRES = ["postgres14", "postgres18"]
@@ -43,7 +60,7 @@ TAKING_TURNS = [
     *("sources", "teams", "versions"),
 ]
 """The folders whose tests are about the product's logic more than about an engine."""
-DUCKDB_MEETS_EVERY = 6
+DUCKDB_MEETS_EVERY = 8
 
 
 def pytest_generate_tests(metafunc):
@@ -68,8 +85,9 @@ def _spared(test):
 def _out_of_turn(items):
     """Yield what CI leaves out of a test on several servers.
 
-    Each case meets SQLite and one server, by turns. Each server meets at least one case of a test
-    that is about the swap or is simulated, or that only servers can run.
+    Each case meets SQLite and one server by turns, and at one turn in a round no server. Each
+    server meets at least one case of a test that is about the swap or is simulated, or that only
+    servers can run.
     """
     tests, on_sqlite = defaultdict(lambda: defaultdict(list)), set()
     for item in items:
@@ -82,9 +100,10 @@ def _out_of_turn(items):
     for (path, name), by_server in tests.items():
         first = zlib.crc32(name.encode()) // 4  # The rest has chosen between MariaDB and MySQL.
         meets_all = path.parent.name in ("swap", "simulation") or (path, name) not in on_sqlite
+        places = len(by_server) + (not meets_all and len(by_server) > 1)
         for server, cases in enumerate(by_server.values()):
             turns = range(first, first + max(len(cases), len(by_server) if meets_all else 1))
-            own = {turn % len(cases) for turn in turns if turn % len(by_server) == server}
+            own = {turn % len(cases) for turn in turns if turn % places == server}
             yield from (item for case, item in enumerate(cases) if case not in own)
 
 

@@ -220,12 +220,16 @@ def external(url):
             host.administer(f"drop database if exists {name}")
 
 
+def folder_in_memory():
+    """Where files need no syncing to a disk, if that has room."""
+    memory = Path("/dev/shm")
+    return memory if memory.is_dir() and shutil.disk_usage(memory).free > 2 << 30 else None
+
+
 @contextmanager
 def _home(account, on_disk, within=None):
     """A folder, and how to run a program in it. PostgreSQL and MariaDB refuse to run as root."""
-    memory = Path("/dev/shm")
-    fits = not on_disk and memory.is_dir() and shutil.disk_usage(memory).free > 2 << 30
-    parent = within or (memory if fits else None)
+    parent = within or (None if on_disk else folder_in_memory())
     with tempfile.TemporaryDirectory(prefix="etl-assets-", dir=parent) as folder:
         user = account if os.geteuid() == 0 else None
         if user:

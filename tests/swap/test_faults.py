@@ -126,10 +126,10 @@ def recorded(run):
         *(
             (engine, "in place", lose_connection)
             for engine in ENGINES
-            if THOROUGH or engine not in ("mysql", "mariadb", "duckdb")
+            if THOROUGH or engine in ("sqlite", "postgres")
         ),
         ("postgres", "rename", lose_connection),
-        ("mariadb", "together", lose_connection),
+        ("mariadb", "together" if THOROUGH else "rename", lose_connection),
         *([("mysql", "rename", lose_connection)] * THOROUGH),
         ("sqlite", "together", die),
         *([("duckdb", "together", die)] * THOROUGH),
