@@ -136,8 +136,7 @@ def require_known(noun: str, name: str, known: Collection[str]) -> None:
 
 def install_extra(extra: str) -> str:
     """Say how to install one of our extras. Our name is not ours on any package index."""
-    again = f"Install etl-assets again with its extra {extra}."
-    return f"{again} In a checkout: pip install '.[{extra}]'"
+    return f"Add the extra {extra} to your installation. In a checkout: pip install '.[{extra}]'"
 
 
 def legible(value: object) -> str:

@@ -90,17 +90,17 @@ class Erasures(LedgerPart):
             known = {digest for each in self.of(target) for digest in each.digests}
             for row in rows:
                 if row.digest not in known:
-                    own = row._asdict() | {"table_name": str(target), "settled_at": None}
+                    own = row._asdict() | {"table_name": str(target), "settled_load": None}
                     self.session.execute(table.insert(), own)
 
     def settle(self, name: Name) -> None:
         """Note that no further table is to ask for these erasures, unless theirs loads again."""
-        settled = {"settled_at": self._load(sa.func.max, name)}
+        settled = {"settled_load": self._load(sa.func.max, name)}
         self.change(self.tables.erasures, settled, table_name=str(name))
 
     def is_settled(self, name: Name) -> bool:
         rows = self.newest(self.tables.erasures, _GROUP, table_name=str(name))
-        loads = [row.settled_at for row in rows if row.settled_at is not None]
+        loads = [row.settled_load for row in rows if row.settled_load is not None]
         return bool(loads) and max(loads) >= self._load(sa.func.max, name)
 
     def first_load(self, name: Name) -> int:

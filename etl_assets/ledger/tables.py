@@ -160,7 +160,7 @@ class Tables:
             sa.Column("kind", _WORD),
             sa.Column("source", _WORD),
             sa.Column("field", _NAME),
-            sa.Column("settled_at", sa.BigInteger),  # the table's last load when it was settled
+            sa.Column("settled_load", sa.BigInteger),  # the table's last load when it was settled
         )
         made, records = self.publications.c, self.provenance.c
         self.published_provenance = (

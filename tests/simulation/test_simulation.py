@@ -19,6 +19,7 @@ def test_each_table_equals_its_model_after_each_success(engine, number, request)
     require_sound(seed, length, engine, host)
 
 
+@pytest.mark.skipif(not THOROUGH, reason="it is slow, and left to make test-all")
 def test_a_broken_mechanism_is_found_and_its_history_is_shrunk():
     with broken("a period becomes stale"), pytest.raises(AssertionError) as found:
         for seed in range(KINDS.index("periods"), 400, len(KINDS)):
