@@ -88,6 +88,8 @@ class Run:
     """Told which table of a `together` list the work turns to."""
     forget: Callable[[str], None] = _ignore
     """Told a table whose rows must leave the run history, since they are masked or erased now."""
+    erasure_tallies: Callable[[], Mapping[str, Any]] = dict
+    """Asked how many values the run history knows to be erased from each table."""
     snapshots: Snapshots = field(default_factory=Snapshots)
     """Where the tables of a copy get their common snapshot."""
     known_plan: Plan | None = None

@@ -14,7 +14,7 @@ from etl_assets.errors import ProjectError, counted
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
 @click.option("--lift", metavar="COLUMN", help="Let the rows that were erased by it load again.")
 @click.option("--inherit", metavar="FORMER", help="Take over the erasures of its former name.")
-@click.option("--retire", metavar="FORMER", help="Say that no table continues that erased one.")
+@click.option("--retire", metavar="FORMER", help="Let it load without the erasures of that table.")
 @signed
 def erase(
     call: Invocation,
@@ -34,8 +34,8 @@ def erase(
     chosen = sum(map(bool, (where or dry_run, lift, inherit, retire)))
     if chosen == 1 and (former := inherit or retire):
         count = call.project.settle_erasures(table, former, inherit=bool(inherit), **given)
-        text = f"The {counted(count, 'erased value')} of {former} will stay out of "
-        text += f"later loads of {table}." if inherit else "no other table."
+        text = f"The {counted(count, 'erased value')} of {former} will {'' if inherit else 'not '}"
+        text += f"be kept out of later loads of {table}."
         call.answer({"inherited" if inherit else "retired": count}, lambda: call.say(text))
         return 0
     if chosen == 1 and lift:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -30,6 +30,11 @@ class Erased(NamedTuple):
     """The `source_digest` that the table had, if that was noted."""
     field: str = ""
     """What the column was called in the source, if that was noted."""
+
+
+def values_in(erased: Iterable[Erased]) -> int:
+    """Count the erased values. Their hashes by a `mask_key` are the same values again."""
+    return len({digest for each in erased if not each.hashed_by for digest in each.digests})
 
 
 def _grouped(rows: Sequence[Any]) -> list[Erased]:
@@ -117,6 +122,6 @@ class Erasures(LedgerPart):
         table = self.tables.erasures
         own = (table.c.table_name == str(target), table.c.column_name == column)
         with self.session.transaction():
-            clear = [e for e in self.of(target) if e.column == column and not e.hashed_by]
+            count = values_in(each for each in self.of(target) if each.column == column)
             self.session.execute(table.delete().where(*own))
-        return sum(len(each.digests) for each in clear)
+        return count

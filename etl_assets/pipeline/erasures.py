@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from etl_assets.engines import connect
-from etl_assets.errors import EtlError, ignoring
+from etl_assets.errors import EtlError, counted, ignoring
 from etl_assets.ledger import Ledger
-from etl_assets.ledger.erasures import Erased
+from etl_assets.ledger.erasures import Erased, values_in
+from etl_assets.pipeline import erasure_tallies
 from etl_assets.pipeline.inputs import ledger_of
 from etl_assets.pipeline.target import Target
 from etl_assets.project.fingerprint import fingerprint, source_digest
@@ -42,53 +43,103 @@ def _erased_or_inherited(target: Target) -> list[Erased]:
     for former in formers:
         ledger.erasures.copy(former, own)
         ledger.erasures.settle(former)
-    if target.latest:
-        return ledger.erasures.of(own) if formers else target.erased
-    for other in _ledgers(target):
-        for name in _with_same_source(target, other, own):
-            if not _has_lifted(ledger, own):
-                ledger.erasures.copy(name, own, other.erasures)
-    return ledger.erasures.of(own)
+    if not target.latest:
+        inherit_by_source(target)
+    found = target.erased if target.latest and not formers else ledger.erasures.of(own)
+    _require_all(target, ledger, own, found, is_new=not target.latest)
+    return found
+
+
+def inherit_by_source(target: Target) -> None:
+    """Give a table that has not been published the erasures of those whose rows it would load."""
+    for other, name in _predecessors(target, target.ledger, target.name):
+        target.ledger.erasures.copy(name, target.name, other.erasures)
 
 
 def _erased_in_production(target: Target) -> list[Erased]:
     with ledger_of(target, target.table, production=True) as (ledger, own):
-        if not ledger:
-            return target.erased
-        names = [own, *_former_names(target, ledger, own)]
-        if not (ledger.publications.latest(own) or _has_lifted(ledger, own)):
-            names += _with_same_source(target, ledger, own)
-        return [erased for each in dict.fromkeys(names) for erased in ledger.erasures.of(each)]
+        found, is_new = list(target.erased), True
+        if ledger:
+            names = dict.fromkeys([own, *_former_names(target, ledger, own)])
+            found = [erased for each in names for erased in ledger.erasures.of(each)]
+            is_new = not ledger.publications.latest(own)
+        for other, name in _predecessors(target, ledger, own) if is_new else ():
+            found += other.erasures.of(name)
+        _require_all(target, ledger, own, found, is_new=is_new)
+        return found
 
 
-def _ledgers(target: Target) -> Iterator[Ledger]:
+def _require_all(
+    target: Target, ledger: Ledger | None, own: Name, found: list[Erased], *, is_new: bool
+) -> None:
+    """Stop if the run history knows of more erasures than the ledgers within reach have."""
+    project, table = target.run.project, target.table
+    tallies = erasure_tallies.concerning(target.run.erasure_tallies(), project, table)
+    for name, count in tallies.items():
+        is_missed = count > values_in(found) and (name == table.name or is_new)
+        if is_missed and _can_erase(table) and not (is_new and ledger and _has_lifted(ledger, own)):
+            moved = "If the table has moved, make its former database a connection that works. "
+            raise EtlError.value_free(
+                f"{counted(count, 'value')} had been erased from {name}, but this database knows "
+                f"of {values_in(found)}, so rows could come back. "
+                f"{moved + 'Or repeat' if is_new else 'Repeat'} the erasures. To do without them: "
+                f"etl-assets erase {table.name} --retire {name} --reason TEXT"
+            )
+
+
+def _predecessors(
+    target: Target, ledger: Ledger | None, own: Name
+) -> Iterator[tuple[Ledger, Name]]:
+    """Yield the tables with erasures whose rows this new one would load again, in any database."""
+    project, table = target.run.project, target.table
+    if not _can_erase(table):
+        return
+    has_namesake = sum(each.relation.table == own.table for each in project.tables.values()) > 1
+    for other in _ledgers(target, ledger):
+        for name in _with_erasures(target, other):
+            if (other is ledger and name == own) or other.erasures.is_settled(name):
+                continue
+            has_moved = other is not ledger and name.table == own.table and not has_namesake
+            has_moved = has_moved and _is_ours(target, other, name)
+            is_same = has_moved or _reads_alike(target, other, name)
+            if is_same and not (ledger and _has_lifted(ledger, own)):
+                yield other, name
+
+
+def _ledgers(target: Target, own: Ledger | None) -> Iterator[Ledger]:
     """Yield the table's ledger, and those that can be read of the databases it may come from."""
-    yield target.ledger
-    project = target.run.project
+    if own:
+        yield own
+    project, stop = target.run.project, target.run.stop
     sources = {getattr(table.source, "connection", None) for table in project.tables.values()}
     passed = {project.connection_of(target.table), *(sources - project.homes.keys())}
     for connection in sorted(project.connections.keys() - passed):
         with ExitStack() as stack:
             found = None
+            # If that one has erasures, the run history knows, and `_require_all` stops the load.
             with ignoring(EtlError, during="asking another database for erasures"):
-                opening = connect(project, connection, target.run.stop, read_only=True)
+                opening = connect(project, connection, stop, read_only=True, production=True)
                 found = Ledger.find(stack.enter_context(opening), project)
             if found:
                 yield found
 
 
-def _with_same_source(target: Target, ledger: Ledger, own: Name) -> Iterator[Name]:
-    """Yield the tables with erasures whose rows this new one would load again."""
-    project, table, erasures = target.run.project, target.table, ledger.erasures
+def _reads_alike(target: Target, ledger: Ledger, name: Name) -> bool:
+    """Tell whether that table had this one's source or definition."""
+    project, table = target.run.project, target.table
+    records = ledger.provenance.of_published(name).values()
+    definitions = {each.definition.keys for each in records if each.definition}
+    sources = {each.source for each in ledger.erasures.of(name)}
+    return source_digest(project, table) in sources or fingerprint(project, table) in definitions
+
+
+def _is_ours(target: Target, ledger: Ledger, name: Name) -> bool:
+    return ledger.inventory.projects().get(str(name)) in (None, target.run.project.name)
+
+
+def _with_erasures(target: Target, ledger: Ledger) -> list[Name]:
     is_own = ledger is target.ledger
-    for name in target.tables_with_erasures if is_own else erasures.ask_tables().value:
-        if (is_own and name == own) or erasures.is_settled(name) or not _can_erase(table):
-            continue
-        records = ledger.provenance.of_published(name).values()
-        definitions = {each.definition.keys for each in records if each.definition}
-        sources = {each.source for each in erasures.of(name)}
-        if source_digest(project, table) in sources or fingerprint(project, table) in definitions:
-            yield name
+    return target.tables_with_erasures if is_own else ledger.erasures.ask_tables().value
 
 
 def _has_lifted(ledger: Ledger, own: Name) -> bool:
@@ -98,8 +149,7 @@ def _has_lifted(ledger: Ledger, own: Name) -> bool:
 
 def departed(target: Target, ledger: Ledger) -> list[Name]:
     """List the tables with erasures that have left the project."""
-    project, is_own = target.run.project, ledger is target.ledger
-    names = target.tables_with_erasures if is_own else ledger.erasures.ask_tables().value
+    project, names = target.run.project, _with_erasures(target, ledger)
     for table in project.tables.values():
         if not names:
             break
@@ -130,7 +180,7 @@ def _former_names(target: Target, ledger: Ledger, own: Name) -> Iterator[Name]:
         elif (
             not is_settled
             and _can_erase(table)
-            and ledger.inventory.projects().get(str(name)) in (None, project.name)
+            and _is_ours(target, ledger, name)
             and all(definition != fingerprint(project, each) for each in project.tables.values())
         ):
             raise EtlError.value_free(

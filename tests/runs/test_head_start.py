@@ -92,3 +92,11 @@ def test_a_load_that_needs_its_op_gets_none(site, loads, keys, options):
 def test_it_needs_no_dagster(engine):
     code = "import sys, etl_assets.api.running; sys.exit('dagster' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_table_with_erasures_begins_anew_since_its_ledger_may_lack_them(site, db, loads):
+    assert run(site).ok
+    Project.load(site.folder).erase("t", "id", 1, reason="asked")
+    db.execute("delete from _etl_erasures")
+    assert "had been erased" in run(site).steps["t"].error
+    assert db.rows("select count(*) from t") == [(2,)] and "loaded" not in states(db)

@@ -12,6 +12,7 @@ from functools import partial
 from etl_assets.engines import connect
 from etl_assets.errors import DatabaseError, EtlError, counted
 from etl_assets.ledger import Ledger
+from etl_assets.ledger.erasures import values_in
 from etl_assets.ledger.facts import Erasure
 from etl_assets.ledger.forgetting import forget_cursors, forget_findings
 from etl_assets.ledger.provenance import Provenance
@@ -79,6 +80,12 @@ def erase(run: Run, table: Table, column: str, value: str, *, dry_run: bool) -> 
         erasing.name_strangers()
     report.not_reached[:0] = [*unmatched, *_beyond_reach(run, table)]
     return report
+
+
+def count_erased(run: Run, table: Table) -> int:
+    """Count the values whose rows are kept out of a table."""
+    with targets(run, [table]) as (target,):
+        return values_in(target.erased)
 
 
 def _keep_out(target: Target, subject: Subject) -> None:
