@@ -19,7 +19,7 @@ from etl_assets.errors import counted
 @click.option(
     "--from", "source", metavar="FILE|URL", help="A file, a database or a dbt_project.yml."
 )
-@click.option("--encoding", default="utf-8", help="Of a CSV file. By default, utf-8.")
+@click.option("--encoding", default="utf-8", help="A CSV file's encoding. By default, utf-8.")
 def init(call: Invocation, folder: Path, source: str | None, encoding: str) -> None:
     """Write a new project: the example, or one for your file, database or dbt project."""
     from etl_assets.api import dbt_scaffold, scaffold
@@ -36,8 +36,8 @@ def init(call: Invocation, folder: Path, source: str | None, encoding: str) -> N
 
 @command
 @click.argument("file", type=click.Path(dir_okay=False))
-@click.option("--store", help="The store of the project in which the file lies.")
-@click.option("--encoding", default="utf-8", help="Of a CSV file. By default, utf-8.")
+@click.option("--store", help="The store of the project to read the file from.")
+@click.option("--encoding", default="utf-8", help="A CSV file's encoding. By default, utf-8.")
 def inspect(call: Invocation, file: str, store: str | None, encoding: str) -> None:
     """Propose a table for a file.
 

@@ -29,9 +29,17 @@ def review(call: Invocation) -> None:
 @command
 @click.argument("table", required=False, shell_complete=step_names)
 @_load_option
-@click.option("--from", "from_", type=click.IntRange(1), metavar="LOAD", help="A kept state.")
-@click.option("--to", type=click.IntRange(1), metavar="LOAD", help="Another, or the published.")
-@click.option("--markdown", is_flag=True, help="Word it for a pull request, without any row.")
+@click.option(
+    "--from",
+    "from_",
+    type=click.IntRange(1),
+    metavar="LOAD",
+    help="Compare from the version after this load.",
+)
+@click.option(
+    "--to", type=click.IntRange(1), metavar="LOAD", help="To this load's version. By default, now."
+)
+@click.option("--markdown", is_flag=True, help="As Markdown for a pull request, without rows.")
 def diff(call: Invocation, table: str | None, markdown: bool, **loads: int | None) -> None:
     """Show what publishing the table's held load would change.
 
@@ -69,7 +77,7 @@ def diff(call: Invocation, table: str | None, markdown: bool, **loads: int | Non
 @click.option("--reason", required=True, metavar="TEXT", help="Why, for the table's history.")
 @click.option("--by", metavar="NAME", help="Who approves. By default, the login.")
 @_load_option
-@click.option("--alter", is_flag=True, help="Also if that drops or retypes columns.")
+@click.option("--alter", is_flag=True, help="Allow it to drop or retype columns.")
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="For the steps that follow.")
 def approve(call: Invocation, table: str, partners: tuple[str, ...], **options: Any) -> int:
     """Publish the table's held load as it is, then run what was skipped because of it.

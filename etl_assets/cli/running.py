@@ -21,17 +21,19 @@ _MANY: dict[str, Any] = {"multiple": True, "shell_complete": step_names}
 _RUN_OPTIONS = [
     click.option("--skip", metavar="NAME", help="Count this step as done.", **_MANY),
     click.option("--fail-fast", is_flag=True, help="The first failure cancels the run."),
-    click.option("--no-publish", is_flag=True, help="Load and check, no more."),
-    click.option("--accept", metavar="TABLE.CHECK", help="Publish though it fails.", **_MANY),
+    click.option("--no-publish", is_flag=True, help="Load and check, but publish nothing."),
+    click.option(
+        "--accept", metavar="TABLE.CHECK", help="Publish even if this check fails.", **_MANY
+    ),
     click.option("--alter", metavar="TABLE", help="Let its columns change.", **_MANY),
     click.option("--rewind", is_flag=True, help="Let tables go back to an earlier date."),
     click.option("--full", is_flag=True, help="Incremental tables ignore their cursor."),
-    click.option("--rebuild", is_flag=True, help="Build incremental tables from nothing."),
+    click.option("--rebuild", is_flag=True, help="Fully refresh incremental tables."),
     click.option("--forward-only", is_flag=True, help="Let changes reach new rows only."),
-    click.option("--by", metavar="NAME", help="Who gives such options. By default, the login."),
+    click.option("--by", metavar="NAME", help="Who decides. By default, the login."),
     click.option("--reason", metavar="TEXT", help="Why, for the tables' history."),
     click.option("--diff", is_flag=True, help="Show what each load would change."),
-    click.option("--force", is_flag=True, help="Load also what skip_unchanged would leave."),
+    click.option("--force", is_flag=True, help="Load tables despite skip_unchanged."),
     click.option(
         "--var",
         "vars",
@@ -60,7 +62,7 @@ def _run_options(function: Any) -> Any:
 @click.option("--job", metavar="NAME", help="Run this job's steps, as that job.")
 @click.option("--date", type=RunDate(), help="The run date, or its hour. By default, now.")
 @click.option("--failed", is_flag=True, help="Run what the last run left undone, for its date.")
-@click.option("--changed", is_flag=True, help="Only tables defined anew, and what follows them.")
+@click.option("--changed", is_flag=True, help="Only edited tables, and all downstream.")
 @_run_options
 def run(call: Invocation, select: Sequence[str], **options: Any) -> int:
     """Load, check and publish.
@@ -115,7 +117,7 @@ def backfill(call: Invocation, words: Sequence[str], **options: Any) -> int:
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="Processes for each run.")
 @click.option("--only", type=click.Choice(["webserver", "daemon"]), help="Start just this part.")
 def ui(call: Invocation, **options: Any) -> None:
-    """Start Dagster's UI and daemon. Schedules and alerts on silence need the daemon."""
+    """Start Dagster's UI and daemon. Schedules and alerts of late or dead runs need the daemon."""
     call.service.ui(announce=call.say, **options)
 
 

@@ -159,7 +159,7 @@ def _how(entry: Any) -> str:
 @command
 @table_argument
 @click.option("--to", type=click.IntRange(1), metavar="LOAD", help="The state after this load.")
-@click.option("--alter", is_flag=True, help="Also if that drops or retypes others' columns.")
+@click.option("--alter", is_flag=True, help="Allow it to drop or retype others' columns.")
 @signed
 def rollback(call: Invocation, table: str, **options: Any) -> None:
     """Undo a table's last publication, or go back to a kept state. Its partners go back too."""

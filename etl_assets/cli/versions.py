@@ -13,7 +13,7 @@ from etl_assets.errors import counted
 @table_argument
 @click.option("--to", required=True, metavar="FILE", help="A .csv, .xlsx or .parquet file.")
 @click.option("--as-of", metavar="LOAD|TIME", help="The state after this load, or at this time.")
-@click.option("--store", help="The store of the project in which the file is to lie.")
+@click.option("--store", help="The store of the project to write the file to.")
 @click.option(
     "--escape-formulas/--no-escape-formulas",
     default=None,
