@@ -30,6 +30,10 @@ _LOW_SPACE = 100 << 20
 _FOLDERS_WITH_ROWS = ("history", "storage", "schedules")
 _STORAGE_KEYS = {"storage", "run_storage", "event_log_storage", "schedule_storage"}
 _DEFAULTS = {
+    "instance_class": {
+        "module": "etl_assets.orchestration.internals.lean_events",
+        "class": "LeanInstance",
+    },
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
     "python_logs": {"python_log_level": "INFO"},

@@ -30,8 +30,14 @@ def test_dagsters_own_storage_and_ours_read_each_others_files(cli, site, monkeyp
         assert stock.get_latest_materialization_event(dg.AssetKey("t")).run_id == run_id
         assert len(stock.get_run_step_stats(run_id)) == 5
         assert len(stock.event_log_storage.get_all_run_ids()) == 2
-    assert (home / f"history/runs/{run_id}.db").stat().st_size < 120_000
-    assert [run["run_id"] for run in cli("runs")] == [run_id]
+        event = stock.all_logs(run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)[-1]
+        assert event.dagster_event.step_handle.to_key() == event.step_key
+        assert event.message.startswith("Materialized value")
+        assert (home / f"history/runs/{run_id}.db").stat().st_size < 70_000
+        assert [run["run_id"] for run in cli("runs")] == [run_id]
+        stock.upgrade()
+        stock.delete_run(run_id)
+        assert not stock.all_logs(run_id)
     assert not (site.folder / ".etl-assets").exists()
 
 
@@ -42,6 +48,9 @@ def test_with_a_url_history_lives_in_postgresql(cli, site, postgres):
     report = cli("run")
     assert store.rows("select run_id, status from runs") == [(report["run_id"], "SUCCESS")]
     assert cli("status") == report
+    stored = "".join(event for (event,) in store.rows("select event from event_logs"))
+    assert stored.count("dagster/column_schema") == 2  # Of the staging asset, and of the table.
+    assert "StepHandle" not in stored
     assert not list(site.folder.glob(".etl-assets/**/*.db"))
 
 

@@ -77,6 +77,9 @@ def _materialized(
     """Yield an asset's output, and an event for a partition that the job does not declare."""
     partition = None if op.run.trial else partitions.key_of(table, op.run.date)
     if output:
-        yield dg.Output(None, output, found, dg.DataVersion(version) if version else None)
+        context = dg.AssetExecutionContext.get()
+        if asset in context.selected_asset_keys:  # An output's metadata would be stored twice.
+            context.add_asset_metadata(found, asset)
+        yield dg.Output(None, output, None, dg.DataVersion(version) if version else None)
     if not output or (partition and not op.build.partitioned):
         yield partitions.materialization(asset, partition, found, version=version)

@@ -1,7 +1,8 @@
 """Every call outside Dagster's public interface, each with the reason for it.
 
-They read, or add events and tags. `tables` has the SQL on its tables, and `storage` a faster
-storage for SQLite. Only `forgetting` changes a stored event, to take personal data out of it.
+They read, or add events and tags. `tables` has the SQL on its tables, `storage` a faster storage
+for SQLite, and `lean_events` shorter events. Only `forgetting` changes a stored event, to take
+personal data out of it.
 """
 
 import datetime as dt

@@ -4,6 +4,7 @@ Dagster builds a new SQLAlchemy engine for each event, and closing its connectio
 syncs the file. That is most of the time of a small run.
 """
 
+import json
 import os
 import shutil
 import sqlite3
@@ -18,6 +19,7 @@ from typing import Any
 
 import dagster
 import sqlalchemy as sa
+from dagster._core.storage.event_log.schema import SqlEventLogStorageMetadata
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
 from dagster._core.storage.runs.sqlite.sqlite_run_storage import SqliteRunStorage
 from dagster._core.storage.schedules.sqlite.sqlite_schedule_storage import SqliteScheduleStorage
@@ -27,7 +29,11 @@ from etl_assets.errors import ignoring
 
 _KEPT_SHARDS = 4
 _RUN_PAGE_SIZE = 512
-"""A run's file has some 25 empty tables and indexes, each of which takes a page."""
+"""A run's file has a dozen empty tables and indexes, each of which takes a page."""
+_INDEX_PAGE_SIZE = 1024
+"""Events are about this long, and would leave a fifth of the usual 4 KB page empty."""
+_RUN_INDEXES = ("idx_event_type", "idx_step_key")
+"""The indexes that a run's file keeps. The others serve searches across runs, in index.db."""
 
 
 def _engine(url: str) -> sa.Engine:
@@ -65,20 +71,30 @@ class _EventLogStorage(SqliteEventLogStorage):
     def _begin_file(self, shard: str) -> None:
         """Create a run's file as a copy of an empty one, which Dagster sets up only once."""
         file = Path(self.path_for_shard(shard))
-        empty = file.with_name(f"empty-{dagster.__version__}-{_RUN_PAGE_SIZE}.template")
+        empty = file.with_name(f"empty-{dagster.__version__}.template")
         if file.exists():
             return
         with TemporaryDirectory(dir=file.parent) as folder:
             draft = Path(folder, "draft")
             if not empty.exists():
-                with closing(sqlite3.connect(draft)) as blank:
-                    blank.executescript(f"pragma page_size = {_RUN_PAGE_SIZE}; vacuum")
                 self._initdb(sa.create_engine(f"sqlite:///{draft}", poolclass=sa.NullPool))
+                _drop_unused_indexes(draft)
                 draft.replace(empty)
             shutil.copyfile(empty, draft)
             with ignoring(OSError, during="linking a run's file"):
                 # Another process was first, or there are no links here.
                 file.hardlink_to(draft)
+
+    def _initdb(self, engine: sa.Engine, for_index_shard: bool = False) -> None:
+        """Set a file up with small pages. One that has tables already keeps its own."""
+        size = _INDEX_PAGE_SIZE if for_index_shard else _RUN_PAGE_SIZE
+        sa.event.listen(engine, "connect", lambda raw, _: raw.execute(f"pragma page_size = {size}"))
+        super()._initdb(engine, for_index_shard)
+
+    def _event_to_row(self, event: Any) -> dict[str, Any]:
+        """Leave the spaces out of the event's JSON."""
+        row = super()._event_to_row(event)
+        return row | {"event": json.dumps(json.loads(row["event"]), separators=(",", ":"))}
 
     def has_table(self, table_name: str) -> bool:
         """Remember the tables that exist, since Dagster asks at each check result."""
@@ -111,6 +127,15 @@ class _RunStorage(SqliteRunStorage):
 
     def dispose(self) -> None:
         self.engine.dispose()
+
+
+def _drop_unused_indexes(file: Path) -> None:
+    with closing(sqlite3.connect(file)) as connection:
+        for table in SqlEventLogStorageMetadata.tables.values():
+            for index in table.indexes:
+                if index.name not in _RUN_INDEXES:
+                    connection.execute(f'drop index "{index.name}"')
+        connection.execute("vacuum")
 
 
 def _is_stamped(engine: sa.Engine) -> bool:
