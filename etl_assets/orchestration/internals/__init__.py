@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO, cast
 
 import dagster as dg
+import sqlalchemy as sa
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData,
 )
@@ -52,6 +53,7 @@ Kind = dg.DagsterEventType
 AssetEvent = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
 
 _FACTS = "etl_assets"
+_READ_STATUS = sa.text("select status from runs where run_id = :run_id")
 _last_plan: dict[str, frozenset[str]] = {}
 _BROKER_TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": 2}
 
@@ -465,4 +467,6 @@ def has_status(
     instance: dg.DagsterInstance, run_id: str, statuses: Iterable[dg.DagsterRunStatus]
 ) -> bool:
     """Test a run's status without parsing its record, which lists all of its ops."""
-    return bool(instance.get_runs_count(dg.RunsFilter(run_ids=[run_id], statuses=list(statuses))))
+    with sql_runs(instance).connect() as connection:
+        stored = connection.scalar(_READ_STATUS, {"run_id": run_id})
+    return any(status.value == stored for status in statuses)

@@ -10,16 +10,20 @@ import shutil
 import sqlite3
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import dagster
 import sqlalchemy as sa
-from dagster._core.storage.event_log.schema import SqlEventLogStorageMetadata
+from dagster._core.events import ASSET_CHECK_EVENTS, ASSET_EVENTS, EVENT_TYPE_TO_PIPELINE_RUN_STATUS
+from dagster._core.storage.event_log.schema import (
+    SqlEventLogStorageMetadata,
+    SqlEventLogStorageTable,
+)
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
 from dagster._core.storage.runs.sqlite.sqlite_run_storage import SqliteRunStorage
 from dagster._core.storage.schedules.sqlite.sqlite_schedule_storage import SqliteScheduleStorage
@@ -34,6 +38,8 @@ _INDEX_PAGE_SIZE = 1024
 """Events are about this long, and would leave a fifth of the usual 4 KB page empty."""
 _RUN_INDEXES = ("idx_event_type", "idx_step_key")
 """The indexes that a run's file keeps. The others serve searches across runs, in index.db."""
+_ALSO_IN_INDEX = {*ASSET_EVENTS, *ASSET_CHECK_EVENTS, *EVENT_TYPE_TO_PIPELINE_RUN_STATUS}
+_INSERT_EVENT = SqlEventLogStorageTable.insert()
 
 
 def _engine(url: str) -> sa.Engine:
@@ -49,7 +55,7 @@ class _EventLogStorage(SqliteEventLogStorage):
     def __init__(self, base_dir: str) -> None:
         self._engines: OrderedDict[str, sa.Engine] = OrderedDict()
         self._opening = threading.Lock()
-        self._tables: set[str] = set()
+        self._found: set[tuple[str, str]] = set()
         super().__init__(base_dir)
 
     @contextmanager
@@ -97,13 +103,30 @@ class _EventLogStorage(SqliteEventLogStorage):
         return row | {"event": json.dumps(json.loads(row["event"]), separators=(",", ":"))}
 
     def has_table(self, table_name: str) -> bool:
-        """Remember the tables that exist, since Dagster asks at each check result."""
-        if table_name not in self._tables and super().has_table(table_name):
-            self._tables.add(table_name)
-        return table_name in self._tables
+        return self._has("table", table_name, super().has_table)
+
+    def has_secondary_index(self, name: str) -> bool:
+        return self._has("index", name, super().has_secondary_index)
+
+    def has_asset_key_col(self, column_name: str) -> bool:
+        return self._has("column", column_name, super().has_asset_key_col)
+
+    def _has_asset_key_col_on_connection(self, conn: sa.Connection, column_name: str) -> bool:
+        look = partial(super()._has_asset_key_col_on_connection, conn)
+        return self._has("column", column_name, look)
+
+    def _has(self, kind: str, name: str, look: Callable[[str], bool]) -> bool:
+        """Remember the parts of the schema that exist, since Dagster asks at each asset's event."""
+        if (kind, name) not in self._found and look(name):
+            self._found.add((kind, name))
+        return (kind, name) in self._found
 
     def store_event(self, event: Any) -> None:
-        super().store_event(event)
+        if event.dagster_event_type in _ALSO_IN_INDEX:
+            super().store_event(event)
+        else:  # Dagster would build a new statement for each event.
+            with self.run_connection(event.run_id) as connection:
+                connection.execute(_INSERT_EVENT, self._event_to_row(event))
         # The UI follows a run by watching this file, and the write has only reached its WAL.
         os.utime(self.path_for_shard(event.run_id))
 

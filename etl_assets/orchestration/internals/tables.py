@@ -24,6 +24,7 @@ _RUNS = sa.table(
 _CHECKS = sa.table(
     "asset_check_executions", *map(sa.column, ("id", "run_id", "asset_key", "check_name"))
 )
+_READ_VALUES = _VALUES.select().where(_VALUES.c.key.in_(sa.bindparam("keys", expanding=True)))
 _RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -139,7 +140,9 @@ class _KeyValueTable:
         self._runs = internals.sql_runs(instance)
 
     def read(self, keys: Iterable[str]) -> Mapping[str, str]:
-        return self._runs.get_cursor_values(set(keys))
+        with self._runs.connect() as connection:
+            rows = connection.execute(_READ_VALUES, {"keys": list(keys)})
+            return {row.key: row.value for row in rows}
 
     def write(self, key: str, text: str) -> None:
         self._runs.set_cursor_values({key: text})
