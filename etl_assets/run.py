@@ -34,6 +34,14 @@ def own_login() -> str:
         return f"uid {os.getuid()}"
 
 
+class SharedList(NamedTuple):
+    """A list of JSON values in the run history. Without a run history, it stays empty."""
+
+    read: Callable[[], list[Any]] = list
+    amend: Callable[[Callable[[list[Any]], None]], None] = _ignore
+    """Lets a function change it in place, atomically."""
+
+
 class Approval(NamedTuple):
     """A person's word that held loads are to be published."""
 
@@ -88,8 +96,8 @@ class Run:
     """Told which table of a `together` list the work turns to."""
     forget: Callable[[str], None] = _ignore
     """Told a table whose rows must leave the run history, since they are masked or erased now."""
-    erasure_tallies: Callable[[], Mapping[str, Any]] = dict
-    """Asked how many values the run history knows to be erased from each table."""
+    erasure_notes: SharedList = field(default_factory=SharedList)
+    """What the run history knows to be erased."""
     snapshots: Snapshots = field(default_factory=Snapshots)
     """Where the tables of a copy get their common snapshot."""
     known_plan: Plan | None = None

@@ -19,7 +19,7 @@ from etl_assets.project.types import Name
 if TYPE_CHECKING:
     from etl_assets.ledger import Ledger
     from etl_assets.orchestration.launch import Watcher
-    from etl_assets.run import Run
+    from etl_assets.run import Run, SharedList
 
 T = TypeVar("T")
 
@@ -111,3 +111,21 @@ class ProjectBase:
     def _signed_run(self, by: str | None, reason: str | None, **options: Any) -> "Run":
         """Make a Run for a person's decision. By default, that is the login's."""
         return self._ad_hoc_run(by=by or getpass.getuser(), reason=reason or "", **options)
+
+    def _erasure_notes(self) -> "SharedList":
+        """Give the notes in the run history. A change also goes to each environment's history."""
+        from etl_assets.operations.erase import environments
+        from etl_assets.orchestration import instance
+        from etl_assets.orchestration.internals.tables import erasure_notes_of
+        from etl_assets.run import SharedList
+
+        def read() -> list[Any]:
+            with instance.opened(self.spec) as history:
+                return erasure_notes_of(history, self.spec).read()
+
+        def amend(change: Callable[[list[Any]], None]) -> None:
+            for project in (self.spec, *environments(self.spec, [])):
+                with instance.opened(project) as history:
+                    erasure_notes_of(history, project).amend(change)
+
+        return SharedList(read, amend)

@@ -1,11 +1,12 @@
 """The commands on one table's ledger."""
 
 import datetime as dt
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from etl_assets.api.base import ProjectBase
 from etl_assets.api.results import RestoredTable, Rollback
-from etl_assets.errors import EtlError, SwapInDoubt
+from etl_assets.errors import EtlError, SwapInDoubt, ignoring
 from etl_assets.project.periods import day_of
 from etl_assets.project.types import Name
 
@@ -77,8 +78,11 @@ class TableCommands(ProjectBase):
         from etl_assets.operations.rollback import mending, rollback
         from etl_assets.operations.versions import rollback_to
         from etl_assets.pipeline import messages
+        from etl_assets.run import SharedList
 
         run = self._signed_run(by, reason, alter=self.spec.tables if alter else ())
+        with ignoring(EtlError, during="reading the erasures"):  # A rollback cannot wait.
+            run = replace(run, erasure_notes=SharedList(self._erasure_notes().read().copy))
         try:
             restored = rollback_to(run, chosen, to) if to else rollback(run, chosen)
         except SwapInDoubt as error:

@@ -87,16 +87,17 @@ class Erasures(LedgerPart):
         reply = self.session.ask(_names_in(self.tables.erasures))
         return reply.then(lambda rows: [Name.parse(name) for (name,) in rows])
 
-    def copy(self, source: Name, target: Name, kept_in: "Erasures | None" = None) -> None:
-        """Give a table those erasures of another that it lacks, also from another ledger."""
-        table, theirs = self.tables.erasures, kept_in or self
-        rows = theirs.newest(theirs.tables.erasures, _GROUP, table_name=str(source))
+    def put(self, target: Name, erased: Iterable[Erased]) -> None:
+        """Give a table those of these erasures that it lacks. They keep their keys and digests."""
         with self.session.transaction():
             known = {digest for each in self.of(target) for digest in each.digests}
-            for row in rows:
-                if row.digest not in known:
-                    own = row._asdict() | {"table_name": str(target), "settled_load": None}
-                    self.session.execute(table.insert(), own)
+            for each in erased:
+                row = {"table_name": str(target), "column_name": each.column, "kind": each.kind}
+                row |= {"salt": each.key.hex(), "hashed_by": each.hashed_by}
+                row |= {"source": each.source, "field": each.field}
+                for digest in sorted({*each.digests} - known):
+                    self.session.execute(self.tables.erasures.insert(), row | {"digest": digest})
+                known.update(each.digests)
 
     def settle(self, name: Name) -> None:
         """Note that no further table is to ask for these erasures, unless theirs loads again."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from etl_assets.errors import DatabaseError, EtlError, ignoring
 from etl_assets.kinds.restored import Restored, previous_version
 from etl_assets.ledger.facts import Facts
+from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.cleanup import ask_leftovers, sweep
 from etl_assets.pipeline.publish import Swapped, lock_all, publish, resolve
 from etl_assets.pipeline.target import Target, targets
@@ -45,6 +46,8 @@ def restore(versions: Sequence[Restored]) -> Callable[[], dict[str, Swapped]]:
     unit = [each.target for each in versions]
     run, tables = unit[0].run, [each.table for each in unit]
     try:
+        for target in unit:
+            erasure_notes.require_known_since(target)
         loads = [each.as_load() for each in versions]
         for each, load in zip(versions, loads, strict=True):
             altered = ["--alter"] if each.target.table.name in run.alter else None

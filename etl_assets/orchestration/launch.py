@@ -18,7 +18,7 @@ from etl_assets.orchestration.definitions.executor import executor_for
 from etl_assets.orchestration.definitions.graphs import allow_depth, assets_of
 from etl_assets.orchestration.definitions.specs import AssetSpecs
 from etl_assets.orchestration.definitions.verifying import verifying_job
-from etl_assets.orchestration.internals.tables import state_of
+from etl_assets.orchestration.internals.tables import erasure_notes_of, state_of
 from etl_assets.orchestration.runs import journal, options
 from etl_assets.orchestration.runs.dead_runs import end_dead_runs
 from etl_assets.orchestration.runs.finalize import finalize
@@ -26,9 +26,7 @@ from etl_assets.orchestration.runs.head_start import HeadStart
 from etl_assets.orchestration.runs.options import BuildOptions
 from etl_assets.orchestration.runs.report import RunTracker
 from etl_assets.orchestration.runs.run_requests import LaunchRequest
-from etl_assets.pipeline import erasure_tallies
 from etl_assets.project.model.spec import ProjectSpec
-from etl_assets.project.model.steps import Table
 from etl_assets.project.order.binds import VarValues
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.reading import from_python
@@ -54,8 +52,8 @@ def launch(
         tasks = [name for name in order.steps if name in project.tasks]
         order = replace(order, steps=tables, done=[*order.done, *tasks])
     VarValues(project, order.vars)  # A wrong one is refused before there is a run.
-    if head_start and _has_erasures(instance, project, head_start.table):
-        head_start.end()  # It has begun without asking whether its ledger lacks any.
+    if head_start and head_start.has_missed(erasure_notes_of(instance, project)):
+        head_start.end()
         head_start = None
     plan = Plan(project, [*order.steps, *order.done], order.done, whole.dependencies)
     build = BuildOptions(whole, plan, order.trial, tuple(order.accept), order.approval)
@@ -83,11 +81,6 @@ def launch(
         with watcher(RunTracker(instance, project, run.run_id)) if watcher else nullcontext():
             internals.execute(instance, run, executable)
         return finalize(instance, project, run.run_id)
-
-
-def _has_erasures(instance: dg.DagsterInstance, project: ProjectSpec, table: Table) -> bool:
-    tallies = state_of(instance, project).get(erasure_tallies.KEY)
-    return bool(erasure_tallies.concerning(tallies, project, table))
 
 
 def _job(build: BuildOptions, name: str | None) -> dg.JobDefinition:

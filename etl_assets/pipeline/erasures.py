@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import chain
 
 from etl_assets.engines import connect
-from etl_assets.errors import EtlError, counted, ignoring
+from etl_assets.errors import EtlError, counted, ignoring, value_free
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.erasures import Erased, values_in
-from etl_assets.pipeline import erasure_tallies
+from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.inputs import ledger_of
 from etl_assets.pipeline.target import Target
 from etl_assets.project.fingerprint import fingerprint, source_digest
@@ -17,9 +18,16 @@ from etl_assets.project.types import Name
 
 def erased_from(target: Target) -> list[Erased]:
     """List what was erased from a table. An environment asks production, if its user may."""
-    is_apart = target.run.project.environment
+    table, is_apart = target.table, target.run.project.environment
+    erasure_notes.require_known_above(target)
     found = _erased_in_production(target) if is_apart else _erased_or_inherited(target)
-    return [renamed(target.table, each) for each in found]
+    if found and not _can_erase(table):
+        raise EtlError.value_free(
+            f"it has erased rows, which a {'view' if table.view else 'dbt model'} cannot "
+            "leave out. Erase them from the tables that it reads. Then: etl-assets erase "
+            f"{table.name} --lift {found[0].column} --reason TEXT"
+        )
+    return [renamed(table, each) for each in found]
 
 
 def fields_of(table: Table) -> dict[str, str]:
@@ -41,19 +49,22 @@ def _erased_or_inherited(target: Target) -> list[Erased]:
     ledger, own = target.ledger, target.name
     formers = list(_former_names(target, ledger, own))
     for former in formers:
-        ledger.erasures.copy(former, own)
+        ledger.erasures.put(own, ledger.erasures.of(former))
         ledger.erasures.settle(former)
     if not target.latest:
         inherit_by_source(target)
     found = target.erased if target.latest and not formers else ledger.erasures.of(own)
-    _require_all(target, ledger, own, found, is_new=not target.latest)
+    erasure_notes.note(target, found)
+    erasure_notes.require_known(target, ledger, own, found, is_new=not target.latest)
     return found
 
 
 def inherit_by_source(target: Target) -> None:
     """Give a table that has not been published the erasures of those whose rows it would load."""
-    for other, name in _predecessors(target, target.ledger, target.name):
-        target.ledger.erasures.copy(name, target.name, other.erasures)
+    for name, erased in _predecessors(target, target.ledger, target.name):
+        target.ledger.erasures.put(target.name, erased)
+        values = counted(values_in(erased), "value")
+        target.run.warn(value_free(f"{target.table.name} leaves out {values} erased from {name}."))
 
 
 def _erased_in_production(target: Target) -> list[Erased]:
@@ -63,65 +74,52 @@ def _erased_in_production(target: Target) -> list[Erased]:
             names = dict.fromkeys([own, *_former_names(target, ledger, own)])
             found = [erased for each in names for erased in ledger.erasures.of(each)]
             is_new = not ledger.publications.latest(own)
-        for other, name in _predecessors(target, ledger, own) if is_new else ():
-            found += other.erasures.of(name)
-        _require_all(target, ledger, own, found, is_new=is_new)
+        for _, erased in _predecessors(target, ledger, own) if is_new else ():
+            found += erased
+        erasure_notes.require_known(target, ledger, own, found, is_new=is_new)
         return found
-
-
-def _require_all(
-    target: Target, ledger: Ledger | None, own: Name, found: list[Erased], *, is_new: bool
-) -> None:
-    """Stop if the run history knows of more erasures than the ledgers within reach have."""
-    project, table = target.run.project, target.table
-    tallies = erasure_tallies.concerning(target.run.erasure_tallies(), project, table)
-    for name, count in tallies.items():
-        is_missed = count > values_in(found) and (name == table.name or is_new)
-        if is_missed and _can_erase(table) and not (is_new and ledger and _has_lifted(ledger, own)):
-            moved = "If the table has moved, make its former database a connection that works. "
-            raise EtlError.value_free(
-                f"{counted(count, 'value')} had been erased from {name}, but this database knows "
-                f"of {values_in(found)}, so rows could come back. "
-                f"{moved + 'Or repeat' if is_new else 'Repeat'} the erasures. To do without them: "
-                f"etl-assets erase {table.name} --retire {name} --reason TEXT"
-            )
 
 
 def _predecessors(
     target: Target, ledger: Ledger | None, own: Name
-) -> Iterator[tuple[Ledger, Name]]:
+) -> Iterator[tuple[Name, list[Erased]]]:
     """Yield the tables with erasures whose rows this new one would load again, in any database."""
-    project, table = target.run.project, target.table
-    if not _can_erase(table):
-        return
-    has_namesake = sum(each.relation.table == own.table for each in project.tables.values()) > 1
-    for other in _ledgers(target, ledger):
+    tables = target.run.project.tables.values()
+    for other in chain([ledger] if ledger else [], (each for _, each in other_ledgers(target))):
         for name in _with_erasures(target, other):
             if (other is ledger and name == own) or other.erasures.is_settled(name):
                 continue
-            has_moved = other is not ledger and name.table == own.table and not has_namesake
+            namesakes = [each.name for each in tables if each.relation.table == name.table]
+            has_moved = other is not ledger and namesakes == [target.table.name]
             has_moved = has_moved and _is_ours(target, other, name)
             is_same = has_moved or _reads_alike(target, other, name)
-            if is_same and not (ledger and _has_lifted(ledger, own)):
-                yield other, name
+            if not is_same or (ledger and erasure_notes.lifts_of(ledger, own)):
+                continue
+            if erased := [e for e in other.erasures.of(name) if not _would_mislead(target, e)]:
+                yield name, erased
 
 
-def _ledgers(target: Target, own: Ledger | None) -> Iterator[Ledger]:
-    """Yield the table's ledger, and those that can be read of the databases it may come from."""
-    if own:
-        yield own
+def _would_mislead(target: Target, erased: Erased) -> bool:
+    """Tell whether the column of that name reads another field here. Then a person must decide."""
+    table, column = target.table, renamed(target.table, erased).column
+    is_other = bool(erased.field) and fields_of(table).get(column, erased.field) != erased.field
+    return is_other and erased.source == source_digest(target.run.project, table)
+
+
+def other_ledgers(target: Target) -> Iterator[tuple[str, Ledger]]:
+    """Yield each connection that the table may come from with its ledger, if that can be read."""
     project, stop = target.run.project, target.run.stop
     sources = {getattr(table.source, "connection", None) for table in project.tables.values()}
     passed = {project.connection_of(target.table), *(sources - project.homes.keys())}
     for connection in sorted(project.connections.keys() - passed):
         with ExitStack() as stack:
             found = None
-            # If that one has erasures, the run history knows, and `_require_all` stops the load.
+            # If that one has erasures, the run history has notes of them, which stop the load.
             with ignoring(EtlError, during="asking another database for erasures"):
                 opening = connect(project, connection, stop, read_only=True, production=True)
                 found = Ledger.find(stack.enter_context(opening), project)
             if found:
-                yield found
+                yield connection, found
 
 
 def _reads_alike(target: Target, ledger: Ledger, name: Name) -> bool:
@@ -140,11 +138,6 @@ def _is_ours(target: Target, ledger: Ledger, name: Name) -> bool:
 def _with_erasures(target: Target, ledger: Ledger) -> list[Name]:
     is_own = ledger is target.ledger
     return target.tables_with_erasures if is_own else ledger.erasures.ask_tables().value
-
-
-def _has_lifted(ledger: Ledger, own: Name) -> bool:
-    facts = (ledger.facts.of(load.id) for load in ledger.loads.ask(table_name=str(own)).value)
-    return any(each.erasure and each.erasure.is_lifted for each in facts)
 
 
 def departed(target: Target, ledger: Ledger) -> list[Name]:

@@ -12,6 +12,7 @@ from etl_assets.ledger.facts import Facts
 from etl_assets.ledger.loads import Load
 from etl_assets.ledger.publications import Action, Publication
 from etl_assets.ledger.state import State
+from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.cleanup import ask_leftovers, forget_samples, sweep
 from etl_assets.pipeline.derive import refresh_outcome
 from etl_assets.pipeline.gate import publishable
@@ -79,6 +80,8 @@ def _requests(unit: Sequence[Target], loads: Sequence[Load]) -> list[PublishRequ
     for target, load, record in zip(unit, loads, records, strict=True):
         if load.run_id != run.id and load.staging:
             require_staged_rows(target, load)  # Another user may have made the load.
+        if load.run_id != run.id or run.approves(target.table):
+            erasure_notes.require_known_since(target)
         if record and (linked := relinked(target, load, record)) != record:
             target.ledger.provenance.store(load.id, linked)
         refresh_outcome(target, load)

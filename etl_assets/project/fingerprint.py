@@ -14,6 +14,7 @@ from etl_assets.project.order.binds import VarValues
 
 NOT_SHAPING = {*Step.model_fields, "keep", "optional", "lock_wait", "publish", "drift", "hold"}
 NOT_SHAPING |= {"descriptions", "skip_unchanged", "forward_only", "versions"}
+_PARTS_OF_A_FILE = {"members", "sheets", "range", "records", "explode"}
 
 
 def fingerprint(project: ProjectSpec, table: Table) -> str:
@@ -33,9 +34,15 @@ def source_digest(project: ProjectSpec, table: Table) -> str:
     source = table.source
     if isinstance(source, FileSource):
         place = [posixpath.normpath(source.shown_path), getattr(source, "sheet", None)]
+        stated = source.model_dump(mode="json", include=_PARTS_OF_A_FILE, exclude_defaults=True)
+        place += stated.items()
+        place += source.path.split("?", 1)[1:] if "://" in source.path or source.store else []
     else:
         stated = source.model_dump(mode="json", by_alias=True)
         place = [stated.get(source.kind), stated.get("connection")]
+        if source.kind == "table":
+            dialect = project.dialect_of(place[1] or project.connection_of(table))
+            place[0] = str(place[0]).removeprefix(f"{dialect.default_schema}.")
     return digest_with_sql(project, table, json.dumps(place))
 
 

@@ -61,3 +61,10 @@ class State:
             new = json.dumps(value)
             if new == (old or empty) or self.storage.replace(self.key(name), old, new):
                 return result
+
+
+class CommonState(State):
+    """Values that all projects of a run history share, so that they outlast a project's name."""
+
+    def key(self, name: str) -> str:
+        return f"etl_assets/{name}"

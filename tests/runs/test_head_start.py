@@ -98,5 +98,5 @@ def test_a_table_with_erasures_begins_anew_since_its_ledger_may_lack_them(site, 
     assert run(site).ok
     Project.load(site.folder).erase("t", "id", 1, reason="asked")
     db.execute("delete from _etl_erasures")
-    assert "had been erased" in run(site).steps["t"].error
+    assert "1 value erased" in run(site).steps["t"].error
     assert db.rows("select count(*) from t") == [(2,)] and "loaded" not in states(db)

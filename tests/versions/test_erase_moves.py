@@ -1,10 +1,13 @@
 """An erased person does not come back with a table that moves to another database."""
 
+import json
 import shutil
 
 import pytest
 
+from etl_assets.operations.erase import erase
 from tests.servers import free_port
+from tests.swap.scenes import stops
 from tests.versions.scenes import ANN, BO, api, people, publish_people
 
 NEW = {"new": "sqlite:///new.db"}
@@ -12,9 +15,11 @@ NEW = {"new": "sqlite:///new.db"}
 
 @pytest.fixture
 def erased(site):
-    """A table of two people, a backup of it, and then one of them erased."""
-    site.define({"old": "sqlite:///old.db"}, tables={"t": people(connection="old")})
-    publish_people(site, f"1,{ANN},1", f"2,{BO},1")
+    """A table of two people with a held load, a backup of it, and then one of them erased."""
+    move(site)
+    publish_people(site, f"1,{ANN},0", f"2,{BO},0"), publish_people(site, f"1,{ANN},1", f"2,{BO},1")
+    move(site, {"t": people(connection="old", review="always")})
+    site.stage()
     shutil.copy(site.folder / "old.db", site.folder / "backup.db")
     api(site).erase("t", "email", ANN, reason="asked")
 
@@ -23,39 +28,77 @@ def step(site, name="t"):
     return api(site).run(name).steps[name]
 
 
+def move(site, tables=None, old="sqlite:///old.db", **keys):
+    site.define(NEW | {"old": old}, tables=tables or {"t": people(connection="old")}, **keys)
+
+
 def test_a_move_waits_until_the_old_database_can_be_asked(site, erased):
     site.write("moved.csv", (site.folder / "t.csv").read_text())
-    site.write("other.csv", "id,email,n\n")
     tables = {"t": people(connection="new", source={"csv": "moved.csv"})}
     tables["raw"] = people(connection="new")
-    tables["other"] = people(connection="new", source={"csv": "other.csv"}, allow_empty=True)
-    site.define(NEW | {"old": f"postgresql://etl@127.0.0.1:{free_port()}/down"}, tables=tables)
+    tables["other"] = people(connection="new", source={"csv": "moved.csv"})
+    move(site, tables, f"postgresql://etl@127.0.0.1:{free_port()}/down")
     steps = api(site).run().steps
-    assert all("1 value had been erased from t" in steps[name].error for name in ("t", "raw"))
+    assert all("1 value erased from t" in steps[name].error for name in ("t", "raw"))
     assert steps["other"].published
-    site.define(NEW | {"old": "sqlite:///old.db"}, tables=tables)
-    assert [each.written for each in api(site).run("t", "raw").steps.values()] == [1, 1]
+    move(site, tables)
+    assert [site.publish(name).load.written for name in ("t", "raw")] == [1, 1]
+    left = api(site).erase("t", "id", 2, reason="asked", dry_run=True).not_reached
+    assert "the table of that name in the connection old" in left
 
 
-def test_a_backup_stops_its_table_until_each_erasure_is_repeated(site, erased):
-    api(site).erase("t", "id", 2, reason="asked")
-    site.write("t.csv", f"id,email,n\n1,{ANN},1\n2,{BO},1\n3,cy@example.com,1\n")
-    site.define({"old": "sqlite:///backup.db"}, tables={"t": people(connection="old")})
+def test_a_backup_stops_what_could_bring_the_rows_back_until_the_erasure_is_repeated(site, erased):
+    move(site, {"t": people(connection="old", review="always")}, "sqlite:///backup.db")
+    assert "Repeat each erase" in api(site).approve("t", reason="fine").steps["t"].error
+    with stops("Repeat each erase"):
+        api(site).rollback("t")
+    with stops("Repeat each erase"):
+        api(site).settle_erasures("t", "t", inherit=True, reason="restored")
+    below = {"source": {"sql": "select * from t", "connection": "old"}, "connection": "new"}
+    move(site, {"t": people(connection="old"), "m": below}, "sqlite:///backup.db")
+    api(site).erase("t", "email", "another@example.com", reason="a new request")
+    assert all("1 value erased from t" in step(site, name).error for name in "tm")
     api(site).erase("t", "email", ANN, reason="again")
-    assert "knows of 1" in step(site).error
-    api(site).erase("t", "id", 2, reason="again")
-    api(site).lift_erasures("t", "email", reason="a mistake")
+    assert [each.written for each in api(site).run().steps.values()] == [1, 1]
+
+
+@pytest.mark.parametrize(("inherit", "rows"), [(True, 1), (False, 2)])
+def test_a_person_decides_for_a_successor_in_another_database(site, erased, inherit, rows):
+    site.write("u.csv", (site.folder / "t.csv").read_text())
+    move(site, {"u": people(connection="new", source={"csv": "u.csv"})})
+    assert "erase u --inherit t --reason" in step(site, "u").error
+    assert api(site).settle_erasures("u", "t", inherit=inherit, reason="decided") == 1
+    assert step(site, "u").written == rows
+
+
+def test_one_database_can_do_without_them_and_a_renamed_project_still_stops(site, erased):
+    move(site, old="sqlite:///test.db")
+    api(site).settle_erasures("t", "t", inherit=False, reason="test data")
     assert step(site).written == 2
+    move(site, old="sqlite:///third.db", name="renamed")
+    assert "1 value erased from t" in step(site).error
 
 
-def test_a_person_can_let_it_load_without_them(site, erased):
-    site.define(NEW, tables={"t": people(connection="new")})
-    assert "erase t --retire t --reason" in step(site).error
-    assert api(site).settle_erasures("t", "t", inherit=False, reason="test data") == 1
-    assert [step(site).written, step(site).written] == [2, 2]
-    assert [entry.reason for entry in api(site).history("t") if entry.action == "lift"] == [
-        "test data"
-    ]
+def test_a_view_cannot_take_the_place_of_a_table_with_erasures(site):
+    model = {"source": {"sql": "select * from t"}}
+    site.define(tables={"t": people(), "m": model})
+    publish_people(site, f"1,{ANN},1", f"2,{BO},1"), site.publish("m")
+    erase(site.run(), site.project.tables["m"], "id", "1", dry_run=False)
+    site.define(tables={"t": people(), "m": model | {"view": True}})
+    with stops("a view cannot leave out"):
+        site.publish("m", alter=["m"])
+
+
+def test_another_part_of_the_same_file_keeps_its_rows(site):
+    def part(records, field="id"):
+        columns = {"id": {"type": "integer", "from": field}}
+        return {"source": {"json": "d.json", "records": records}, "columns": columns}
+
+    records = {"people": [{"id": 1, "n": 2}, {"id": 2, "n": 1}], "orders": [{"id": 1}]}
+    site.write("d.json", json.dumps(records))
+    site.define(tables={"t": part("people"), "orders": part("orders"), "n": part("people", "n")})
+    site.publish(), api(site).erase("t", "id", 1, reason="asked")
+    assert step(site, "orders").written == 1 and "--retire t" in step(site, "n").error
 
 
 def test_retiring_one_table_keeps_the_erasures_of_another(site):

@@ -12,7 +12,6 @@ from functools import partial
 from etl_assets.engines import connect
 from etl_assets.errors import DatabaseError, EtlError, counted
 from etl_assets.ledger import Ledger
-from etl_assets.ledger.erasures import values_in
 from etl_assets.ledger.facts import Erasure
 from etl_assets.ledger.forgetting import forget_cursors, forget_findings
 from etl_assets.ledger.provenance import Provenance
@@ -20,8 +19,9 @@ from etl_assets.operations.erase import downstream, places
 from etl_assets.operations.erase.matching import Rows
 from etl_assets.operations.erase.recording import note_in_records, put_on_record
 from etl_assets.operations.erase.request import Subject, subject_of
+from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.cleanup import discard, drop_copies
-from etl_assets.pipeline.erasures import fields_of
+from etl_assets.pipeline.erasures import fields_of, other_ledgers, renamed
 from etl_assets.pipeline.inputs import reads_own_tables
 from etl_assets.pipeline.publish import lock_all
 from etl_assets.pipeline.target import Target, targets
@@ -69,7 +69,8 @@ def erase(run: Run, table: Table, column: str, value: str, *, dry_run: bool) -> 
         if not dry_run:
             lock_all([target])
             _keep_out(target, subject)
-        unmatched = list(_unmatched(target, subject.column))
+            erasure_notes.note(target, target.erased)
+        unmatched = [*_unmatched(target, subject.column), *_former_places(target)]
     reason = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", run.reason, flags=re.IGNORECASE)
     reason = run.reason if value.isdecimal() and len(value) < 6 else reason  # It may be a ticket's.
     report, known = ErasureReport(table.name, subject.column, dry_run), [subject.rows]
@@ -82,17 +83,16 @@ def erase(run: Run, table: Table, column: str, value: str, *, dry_run: bool) -> 
     return report
 
 
-def count_erased(run: Run, table: Table) -> int:
-    """Count the values whose rows are kept out of a table."""
-    with targets(run, [table]) as (target,):
-        return values_in(target.erased)
-
-
 def _keep_out(target: Target, subject: Subject) -> None:
     """Note the value for later loads, and its hash if another table may pass that on."""
     project, table = target.run.project, target.table
     field = fields_of(table).get(subject.column, subject.column.lower())
     source = source_digest(project, table)
+    for note in erasure_notes.read(target.run):  # A repetition takes the digest that was noted.
+        noted = renamed(table, note.erased)
+        if note.is_of(project, table) and noted.column == subject.column:
+            digests = {hash_of(subject.text, noted.key)}.intersection(noted.digests)
+            target.ledger.erasures.put(target.name, [noted._replace(digests=[*digests])])
     add = partial(target.ledger.erasures.add, target.name, source=source, field=field)
     add(subject.column, partial(hash_of, subject.text), kind=subject.kind)
     if project.mask_key and reads_own_tables(target):
@@ -116,6 +116,16 @@ def _unmatched(target: Target, column: str) -> Iterator[str]:
             f"versions and periods whose {column} was hashed by another mask_key: give this "
             "command with that key too"
         )
+
+
+def _former_places(target: Target) -> Iterator[str]:
+    """Name the other connections in which the table was published before it moved."""
+    project, name = target.run.project, target.table.relation
+    if sum(each.relation.table == name.table for each in project.tables.values()) == 1:
+        for connection, ledger in other_ledgers(target):
+            latest = ledger.publications.latest(ledger.engine.catalog.resolve(name))
+            if latest and latest != target.latest:  # Two connections may lead to one database.
+                yield f"the table of that name in the connection {connection}"
 
 
 def environments(project: ProjectSpec, unreached: list[str]) -> Iterator[ProjectSpec]:

@@ -9,6 +9,7 @@ from etl_assets.ledger.facts import Erasure
 from etl_assets.ledger.provenance import Provenance
 from etl_assets.operations.erase import environments, places
 from etl_assets.operations.erase.recording import note_in_records, put_on_record
+from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.erasures import renamed
 from etl_assets.pipeline.publish import lock_all
 from etl_assets.pipeline.target import targets
@@ -25,6 +26,13 @@ def lift(run: Run, table: Table, column: str) -> int:
             has_ledger = bool(Ledger.find(engine, project))
         if has_ledger:
             _lift_in(replace(run, project=project, known_plan=None), table, column)
+    erasure_notes.forget(
+        run,
+        lambda note: (
+            note.is_of(run.project, table)
+            and column in (note.erased.column, renamed(table, note.erased).column)
+        ),
+    )
     return count
 
 

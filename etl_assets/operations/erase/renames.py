@@ -1,12 +1,11 @@
 """`erase --inherit` and `--retire`: settles the erasures of a table that has left or moved."""
 
-from collections.abc import Mapping
-
 from etl_assets.errors import EtlError
-from etl_assets.ledger.erasures import values_in
+from etl_assets.ledger.erasures import Erased, values_in
 from etl_assets.ledger.facts import Erasure
 from etl_assets.operations.erase import places
 from etl_assets.operations.erase.recording import put_on_record
+from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.erasures import departed, inherit_by_source
 from etl_assets.pipeline.publish import lock_all
 from etl_assets.pipeline.target import Target, targets
@@ -15,41 +14,37 @@ from etl_assets.project.types import Name
 from etl_assets.run import Run
 
 
-def settle(
-    run: Run, table: Table, former: str, tallies: Mapping[str, int], *, inherit: bool
-) -> int:
-    """Give a table the erasures of `former`, or note that it needs none of them. Counts them.
-
-    `tallies` are those that concern the table. What only they know of can only be retired.
-    """
+def settle(run: Run, table: Table, former: str, *, inherit: bool) -> int:
+    """Give a table the erasures of `former`, or note that it needs none of them. Counts them."""
     with targets(run, [table]) as (target,):
         lock_all([target])
         erasures, name = target.ledger.erasures, target.engine.catalog.resolve(Name.parse(former))
-        if name not in departed(target, target.ledger):
-            if inherit or not tallies.get(former):
-                raise EtlError(
-                    f'"{former}" is not a table with erasures that has left the project.'
-                )
-            _retire(target, [""])
-            return tallies[former]
-        erased = erasures.of(name)
+        is_in_ledger = name in departed(target, target.ledger)
+        erased = erasures.of(name) if is_in_ledger else _only_noted(target, former, inherit)
         columns = sorted({each.column for each in erased})
         if inherit:
             places.end_loads(target, spares_held=False)
         with target.engine.session.transaction():
-            erasures.settle(name)
+            if is_in_ledger:
+                erasures.settle(name)
             if inherit:
-                erasures.copy(name, target.name)
-                for column in columns:
-                    put_on_record(target, Erasure(column, 0))
-            else:
-                _retire(target, columns)
+                erasures.put(target.name, erased)
+            elif not target.latest:  # After a lift it takes no erasures, so it gets others' now.
+                inherit_by_source(target)
+            for column in columns:
+                put_on_record(target, Erasure(column, 0, is_lifted=not inherit))
+        erasure_notes.note(target, erasures.of(target.name))
+    digests = {digest for each in erased for digest in each.digests}
+    erasure_notes.forget(run, lambda n: n.has_left(run.project) and digests >= {*n.erased.digests})
     return values_in(erased)
 
 
-def _retire(target: Target, columns: list[str]) -> None:
-    """Put it on record as a lift. A table takes no erasures after one, so it gets others' first."""
-    if not target.latest:
-        inherit_by_source(target)
-    for column in columns:
-        put_on_record(target, Erasure(column, 0, is_lifted=True))
+def _only_noted(target: Target, former: str, inherit: bool) -> list[Erased]:
+    """List the erasures of `former` that the run history has, and this table's ledger lacks."""
+    notes = erasure_notes.concerning(target, target.ledger, is_new=not target.latest)
+    missed = erasure_notes.lacking(notes, target.ledger, target.name, target.erased)
+    if not (erased := [each for name, each in missed if name == former]):
+        raise EtlError(f'{target.table.name} lacks no erasures of a table "{former}".')
+    if inherit and target.latest:
+        raise EtlError(f"{target.table.name} may hold those rows already. Repeat each erase.")
+    return erased

@@ -8,6 +8,7 @@ import dagster as dg
 
 from etl_assets.errors import EtlError
 from etl_assets.orchestration import internals, names
+from etl_assets.orchestration.internals.tables import erasure_notes_of
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.run import Run
 from etl_assets.secrets import redact
@@ -32,7 +33,8 @@ def job(project: ProjectSpec, action: str, description: str, act: Action) -> dg.
         project.protect_secrets()
         form = context.op_config
         by, reason = form["by"].strip() or getpass.getuser(), form["reason"]
-        run = Run(project, context.run.run_id, project.today(), by=by, reason=reason)
+        id, notes = context.run.run_id, erasure_notes_of(context.instance, project)
+        run = Run(project, id, project.today(), by=by, reason=reason, erasure_notes=notes)
         try:
             context.log.info(redact(act(context.instance, run, form)))
             return

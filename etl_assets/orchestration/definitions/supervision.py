@@ -32,9 +32,8 @@ from etl_assets.orchestration.definitions.op_log import OpLog
 from etl_assets.orchestration.definitions.snapshots import snapshots_of
 from etl_assets.orchestration.instance import close_history
 from etl_assets.orchestration.internals.forgetting import forget_rows
-from etl_assets.orchestration.internals.tables import state_of
+from etl_assets.orchestration.internals.tables import erasure_notes_of, state_of
 from etl_assets.orchestration.runs import history, journal, options
-from etl_assets.pipeline import erasure_tallies
 from etl_assets.pipeline.messages import cause_of, in_doubt
 from etl_assets.pipeline.publish import is_in_doubt
 from etl_assets.project.model.steps import Step, Table
@@ -111,7 +110,7 @@ class Supervisor:
             progress=self._progress,
             attend=self._attend,
             forget=self._forget,
-            erasure_tallies=lambda: self._state.get(erasure_tallies.KEY),
+            erasure_notes=erasure_notes_of(self._instance, self._project),
             snapshots=snapshots_of(self._instance, self._project, context.run.run_id),
             known_plan=build.whole,
         )

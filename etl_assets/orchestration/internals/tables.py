@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from etl_assets.dialects import MOST_BINDS
 from etl_assets.orchestration import internals
 from etl_assets.project.model.spec import ProjectSpec
-from etl_assets.service.state import State
+from etl_assets.run import SharedList
+from etl_assets.service.state import CommonState, State
 
 _VALUES = sa.table("kvs", sa.column("key"), sa.column("value"))
 _TAGS = sa.table("run_tags", *(sa.column(name, sa.Text) for name in ("run_id", "key", "value")))
@@ -111,6 +112,13 @@ def forget_runs(instance: dg.DagsterInstance, ids: Sequence[str], prefixes: Sequ
 
 def state_of(instance: dg.DagsterInstance, project: ProjectSpec) -> State:
     return State(_KeyValueTable(instance), project)
+
+
+def erasure_notes_of(instance: dg.DagsterInstance, project: ProjectSpec) -> SharedList:
+    state = CommonState(_KeyValueTable(instance), project)
+    return SharedList(
+        lambda: state.get("erasures") or [], lambda change: state.amend("erasures", change, "[]")
+    )
 
 
 def note_placement(instance: dg.DagsterInstance, project: ProjectSpec) -> None:

@@ -9,12 +9,14 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from etl_assets.errors import EtlError
 from etl_assets.ledger.state import State
 from etl_assets.orchestration.runs.run_requests import LaunchRequest
+from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.prepare import truncate
 from etl_assets.pipeline.stage import abandon, load
 from etl_assets.pipeline.target import targets
@@ -22,7 +24,7 @@ from etl_assets.project.masking import masks_of
 from etl_assets.project.model.sources import FileSource
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order.plan import Plan
-from etl_assets.run import Run
+from etl_assets.run import Run, SharedList
 from etl_assets.sources import files
 
 SMALLEST = 8 << 20
@@ -70,6 +72,16 @@ class HeadStart:
         self._thread.start()
         self._answered.wait(_PATIENCE)
         return self._is_streaming
+
+    def has_missed(self, notes: SharedList) -> bool:
+        """Tell whether the run history has erasures that may concern it. It began without them."""
+        project, table = self._run.project, self.table
+        return any(
+            each.is_of(project, table)
+            or each.has_source_of(project, table)
+            or each.has_left(project)
+            for each in erasure_notes.read(replace(self._run, erasure_notes=notes))
+        )
 
     def take_over(self, op_run: Run) -> None:
         """Wait for the load as the op's own: it reports there, stops with it, and fails it."""
