@@ -32,9 +32,20 @@ class Erased(NamedTuple):
     """What the column was called in the source, if that was noted."""
 
 
+def digests_in(erased: Iterable[Erased]) -> set[str]:
+    return {digest for each in erased for digest in each.digests}
+
+
 def values_in(erased: Iterable[Erased]) -> int:
     """Count the erased values. Their hashes by a `mask_key` are the same values again."""
-    return len({digest for each in erased if not each.hashed_by for digest in each.digests})
+    return len(digests_in(each for each in erased if not each.hashed_by))
+
+
+def beyond(erased: Iterable[Erased], held: Iterable[Erased]) -> list[Erased]:
+    """Keep the erased values that `held` lacks."""
+    known = digests_in(held)
+    rest = (e._replace(digests=[d for d in e.digests if d not in known]) for e in erased)
+    return [each for each in rest if each.digests]
 
 
 def _grouped(rows: Sequence[Any]) -> list[Erased]:
@@ -90,14 +101,12 @@ class Erasures(LedgerPart):
     def put(self, target: Name, erased: Iterable[Erased]) -> None:
         """Give a table those of these erasures that it lacks. They keep their keys and digests."""
         with self.session.transaction():
-            known = {digest for each in self.of(target) for digest in each.digests}
-            for each in erased:
+            for each in (new for one in erased for new in beyond([one], self.of(target))):
                 row = {"table_name": str(target), "column_name": each.column, "kind": each.kind}
                 row |= {"salt": each.key.hex(), "hashed_by": each.hashed_by}
                 row |= {"source": each.source, "field": each.field}
-                for digest in sorted({*each.digests} - known):
+                for digest in each.digests:
                     self.session.execute(self.tables.erasures.insert(), row | {"digest": digest})
-                known.update(each.digests)
 
     def settle(self, name: Name) -> None:
         """Note that no further table is to ask for these erasures, unless theirs loads again."""

@@ -13,7 +13,7 @@ import msgspec
 
 from etl_assets.errors import EtlError, counted
 from etl_assets.ledger import Ledger
-from etl_assets.ledger.erasures import Erased, values_in
+from etl_assets.ledger.erasures import Erased, beyond, digests_in, values_in
 from etl_assets.pipeline.inputs import ledger_of
 from etl_assets.pipeline.target import Target
 from etl_assets.project.fingerprint import source_digest
@@ -38,6 +38,11 @@ class Note(msgspec.Struct):
         is_named = self.project == project.scoped_name or self.has_source_of(project, table)
         return self.table == table.name and is_named
 
+    def binds(self, project: ProjectSpec, table: Table) -> bool:
+        """Whether it is this table's, or that of a table with its source which has left."""
+        is_alias = self.has_left(project) and self.has_source_of(project, table)
+        return is_alias or self.is_of(project, table)
+
     def has_source_of(self, project: ProjectSpec, table: Table) -> bool:
         is_near = self.project == project.scoped_name or self.folder == _folder(project)
         return is_near and self.erased.source == source_digest(project, table)
@@ -61,26 +66,19 @@ def _amend(run: Run, change: Callable[[list[Note]], list[Note]]) -> None:
     run.erasure_notes.amend(in_place)
 
 
-def _digests(erased: Iterable[Erased]) -> set[str]:
-    return {digest for each in erased for digest in each.digests}
-
-
 def note(target: Target, erased: Sequence[Erased]) -> None:
     """Note those of a table's erasures that are new, in place of its former name's notes."""
-    project, table, held = target.run.project, target.table, _digests(erased)
+    project, table = target.run.project, target.table
 
     def completed(notes: list[Note]) -> list[Note]:
-        kept = [n for n in notes if not (n.has_left(project) and held >= {*n.erased.digests})]
+        kept = [n for n in notes if not n.has_left(project) or beyond([n.erased], erased)]
         own = [each for each in kept if each.is_of(project, table)]
-        noted = _digests(each.erased for each in own)
-        for each in erased:
-            if not (new := [digest for digest in each.digests if digest not in noted]):
-                continue
+        for each in beyond(erased, (noted.erased for noted in own)):
             bare = each._replace(digests=[])
             if not (to := next((n for n in own if n.erased._replace(digests=[]) == bare), None)):
                 kept.append(to := Note(project.scoped_name, _folder(project), table.name, bare, []))
-            to.erased = each._replace(digests=[*to.erased.digests, *new])
-            to.times += [time.time()] * len(new)
+            to.erased = each._replace(digests=[*to.erased.digests, *each.digests])
+            to.times += [time.time()] * len(each.digests)
         return kept
 
     if erased:
@@ -106,8 +104,8 @@ def lacking(
     notes: Iterable[Note], ledger: Ledger | None, own: Name, held: Iterable[Erased]
 ) -> list[tuple[str, Erased]]:
     """List what these notes have beyond `held`, by table, unless the ledger has lifted it since."""
-    known = _digests(held)
-    if not (notes := [each for each in notes if not known >= {*each.erased.digests}]):
+    known = digests_in(held)
+    if not (notes := [each for each in notes if not known.issuperset(each.erased.digests)]):
         return []
     lifts, found = lifts_of(ledger, own) if ledger else {}, []
     for each in notes:
@@ -129,13 +127,13 @@ def concerning(target: Target, ledger: Ledger | None, *, is_new: bool) -> list[N
             return False
         # The ledger's own rule is for those that it knows.
         names = ledger.erasures.ask_tables().value if ledger else []
-        known = _digests(e for name in names if ledger for e in ledger.erasures.of(name))
-        return not known >= {*each.erased.digests}
+        known = (erased for name in names if ledger for erased in ledger.erasures.of(name))
+        return bool(beyond([each.erased], known))
 
     return [
         each
         for each in notes
-        if each.is_of(project, table)
+        if each.binds(project, table)
         or (is_new and (each.has_source_of(project, table) or may_precede(each)))
     ]
 
@@ -145,15 +143,15 @@ def require_known(
 ) -> None:
     """Stop if the run history knows of erasures that this table's rows would ignore."""
     if missed := lacking(concerning(target, ledger, is_new=is_new), ledger, own, held):
-        raise _stop(target.table, missed, is_new=is_new)
+        raise stop_for(target.table, missed, is_new=is_new)
 
 
 def require_known_since(target: Target) -> None:
     """Stop before rows that were staged earlier are published, if they may hold erased ones."""
     if not target.run.project.environment:  # Its ledger has only the erasures since it began.
-        own = [each for each in read(target.run) if each.is_of(target.run.project, target.table)]
+        own = [each for each in read(target.run) if each.binds(target.run.project, target.table)]
         if own and (missed := lacking(own, target.ledger, target.name, target.erased)):
-            raise _stop(target.table, missed, is_new=False)
+            raise stop_for(target.table, missed, is_new=False)
         require_known_above(target)
 
 
@@ -162,21 +160,22 @@ def require_known_above(target: Target) -> None:
     project, notes = target.run.project, read(target.run)
     above = target.run.whole.ancestors(target.table.name, of_rows=True) if notes else set()
     for table in (project.tables[name] for name in sorted(above & project.tables.keys())):
-        if not (own := [each for each in notes if each.is_of(project, table)]):
+        if not (own := [each for each in notes if each.binds(project, table)]):
             continue
         with ledger_of(target, table, production=bool(project.environment)) as (ledger, name):
             is_published = ledger and ledger.publications.latest(name)
             held = ledger.erasures.of(name) if ledger else []
             if is_published and (missed := lacking(own, ledger, name, held)):
-                raise _stop(table, missed, is_new=False)
+                raise stop_for(table, missed, is_new=False)
 
 
-def _stop(table: Table, missed: Sequence[tuple[str, Erased]], *, is_new: bool) -> EtlError:
+def stop_for(table: Table, missed: Sequence[tuple[str, Erased]], *, is_new: bool) -> EtlError:
+    """Word the error. A table that has been published may hold the rows, so it cannot inherit."""
     formers = list(dict.fromkeys(name for name, _ in missed))
     command = f"etl-assets erase {table.name} --{{}} {formers[0]} --reason TEXT"
     remedy = f"To keep them out: {command.format('inherit')}" if is_new else "Repeat each erase"
     return EtlError.value_free(
-        f"the database of {table.name} does not know of "
+        f"the record of {table.name} in its database lacks "
         f"{counted(values_in(each for _, each in missed), 'value')} erased from "
         f"{', '.join(formers)}, whose rows could come back. {remedy}. If they do not apply here: "
         f"{command.format('retire')}"

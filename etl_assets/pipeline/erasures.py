@@ -7,7 +7,7 @@ from itertools import chain
 from etl_assets.engines import connect
 from etl_assets.errors import EtlError, counted, ignoring, value_free
 from etl_assets.ledger import Ledger
-from etl_assets.ledger.erasures import Erased, values_in
+from etl_assets.ledger.erasures import Erased, beyond, values_in
 from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.inputs import ledger_of
 from etl_assets.pipeline.target import Target
@@ -49,7 +49,11 @@ def _erased_or_inherited(target: Target) -> list[Erased]:
     ledger, own = target.ledger, target.name
     formers = list(_former_names(target, ledger, own))
     for former in formers:
-        ledger.erasures.put(own, ledger.erasures.of(former))
+        missed = beyond(ledger.erasures.of(former), ledger.erasures.of(own))
+        if target.latest and values_in(missed):
+            named = [(str(former), each) for each in missed]
+            raise erasure_notes.stop_for(target.table, named, is_new=False)
+        ledger.erasures.put(own, missed)
         ledger.erasures.settle(former)
     if not target.latest:
         inherit_by_source(target)

@@ -205,7 +205,21 @@ def test_a_table_that_is_renamed_and_edited_stops_until_a_person_decides(site):
     with stops(r"erase v --retire \S*u "):
         site.publish("v")
     site.define(tables={"t": people(allow_empty=True)})
+    with stops("Repeat each erase"):  # The old table of that name still has the second person.
+        site.publish()
+    with stops("may hold those rows"):
+        api(site).settle_erasures("t", "u", inherit=True, reason="renamed back")
+    erase(site, "id", "2")
     assert site.publish().load.suppressed == 2
+
+
+def test_a_lift_holds_under_the_tables_next_name(site):
+    site.define(tables={"t": people()})
+    publish_people(site, f"1,{ANN},1", f"2,{BO},1"), erase(site)
+    site.define(tables={"u": people()}), site.publish("u")
+    lifting.lift(site.run(), site.project.tables["u"], "email")
+    site.define(tables={"v": people()})
+    assert site.publish("v").load.written == 2
 
 
 def test_a_new_table_need_not_take_the_erasures_of_one_that_has_left(site):

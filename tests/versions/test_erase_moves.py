@@ -45,6 +45,7 @@ def test_a_move_waits_until_the_old_database_can_be_asked(site, erased):
     assert [site.publish(name).load.written for name in ("t", "raw")] == [1, 1]
     left = api(site).erase("t", "id", 2, reason="asked", dry_run=True).not_reached
     assert "the table of that name in the connection old" in left
+    assert "other, which has the same source: erase from it too" in left
 
 
 def test_a_backup_stops_what_could_bring_the_rows_back_until_the_erasure_is_repeated(site, erased):
@@ -77,6 +78,15 @@ def test_one_database_can_do_without_them_and_a_renamed_project_still_stops(site
     assert step(site).written == 2
     move(site, old="sqlite:///third.db", name="renamed")
     assert "1 value erased from t" in step(site).error
+
+
+def test_a_backup_from_before_a_rename_stops_under_its_old_name(site, erased):
+    move(site, {"u": people(connection="old")})
+    assert step(site, "u").written == 1
+    move(site, old="sqlite:///backup.db")
+    assert "1 value erased from u" in step(site).error
+    api(site).erase("t", "email", ANN, reason="again")
+    assert step(site).written == 1
 
 
 def test_a_view_cannot_take_the_place_of_a_table_with_erasures(site):

@@ -12,6 +12,7 @@ from functools import partial
 from etl_assets.engines import connect
 from etl_assets.errors import DatabaseError, EtlError, counted
 from etl_assets.ledger import Ledger
+from etl_assets.ledger.erasures import Erased
 from etl_assets.ledger.facts import Erasure
 from etl_assets.ledger.forgetting import forget_cursors, forget_findings
 from etl_assets.ledger.provenance import Provenance
@@ -21,7 +22,7 @@ from etl_assets.operations.erase.recording import note_in_records, put_on_record
 from etl_assets.operations.erase.request import Subject, subject_of
 from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.cleanup import discard, drop_copies
-from etl_assets.pipeline.erasures import fields_of, other_ledgers, renamed
+from etl_assets.pipeline.erasures import departed, fields_of, other_ledgers, renamed
 from etl_assets.pipeline.inputs import reads_own_tables
 from etl_assets.pipeline.publish import lock_all
 from etl_assets.pipeline.target import Target, targets
@@ -88,16 +89,26 @@ def _keep_out(target: Target, subject: Subject) -> None:
     project, table = target.run.project, target.table
     field = fields_of(table).get(subject.column, subject.column.lower())
     source = source_digest(project, table)
-    for note in erasure_notes.read(target.run):  # A repetition takes the digest that was noted.
-        noted = renamed(table, note.erased)
-        if note.is_of(project, table) and noted.column == subject.column:
-            digests = {hash_of(subject.text, noted.key)}.intersection(noted.digests)
-            target.ledger.erasures.put(target.name, [noted._replace(digests=[*digests])])
+    for earlier in _earlier_erasures(target):  # A repetition is known by its digest.
+        digest = hash_of(subject.text, earlier.key)
+        if renamed(table, earlier).column == subject.column and digest in earlier.digests:
+            again = Erased(subject.column, earlier.key, [digest], "", subject.kind, source, field)
+            target.ledger.erasures.put(target.name, [again])
     add = partial(target.ledger.erasures.add, target.name, source=source, field=field)
     add(subject.column, partial(hash_of, subject.text), kind=subject.kind)
     if project.mask_key and reads_own_tables(target):
         as_hashed = hash_of(subject.text, mask_key(project))
         add(subject.column, partial(hash_of, as_hashed), key_sign(project))
+
+
+def _earlier_erasures(target: Target) -> Iterator[Erased]:
+    """Yield the erasures that the table may have to repeat: its noted ones, and former names'."""
+    erasures = target.ledger.erasures
+    for note in erasure_notes.read(target.run):
+        if note.binds(target.run.project, target.table):
+            yield note.erased
+    for name in departed(target, target.ledger):
+        yield from () if erasures.is_settled(name) else erasures.of(name)
 
 
 def _unmatched(target: Target, column: str) -> Iterator[str]:
@@ -371,6 +382,10 @@ def _beyond_reach(run: Run, table: Table) -> Iterator[str]:
     elif not project.is_made_at_home(table) or not parents:
         where = getattr(source, "connection", None) or getattr(source, "python", None)
         yield f"its source: {where or project.connection_of(table)}"
+    own = source_digest(project, table)
+    for other in project.tables.values():
+        if other.name != table.name and source_digest(project, other) == own:
+            yield f"{other.name}, which has the same source: erase from it too"
     for task in (project.tasks.get(name) for name in downstream.built_from(whole, table.name)):
         if isinstance(task, ExportTask):
             yield f"the exports of {task.name}: {task.export.to.partition('?')[0]}"

@@ -5,14 +5,15 @@ from dataclasses import replace
 from etl_assets.engines import connect
 from etl_assets.errors import EtlError
 from etl_assets.ledger import Ledger
+from etl_assets.ledger.erasures import beyond
 from etl_assets.ledger.facts import Erasure
 from etl_assets.ledger.provenance import Provenance
 from etl_assets.operations.erase import environments, places
 from etl_assets.operations.erase.recording import note_in_records, put_on_record
 from etl_assets.pipeline import erasure_notes
-from etl_assets.pipeline.erasures import renamed
+from etl_assets.pipeline.erasures import departed, renamed
 from etl_assets.pipeline.publish import lock_all
-from etl_assets.pipeline.target import targets
+from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.model.steps import Table
 from etl_assets.run import Run
 
@@ -45,7 +46,17 @@ def _lift_in(run: Run, table: Table, column: str) -> int:
             return 0
         places.end_loads(target, spares_held=True)
         with target.engine.session.transaction():
+            _lift_from_former_names(target, columns)
             count = sum(target.ledger.erasures.lift(target.name, each) for each in columns)
             load = put_on_record(target, Erasure(column, 0, is_lifted=True))
             note_in_records(target, Provenance(last_lift=load))
     return count
+
+
+def _lift_from_former_names(target: Target, columns: set[str]) -> None:
+    """Lift them where the table has inherited them from, or its next name would take them again."""
+    erasures, own = target.ledger.erasures, target.erased
+    for name in filter(erasures.is_settled, departed(target, target.ledger)):
+        for column in columns:
+            if not beyond((each for each in erasures.of(name) if each.column == column), own):
+                erasures.lift(name, column)

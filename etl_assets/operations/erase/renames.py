@@ -1,7 +1,7 @@
 """`erase --inherit` and `--retire`: settles the erasures of a table that has left or moved."""
 
 from etl_assets.errors import EtlError
-from etl_assets.ledger.erasures import Erased, values_in
+from etl_assets.ledger.erasures import Erased, beyond, values_in
 from etl_assets.ledger.facts import Erasure
 from etl_assets.operations.erase import places
 from etl_assets.operations.erase.recording import put_on_record
@@ -20,7 +20,9 @@ def settle(run: Run, table: Table, former: str, *, inherit: bool) -> int:
         lock_all([target])
         erasures, name = target.ledger.erasures, target.engine.catalog.resolve(Name.parse(former))
         is_in_ledger = name in departed(target, target.ledger)
-        erased = erasures.of(name) if is_in_ledger else _only_noted(target, former, inherit)
+        erased = erasures.of(name) if is_in_ledger else _only_noted(target, former)
+        if inherit and target.latest and values_in(beyond(erased, target.erased)):
+            raise EtlError(f"{table.name} may hold those rows already. Repeat each erase.")
         columns = sorted({each.column for each in erased})
         if inherit:
             places.end_loads(target, spares_held=False)
@@ -34,17 +36,14 @@ def settle(run: Run, table: Table, former: str, *, inherit: bool) -> int:
             for column in columns:
                 put_on_record(target, Erasure(column, 0, is_lifted=not inherit))
         erasure_notes.note(target, erasures.of(target.name))
-    digests = {digest for each in erased for digest in each.digests}
-    erasure_notes.forget(run, lambda n: n.has_left(run.project) and digests >= {*n.erased.digests})
+    erasure_notes.forget(run, lambda n: n.has_left(run.project) and not beyond([n.erased], erased))
     return values_in(erased)
 
 
-def _only_noted(target: Target, former: str, inherit: bool) -> list[Erased]:
+def _only_noted(target: Target, former: str) -> list[Erased]:
     """List the erasures of `former` that the run history has, and this table's ledger lacks."""
     notes = erasure_notes.concerning(target, target.ledger, is_new=not target.latest)
     missed = erasure_notes.lacking(notes, target.ledger, target.name, target.erased)
     if not (erased := [each for name, each in missed if name == former]):
         raise EtlError(f'{target.table.name} lacks no erasures of a table "{former}".')
-    if inherit and target.latest:
-        raise EtlError(f"{target.table.name} may hold those rows already. Repeat each erase.")
     return erased
