@@ -121,7 +121,7 @@ def concerning(target: Target, ledger: Ledger | None, *, is_new: bool) -> list[N
     project, table, notes = target.run.project, target.table, read(target.run)
 
     def may_precede(each: Note) -> bool:
-        if project.environment or not each.has_left(project):
+        if not each.has_left(project):
             return False
         if any(each.has_source_of(project, other) for other in project.tables.values()):
             return False
@@ -172,11 +172,11 @@ def require_known_above(target: Target) -> None:
 def stop_for(table: Table, missed: Sequence[tuple[str, Erased]], *, is_new: bool) -> EtlError:
     """Word the error. A table that has been published may hold the rows, so it cannot inherit."""
     formers = list(dict.fromkeys(name for name, _ in missed))
-    command = f"etl-assets erase {table.name} --{{}} {formers[0]} --reason TEXT"
-    remedy = f"To keep them out: {command.format('inherit')}" if is_new else "Repeat each erase"
+    erase, rest = f"etl-assets erase {table.name}", f"{formers[0]} --reason TEXT"
+    remedy = f"To keep them out: {erase} --inherit {rest}" if is_new else "Repeat each erase"
     return EtlError.value_free(
         f"the record of {table.name} in its database lacks "
         f"{counted(values_in(each for _, each in missed), 'value')} erased from "
         f"{', '.join(formers)}, whose rows could come back. {remedy}. If they do not apply here: "
-        f"{command.format('retire')}"
+        f"{erase} --retire {rest}"
     )

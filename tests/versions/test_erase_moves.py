@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from etl_assets import Project
 from etl_assets.operations.erase import erase
 from tests.servers import free_port
 from tests.swap.scenes import stops
@@ -29,7 +30,8 @@ def step(site, name="t"):
 
 
 def move(site, tables=None, old="sqlite:///old.db", **keys):
-    site.define(NEW | {"old": old}, tables=tables or {"t": people(connection="old")}, **keys)
+    tables = tables or {"t": people(connection="old")}
+    site.define(NEW | {"old": old}, tables=tables, environments={"dev": {"schema": "dev"}}, **keys)
 
 
 def test_a_move_waits_until_the_old_database_can_be_asked(site, erased):
@@ -68,8 +70,10 @@ def test_a_person_decides_for_a_successor_in_another_database(site, erased, inhe
     site.write("u.csv", (site.folder / "t.csv").read_text())
     move(site, {"u": people(connection="new", source={"csv": "u.csv"})})
     assert "erase u --inherit t --reason" in step(site, "u").error
+    in_dev = Project.load(site.folder, env="dev")
+    assert "1 value erased from t" in in_dev.run("u").steps["u"].error
     assert api(site).settle_erasures("u", "t", inherit=inherit, reason="decided") == 1
-    assert step(site, "u").written == rows
+    assert in_dev.run("u").steps["u"].written == step(site, "u").written == rows
 
 
 def test_one_database_can_do_without_them_and_a_renamed_project_still_stops(site, erased):
