@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from etl_assets.api.base import ProjectBase
 from etl_assets.api.results import RestoredTable, Rollback
-from etl_assets.errors import EtlError, SwapInDoubt, ignoring
+from etl_assets.errors import EtlError, SwapInDoubt
 from etl_assets.project.periods import day_of
 from etl_assets.project.types import Name
 
@@ -81,8 +81,13 @@ class TableCommands(ProjectBase):
         from etl_assets.run import SharedList
 
         run = self._signed_run(by, reason, alter=self.spec.tables if alter else ())
-        with ignoring(EtlError, during="reading the erasures"):  # A rollback cannot wait.
+        try:
             run = replace(run, erasure_notes=SharedList(self._erasure_notes().read().copy))
+        except EtlError as error:
+            raise EtlError(
+                f"{table}: not rolled back. {error} It shows whether erased rows would come back. "
+                "To do without it, set DAGSTER_HOME to an empty folder, and DAGSTER_PG_URL to ''."
+            ) from None
         try:
             restored = rollback_to(run, chosen, to) if to else rollback(run, chosen)
         except SwapInDoubt as error:
