@@ -68,6 +68,18 @@ class ErasureCommands(ProjectBase):
 
         return settle(run, chosen, former, inherit=inherit)
 
+    def confirm_erasures(
+        self, table: str, column: str, *, reason: str, by: str | None = None
+    ) -> int:
+        """State that a column still has the values by which rows were erased, after an edit.
+
+        Returns how many values were erased by it.
+        """
+        run, chosen = self._deciding(table, by, reason)
+        from etl_assets.operations.erase.renames import confirm
+
+        return confirm(run, chosen, column)
+
     def _deciding(self, table: str, by: str | None, reason: str) -> tuple["Run", Table]:
         self._require_production("Erasures")
         chosen = self.spec.table(table)

@@ -15,6 +15,7 @@ from etl_assets.errors import ProjectError, counted
 @click.option("--lift", metavar="COLUMN", help="Let the rows that were erased by it load again.")
 @click.option("--inherit", metavar="FORMER", help="Take over the erasures of its former name.")
 @click.option("--retire", metavar="FORMER", help="Let it load without the erasures of that table.")
+@click.option("--confirm", metavar="COLUMN", help="State that an edit has left its values alone.")
 @signed
 def erase(
     call: Invocation,
@@ -24,6 +25,7 @@ def erase(
     lift: str | None,
     inherit: str | None,
     retire: str | None,
+    confirm: str | None,
     **given: Any,
 ) -> int:
     """Remove rows from the table and all that is kept of it, and leave them out from now on.
@@ -31,12 +33,17 @@ def erase(
     It needs a --reason. The tables that are built from it are rebuilt. No rollback undoes it.
     """
     given["reason"] = given["reason"] or ""
-    chosen = sum(map(bool, (where or dry_run, lift, inherit, retire)))
+    chosen = sum(map(bool, (where or dry_run, lift, inherit, retire, confirm)))
     if chosen == 1 and (former := inherit or retire):
         count = call.project.settle_erasures(table, former, inherit=bool(inherit), **given)
         text = f"The {counted(count, 'erased value')} of {former} will {'' if inherit else 'not '}"
         text += f"be kept out of later loads of {table}."
         call.answer({"inherited" if inherit else "retired": count}, lambda: call.say(text))
+        return 0
+    if chosen == 1 and confirm:
+        count = call.project.confirm_erasures(table, confirm, **given)
+        text = f"{counted(count, 'erased value')} of {confirm} will be kept out of {table}."
+        call.answer({"confirmed": count}, lambda: call.say(text))
         return 0
     if chosen == 1 and lift:
         count = call.project.lift_erasures(table, lift, **given)
@@ -46,7 +53,7 @@ def erase(
         return 0
     if chosen != 1 or len(where) != 1 or "=" not in where[0]:
         raise ProjectError(
-            "Give one --where COLUMN=VALUE, or else only --lift, --inherit or --retire."
+            "Give one --where COLUMN=VALUE, or else only --lift, --inherit, --retire or --confirm."
         )
     column, _, value = where[0].partition("=")
     with output_kept_clean():

@@ -55,6 +55,13 @@ class Ledger:
         return ledger
 
     @classmethod
+    def find_current(cls, engine: Engine) -> Self | None:
+        """Open a ledger that may be someone else's, and so only if it needs no migration."""
+        ledger = cls(engine)
+        is_current = migrations.version_of(engine, ledger.tables) == len(migrations.STEPS)
+        return ledger if is_current else None
+
+    @classmethod
     def recovered(cls, engine: Engine, project: ProjectSpec) -> Self | None:
         """Open it as `find` does, and record what a crash left unrecorded, if our user may."""
         if ledger := cls.find(engine, project):

@@ -29,7 +29,12 @@ class Erased(NamedTuple):
     source: str = ""
     """The `source_digest` that the table had, if that was noted."""
     field: str = ""
-    """What the column was called in the source, if that was noted."""
+    """The field of the source that the column read, if that was noted. Each confirmed one
+    stands on a line before it."""
+
+    @property
+    def fields(self) -> list[str]:
+        return self.field.split("\n") if self.field else []
 
 
 def digests_in(erased: Iterable[Erased]) -> set[str]:
@@ -107,6 +112,15 @@ class Erasures(LedgerPart):
                 row |= {"source": each.source, "field": each.field}
                 for digest in each.digests:
                     self.session.execute(self.tables.erasures.insert(), row | {"digest": digest})
+
+    def confirm(self, target: Name, erased: Erased, field: str) -> None:
+        """Let these values be known by another field. The last one stays, for other branches."""
+        table = self.tables.erasures
+        own = (table.c.table_name == str(target), table.c.column_name == erased.column)
+        both = "\n".join(dict.fromkeys([field, *erased.fields[:1]]))
+        with self.session.transaction():
+            change = table.update().where(*own, table.c.field == erased.field)
+            self.session.execute(change.values(field=both))
 
     def settle(self, name: Name) -> None:
         """Note that no further table is to ask for these erasures, unless theirs loads again."""

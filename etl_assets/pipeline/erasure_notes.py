@@ -43,6 +43,11 @@ class Note(msgspec.Struct):
         is_alias = self.has_left(project) and self.has_source_of(project, table)
         return is_alias or self.is_of(project, table)
 
+    def may_concern(self, project: ProjectSpec, table: Table) -> bool:
+        """Whether it could stop this table. `concerning` asks the ledger too, and knows better."""
+        is_near = self.has_source_of(project, table) or self.has_left(project)
+        return is_near or self.is_of(project, table)
+
     def has_source_of(self, project: ProjectSpec, table: Table) -> bool:
         is_near = self.project == project.scoped_name or self.folder == _folder(project)
         return is_near and self.erased.source == source_digest(project, table)

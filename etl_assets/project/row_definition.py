@@ -52,6 +52,9 @@ def row_digests(project: ProjectSpec, table: Table) -> dict[str, str]:
         "`deletes`": deletes,
         "time zone": project.timezone,
     }
+    if table.positions:
+        parts["columns"].append(table.positions)
+        parts[COLUMN_OPTIONS] = [parts[COLUMN_OPTIONS], table.positions]
     if table.write_mode.keeps_versions:
         parts["`latest`"] = table.latest_column
     if isinstance(source, SqlSource):

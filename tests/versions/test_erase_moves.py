@@ -65,15 +65,40 @@ def test_a_backup_stops_what_could_bring_the_rows_back_until_the_erasure_is_repe
     assert [each.written for each in api(site).run().steps.values()] == [1, 1]
 
 
-@pytest.mark.parametrize(("inherit", "rows"), [(True, 1), (False, 2)])
-def test_a_person_decides_for_a_successor_in_another_database(site, erased, inherit, rows):
+@pytest.mark.parametrize(
+    ("inherit", "rows", "lost"),
+    [(True, 1, "history"), (False, 2, "history"), (True, 1, "ledger"), (False, 2, "nothing")],
+)
+def test_a_person_decides_for_a_successor_in_another_database(site, erased, inherit, rows, lost):
     site.write("u.csv", (site.folder / "t.csv").read_text())
-    move(site, {"u": people(connection="new", source={"csv": "u.csv"})})
+    tables = {"u": people(connection="new", source={"csv": "u.csv"})}
+    tables["v"] = {"source": {"sql": "select 1 as n", "connection": "old"}, "connection": "new"}
+    move(site, tables, "sqlite:///" + ("other.db" if lost == "ledger" else "old.db"))
+    if lost == "history":
+        shutil.rmtree(site.folder / ".etl-assets")
     assert "erase u --inherit t --reason" in step(site, "u").error
     in_dev = Project.load(site.folder, env="dev")
-    assert "1 value erased from t" in in_dev.run("u").steps["u"].error
+    assert "erased from t" in in_dev.run("u").steps["u"].error
     assert api(site).settle_erasures("u", "t", inherit=inherit, reason="decided") == 1
-    assert in_dev.run("u").steps["u"].written == step(site, "u").written == rows
+    assert in_dev.run("u").steps["u"].written == site.publish("u").load.written == rows
+    assert lost == "ledger" or step(site, "v").published
+
+
+def test_a_table_that_has_moved_can_do_without_them_before_its_first_load(site, erased):
+    move(site, {"t": people(connection="new")})
+    assert api(site).settle_erasures("t", "t", inherit=False, reason="test data") == 1
+    assert site.publish().load.written == 2
+
+
+def test_a_rollback_stops_while_the_run_history_cannot_be_asked(site, erased, monkeypatch):
+    move(site, old="sqlite:///backup.db")
+    monkeypatch.setenv("DAGSTER_PG_URL", f"postgresql://etl@127.0.0.1:{free_port()}/down")
+    monkeypatch.setattr("dagster_postgres.utils.time.sleep", lambda seconds: None)
+    with stops("not rolled back. Cannot open the run history"):
+        api(site).rollback("t")
+    monkeypatch.setenv("DAGSTER_PG_URL", "")
+    monkeypatch.setenv("DAGSTER_HOME", str(site.folder / "empty"))
+    assert list(api(site).rollback("t").tables) == ["t"]
 
 
 def test_one_database_can_do_without_them_and_a_renamed_project_still_stops(site, erased):
@@ -112,7 +137,9 @@ def test_another_part_of_the_same_file_keeps_its_rows(site):
     site.write("d.json", json.dumps(records))
     site.define(tables={"t": part("people"), "orders": part("orders"), "n": part("people", "n")})
     site.publish(), api(site).erase("t", "id", 1, reason="asked")
-    assert step(site, "orders").written == 1 and "--retire t" in step(site, "n").error
+    assert step(site, "orders").written == 1 and "--lift id" in step(site, "n").error
+    api(site).lift_erasures("n", "id", reason="other numbers")
+    assert step(site, "n").written == 2
 
 
 def test_retiring_one_table_keeps_the_erasures_of_another(site):

@@ -22,8 +22,10 @@ from etl_assets.operations.erase.recording import note_in_records, put_on_record
 from etl_assets.operations.erase.request import Subject, subject_of
 from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.cleanup import discard, drop_copies
-from etl_assets.pipeline.erasures import departed, fields_of, other_ledgers, renamed
+from etl_assets.pipeline.erased_columns import ErasedColumns
+from etl_assets.pipeline.erasures import departed
 from etl_assets.pipeline.inputs import reads_own_tables
+from etl_assets.pipeline.predecessors import ask_other_ledgers
 from etl_assets.pipeline.publish import lock_all
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.fingerprint import source_digest
@@ -87,11 +89,11 @@ def erase(run: Run, table: Table, column: str, value: str, *, dry_run: bool) -> 
 def _keep_out(target: Target, subject: Subject) -> None:
     """Note the value for later loads, and its hash if another table may pass that on."""
     project, table = target.run.project, target.table
-    field = fields_of(table).get(subject.column, subject.column.lower())
-    source = source_digest(project, table)
+    columns = ErasedColumns(target)
+    field, source = columns.published_field(subject.column), source_digest(project, table)
     for earlier in _earlier_erasures(target):  # A repetition is known by its digest.
         digest = hash_of(subject.text, earlier.key)
-        if renamed(table, earlier).column == subject.column and digest in earlier.digests:
+        if columns.followed(earlier).column == subject.column and digest in earlier.digests:
             again = Erased(subject.column, earlier.key, [digest], "", subject.kind, source, field)
             target.ledger.erasures.put(target.name, [again])
     add = partial(target.ledger.erasures.add, target.name, source=source, field=field)
@@ -129,14 +131,17 @@ def _unmatched(target: Target, column: str) -> Iterator[str]:
         )
 
 
-def _former_places(target: Target) -> Iterator[str]:
+def _former_places(target: Target) -> list[str]:
     """Name the other connections in which the table was published before it moved."""
     project, name = target.run.project, target.table.relation
-    if sum(each.relation.table == name.table for each in project.tables.values()) == 1:
-        for connection, ledger in other_ledgers(target):
-            latest = ledger.publications.latest(ledger.engine.catalog.resolve(name))
-            if latest and latest != target.latest:  # Two connections may lead to one database.
-                yield f"the table of that name in the connection {connection}"
+
+    def place_in(ledger: Ledger, connection: str) -> list[str]:
+        latest = ledger.publications.latest(ledger.engine.catalog.resolve(name))
+        is_other = latest and latest != target.latest  # Two connections may lead to one database.
+        return [f"the table of that name in the connection {connection}"] if is_other else []
+
+    is_sole = sum(each.relation.table == name.table for each in project.tables.values()) == 1
+    return ask_other_ledgers(target, place_in) if is_sole else []
 
 
 def environments(project: ProjectSpec, unreached: list[str]) -> Iterator[ProjectSpec]:

@@ -11,7 +11,8 @@ from etl_assets.ledger.provenance import Provenance
 from etl_assets.operations.erase import environments, places
 from etl_assets.operations.erase.recording import note_in_records, put_on_record
 from etl_assets.pipeline import erasure_notes
-from etl_assets.pipeline.erasures import departed, renamed
+from etl_assets.pipeline.erased_columns import ErasedColumns
+from etl_assets.pipeline.erasures import departed
 from etl_assets.pipeline.publish import lock_all
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.model.steps import Table
@@ -20,37 +21,36 @@ from etl_assets.run import Run
 
 def lift(run: Run, table: Table, column: str) -> int:
     """Let the rows that were erased by this column load again. Returns the number of values."""
-    if not (count := _lift_in(run, table, column)):
+    count, columns = _lift_in(run, table, column)
+    if not count:
         raise EtlError(f'no rows of {table.name} were erased by "{column}".')
     for project in environments(run.project, []):
         with connect(project, project.connection_of(table), read_only=True) as engine:
             has_ledger = bool(Ledger.find(engine, project))
         if has_ledger:
             _lift_in(replace(run, project=project, known_plan=None), table, column)
-    erasure_notes.forget(
-        run,
-        lambda note: (
-            note.is_of(run.project, table)
-            and column in (note.erased.column, renamed(table, note.erased).column)
-        ),
-    )
+    erasure_notes.forget(run, lambda n: n.is_of(run.project, table) and n.erased.column in columns)
     return count
 
 
-def _lift_in(run: Run, table: Table, column: str) -> int:
-    """Forget the values in one ledger. The table's next load is a rebuild, which has their rows."""
+def _lift_in(run: Run, table: Table, column: str) -> tuple[int, set[str]]:
+    """Forget the values in one ledger. The table's next load is a rebuild, which has their rows.
+
+    Returns their number, and the names that the column had when they were erased.
+    """
     with targets(run, [table]) as (target,):
         lock_all([target])
-        erased = (e for e in target.erased if column in (e.column, renamed(table, e).column))
+        followed = ErasedColumns(target).followed
+        erased = (each for each in target.erased if column in (each.column, followed(each).column))
         if not (columns := {each.column for each in erased}):
-            return 0
+            return 0, columns
         places.end_loads(target, spares_held=True)
         with target.engine.session.transaction():
             _lift_from_former_names(target, columns)
             count = sum(target.ledger.erasures.lift(target.name, each) for each in columns)
             load = put_on_record(target, Erasure(column, 0, is_lifted=True))
             note_in_records(target, Provenance(last_lift=load))
-    return count
+    return count, columns
 
 
 def _lift_from_former_names(target: Target, columns: set[str]) -> None:

@@ -75,13 +75,8 @@ class HeadStart:
 
     def has_missed(self, notes: SharedList) -> bool:
         """Tell whether the run history has erasures that may concern it. It began without them."""
-        project, table = self._run.project, self.table
-        return any(
-            each.is_of(project, table)
-            or each.has_source_of(project, table)
-            or each.has_left(project)
-            for each in erasure_notes.read(replace(self._run, erasure_notes=notes))
-        )
+        noted = erasure_notes.read(replace(self._run, erasure_notes=notes))
+        return any(each.may_concern(self._run.project, self.table) for each in noted)
 
     def take_over(self, op_run: Run) -> None:
         """Wait for the load as the op's own: it reports there, stops with it, and fails it."""

@@ -302,6 +302,14 @@ class Table(Step):
         return [n for n, c in self.meta_columns.items() if c.meta in kinds and n not in telling]
 
     @property
+    def positions(self) -> dict[str, int]:
+        """Each column's place among a row's fields, from 1, in a file that has no header."""
+        if getattr(self.source, "header", True):
+            return {}
+        read = (name for name, spec in self.columns.items() if not spec.meta)
+        return {name.lower(): place for place, name in enumerate(read, 1)}
+
+    @property
     def meta_columns(self) -> dict[str, ColumnSpec]:
         return {name: spec for name, spec in (self.columns or self.types).items() if spec.meta}
 

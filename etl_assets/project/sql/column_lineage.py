@@ -25,7 +25,7 @@ def origins(
 
     `only_unchanged` leaves out each column that is more than another's name at any step.
     """
-    tree, tables = _numbered(sql, dialect)
+    tree, tables = numbered(sql, dialect)
     known = {key: {c.lower(): c for c in columns_of(name)} for key, name in tables.items()}
     schema = {key: dict.fromkeys(columns, "unknown") for key, columns in known.items() if columns}
     try:
@@ -48,7 +48,7 @@ def origins(
 
 def columns_named(sql: str, dialect: Dialect, table: Name) -> list[str]:
     """List the columns that the query surely takes from this table, in lower case."""
-    tree, tables = _numbered(sql, dialect)
+    tree, tables = numbered(sql, dialect)
     found = []
     for scope in traverse_scope(tree):
         sources = {alias: source for alias, (_, source) in scope.selected_sources.items()}
@@ -67,7 +67,7 @@ def tables_named(sql: str, dialect: Dialect) -> tuple[list[Name], bool]:
     return [each.name for each in table_references(tree, dialect)], bool(tree.find(exp.Window))
 
 
-def _numbered(sql: str, dialect: Dialect) -> tuple[exp.Expr, dict[str, Name]]:
+def numbered(sql: str, dialect: Dialect) -> tuple[exp.Expr, dict[str, Name]]:
     """Parse a query and number its tables, since sqlglot wants all or none with a schema."""
     tree, keys = query_tree(sql, dialect), dict[Name, str]()
     for reference in list(table_references(tree, dialect)):

@@ -1,0 +1,129 @@
+"""How a query computes one of its columns, told from its text alone."""
+
+from collections.abc import Callable, Iterator
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.scope import Scope, build_scope
+
+from etl_assets.dialects import Dialect
+from etl_assets.errors import EtlError
+from etl_assets.project.sql.column_lineage import numbered
+from etl_assets.project.term import Term
+from etl_assets.project.types import Name
+
+
+class QueryTerms:
+    """The terms of one query's columns.
+
+    `in_table` gives the term of a table's column, or None if the table surely has no such column.
+    """
+
+    def __init__(
+        self, sql: str, dialect: Dialect, in_table: Callable[[Name, str], Term | None]
+    ) -> None:
+        self._in_table = in_table
+        self._known: dict[tuple[int, str | int], Term | None] = {}
+        try:
+            tree, self._tables = numbered(sql, dialect)
+            self._root = build_scope(tree)
+        except (EtlError, SqlglotError, RecursionError):
+            self._root = None
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that the query names, in lower case."""
+        scopes = self._root.traverse() if self._root else ()
+        named = (name for each in scopes for name in _names_in(each))
+        return [name for name in dict.fromkeys(named) if name != "*" and self.of(name)]
+
+    def of(self, column: str) -> Term | None:
+        """Give a column's term, or None if it cannot be traced."""
+        try:
+            return self._in_scope(self._root, column) if self._root else None
+        except (SqlglotError, RecursionError):
+            return None
+
+    def _in_scope(self, scope: Scope, column: str | int) -> Term | None:
+        """Trace a column that is given by its name or its place."""
+        if (key := (id(scope), column)) not in self._known:
+            self._known[key] = Term("itself")  # What a recursive query finds.
+            self._known[key] = self._one_of(self._candidates(scope, column))
+        return self._known[key]
+
+    def _candidates(self, scope: Scope, column: str | int) -> Iterator[Term | None]:
+        query, names = scope.expression, _names_in(scope)
+        if isinstance(column, str) and column in names and "*" not in names:
+            column = names.index(column)
+        if isinstance(query, exp.SetOperation) and not query.args.get("by_name"):
+            for branch in scope.set_operation_scopes:
+                yield self._in_scope(branch, column) or _whole(branch.expression, column)
+        elif not isinstance(query, exp.Select) or _hides_columns(scope, column):
+            yield _whole(query, column)
+        elif isinstance(column, int):
+            yield from (self._of_expression(scope, each) for each in query.selects[column:][:1])
+        else:
+            for each in query.selects:
+                if each.is_star:
+                    yield self._of_column(scope, each.text("table"), column)
+                elif each.alias_or_name == column:
+                    yield self._of_expression(scope, each)
+
+    def _of_expression(self, scope: Scope, selected: exp.Expr) -> Term | None:
+        def traced(column: exp.Column) -> Term:
+            sibling = column.name != selected.alias_or_name and not column.table
+            found = self._of_column(scope, column.table, column.name)
+            # Some engines let a column use the alias of another.
+            return found or (sibling and self._in_scope(scope, column.name)) or Term(column.name)
+
+        if isinstance(value := selected.unalias().unnest(), exp.Column):
+            return traced(value)
+        spelled = exp.paren(value)
+        for column in list(spelled.find_all(exp.Column)):
+            if not (column.parent_select or column.is_star):  # A subquery's stay as they are.
+                column.replace(exp.column(traced(column).text, quoted=True))
+        return Term.computed(spelled.sql(comments=False))
+
+    def _of_column(self, scope: Scope, alias: str, column: str) -> Term | None:
+        """Trace a column of that source or, with no alias, of whichever may have it."""
+        sources = scope.selected_sources.items()
+        chosen = (source for name, (_, source) in sources if alias in ("", name))
+        return self._one_of(self._in_source(each, column) for each in chosen)
+
+    def _in_source(self, source: Scope | exp.Table, column: str) -> Term | None:
+        if isinstance(source, Scope):
+            return self._in_scope(source, column)
+        if source.name in self._tables and not (
+            source.alias_column_names or source.args.get("pivots")
+        ):
+            return self._in_table(self._tables[source.name], column)
+        return _whole(source, column)
+
+    def _one_of(self, terms: Iterator[Term | None]) -> Term | None:
+        found = {each.text: each for each in terms if each}
+        if len(found) > 1:
+            return Term.computed(" or ".join(sorted(found)))
+        return next(iter(found.values()), None)
+
+
+def _whole(node: exp.Expr, column: str | int) -> Term:
+    """Give a column that cannot be traced further a term which any edit of this part changes."""
+    return Term.computed(f"{column} of {node.sql(comments=False)}")
+
+
+def _names_in(scope: Scope) -> list[str]:
+    query = scope.expression
+    own = [each.output_name for each in query.selects] if isinstance(query, exp.Query) else []
+    return [*scope.outer_columns, *own[len(scope.outer_columns) :]]
+
+
+def _hides_columns(scope: Scope, column: str | int) -> bool:
+    """Tell whether a star leaves open which column that is."""
+    query = scope.expression
+    selected = query.selects if isinstance(query, exp.Select) else []
+    if not (stars := [each.find(exp.Star) for each in selected if each.is_star]):
+        return False
+    is_changed = any(
+        each and (each.args.get("replace") or each.args.get("rename")) for each in stars
+    )
+    return is_changed or isinstance(column, int) or bool(scope.outer_columns)

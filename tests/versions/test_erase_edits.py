@@ -1,0 +1,127 @@
+"""An erased person does not come back when an edit gives a column's name to other values."""
+
+import pytest
+
+from etl_assets.operations.erase import erase
+from etl_assets.operations.erase.renames import confirm
+from etl_assets.project.fields import Fields
+from tests.swap.scenes import stops
+from tests.versions.scenes import ANN, BO, PEOPLE, api, people, publish_people
+
+OTHER_ID = {"columns": PEOPLE | {"id": {"type": "integer", "from": "n"}}}
+
+
+def model(site, sql, **keys):
+    tables = {"t": people(**keys), "m": {"source": {"sql": sql}}}
+    site.define(tables=tables | {"u": people(source={"csv": "u.csv"})})
+
+
+def erase_first(site, name):
+    erase(site.run(), site.project.tables[name], "id", "1", dry_run=False)
+
+
+@pytest.fixture
+def erased(site):
+    model(site, "select * from t")
+    publish_people(site, f"1,{ANN},2", f"2,{BO},1"), site.publish("m"), erase_first(site, "m")
+
+
+def test_an_erasure_follows_its_field_through_a_query(site, db, erased):
+    model(site, "select n as id, id as old_id, email from t")
+    site.publish("m", alter=["m"])
+    assert db.rows("select id, old_id, email from m") == [(1, 2, BO)]
+
+
+def test_a_model_stops_if_the_table_above_reads_another_field(site, erased):
+    model(site, "select * from t", **OTHER_ID)
+    site.publish()
+    with stops("erase m --confirm id"):
+        site.publish("m")
+
+
+def test_a_person_confirms_an_edit_and_the_earlier_definition_still_runs(site, db, erased):
+    model(site, "select id + 0 as id, email, n from t")
+    with stops("erase m --confirm id"):
+        site.publish("m")
+    assert api(site).confirm_erasures("m", "id", reason="the same") == 1
+    assert api(site).history("m")[0].reason == "the same"
+    for sql in ("select id + 0 as id, email, n from t", "select * from t"):
+        model(site, sql)
+        site.publish("m", force=True)
+        assert db.column("select email from m") == [BO]
+
+
+@pytest.mark.parametrize("is_edited_first", [False, True])
+def test_a_file_table_stops_if_its_column_reads_another_field(site, db, is_edited_first):
+    site.define(tables={"t": people()})
+    publish_people(site, f"1,{ANN},2", f"2,{BO},1")
+    if not is_edited_first:
+        erase_first(site, "t")
+    site.define(tables={"t": people(**OTHER_ID)})
+    if is_edited_first:
+        erase_first(site, "t")
+    with stops("erase t --confirm id"):
+        site.publish()
+    site.define(tables={"t": people()})
+    confirm(site.run(), site.project.tables["t"], "id")
+    site.publish()
+    assert db.column("select email from t") == [BO]
+
+
+def test_the_order_of_columns_counts_where_a_file_has_no_header(site, db):
+    def define(*names):
+        source = {"csv": "t.csv", "header": False}
+        columns = dict.fromkeys(names, "integer")
+        site.define(
+            tables={"t": {"source": source, "columns": columns, "mode": "merge", "key": "id"}}
+        )
+
+    site.write("t.csv", "1,2\n3,4\n")
+    define("id", "n"), site.publish(), define("n", "id")
+    assert site.publish().failed == ["rebuild"]  # It would lose the keys 1 and 3.
+    site.publish(accept=["t.rebuild"])
+    assert db.column("select id from t order by 1") == [2, 4]
+    erase(site.run(), site.project.tables["t"], "id", "2", dry_run=False)
+    define("id", "n"), site.publish(accept=["t.rebuild"])
+    assert db.rows("select id, n from t") == [(3, 4)]
+
+
+SAME = [
+    ("select * from t", "select x.ID, upper(email) as email from t as x where n > 0"),
+    (
+        "select * from t",
+        "with a as (select id as k, * from t) select k as id from (select * from a)",
+    ),
+    ("select * from t", "with a (id, e) as (select id, email from t) select * from a"),
+    ("select t.* from t", "select t.id, u.n from t join u on u.n = t.id"),
+    ("select id + 1 as id from t", "select (x.id+1) id -- next\n, n from t x"),
+    ("select id from t union select n from u", "select id, 1 from t union all select n, 2 from u"),
+    ("select id from elsewhere", "select e.id, n from main.elsewhere e"),
+]
+OTHER = [
+    ("select * from t", "select n as id from t"),
+    ("select * from t", "select * from (select n as id from t)"),
+    ("select * from t", "with a (n, id) as (select id, n from t) select * from a"),
+    ("select * from t", "select row_number() over (order by id) as id from t"),
+    ("select t.id from t join u on u.n = t.id", "select u.id from t join u on u.n = t.id"),
+    ("select id + 1 as id from t", "select id + 2 as id from t"),
+    ("select id + 1 as id from t", "select n + 1 as id from t"),
+    ("select id from t union select id from u", "select id from t union select n from u"),
+    (
+        "select * from t union select 1, '', n from u",
+        "select * from t union select n, '', 1 from u",
+    ),
+    ("select (select max(id) from t) as id", "select (select max(id) from u) as id"),
+    ("select * replace (n as id) from t", "select * replace (n + 1 as id) from t"),
+    ("select id from (values (1, 2)) as v (id, n)", "select id from (values (1, 2)) as v (n, id)"),
+    ("select id from ( t", "select n as id from ( t"),
+]
+
+
+@pytest.mark.parametrize(("before", "after"), SAME + OTHER)
+def test_a_columns_field_changes_with_its_values_and_not_with_the_layout(site, before, after):
+    def field(sql):
+        model(site, sql)
+        return Fields(site.project).of(site.project.tables["m"], "id").text
+
+    assert (field(before) == field(after)) == ((before, after) in SAME)
