@@ -28,6 +28,10 @@ class Definition(msgspec.Struct, frozen=True):
     """Of the vars that it uses, and its checks' SQL. A value may be a secret, so none is stored."""
     rows: dict[str, str] | None = None
     """Of each part that decides its rows. None if the ledger was not told."""
+    order: str | None = None
+    """Of the order of its columns, on which a reader may count. None before format 5."""
+    key_types: str | None = None
+    """Of what spells the values by which rows are matched. None before format 5."""
 
 
 class Restatement(msgspec.Struct, frozen=True):
@@ -52,6 +56,8 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     last_rollback: int | None = None
     last_purge: int | None = None
     pending_since: float | None = None
+    is_hidden: bool = False
+    """Whether the project's files do not show this read, as of a table behind a database's view."""
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -123,6 +129,12 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     definition: Definition | None = None
     vars: dict[str, str] = {}
     """A digest of each var that its source has read."""
+    stated_vars: str | None = None
+    """A digest of what the project says of those, whatever the run was given."""
+    fields: dict[str, list[str]] | None = None
+    """The `Term` of each column, and after it another one that earlier rows may have had.
+
+    None for a view, a dbt model, and before format 5."""
     inputs: dict[str, Input] = {}
     """By name, the tables of the project that its rows are made from."""
     reading: Reading | None = None
@@ -199,11 +211,11 @@ class Provenances(LedgerPart):
     def ask_standing(self, target: Name) -> Reply[Provenance | None]:
         return self._last(target).then(_record)
 
-    def as_input(self, target: Name) -> Input | None:
-        """Name the table's last publication, for the record of a load that reads it."""
+    def as_input(self, target: Name) -> tuple[Input, Provenance] | None:
+        """Name the table's last publication, for a load that reads it, and give its record."""
         rows = self._last(target).value
         record = _record(rows)
-        return record.as_input(rows[0].load_id) if record else None
+        return (record.as_input(rows[0].load_id), record) if record else None
 
     def _last(self, target: Name) -> Reply[Sequence[Any]]:
         joined = self.tables.published_provenance

@@ -2,13 +2,15 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from etl_assets.errors import DatabaseError, EtlError
 from etl_assets.ledger.loads import Load
-from etl_assets.ledger.provenance import Definition
+from etl_assets.ledger.provenance import Definition, Provenance
 from etl_assets.ledger.state import UNDER_WAY, State
 from etl_assets.pipeline.hold import hold_of
+from etl_assets.pipeline.masks import mask_change
 from etl_assets.pipeline.outdated import why_outdated
 from etl_assets.pipeline.situation import obey, situation_of
 from etl_assets.pipeline.target import Target
@@ -16,6 +18,7 @@ from etl_assets.planning import validity
 from etl_assets.planning.decisions import stop_for
 from etl_assets.project.fingerprint import fingerprint, vars_digest
 from etl_assets.project.named_files import is_edited_since, named_files_digest
+from etl_assets.project.row_definition import row_digests, stated_vars_digest
 
 _WHY_NOT = {
     State.REFUSED: "its last load failed a check, and no other is waiting",
@@ -140,7 +143,10 @@ def staleness(target: Target, load: Load) -> str | None:
 def _is_redefined(target: Target, load: Load) -> bool:
     project, table = target.run.project, target.table
     now = Definition(fingerprint(project, table), named_files_digest(project, table))
-    record = target.ledger.provenance.of(load.id) if now.files else None
+    has_waited = load.run_id != target.run.id
+    record = target.ledger.provenance.of(load.id) if now.files or has_waited else None
+    if record and has_waited and _has_other_settings(target, record):
+        return True
     then = record.definition if record and record.definition else Definition(load.fingerprint)
     if (
         now.files
@@ -149,3 +155,16 @@ def _is_redefined(target: Target, load: Load) -> bool:
     ):
         return True  # A load from before format 3 has no digest of them.
     return validity.is_redefined(then, now)
+
+
+def _has_other_settings(target: Target, record: Provenance) -> bool:
+    """Whether something outside the table's own keys has changed, such as a var or `mask_key`."""
+    project, table = target.run.project, target.table
+    rows = record.definition and record.definition.rows
+    if rows and not table.source.defines_table and rows != row_digests(project, table):
+        return True
+    if record.stated_vars not in (None, stated_vars_digest(project, record.vars)):
+        return True
+    with suppress(EtlError):  # Who approves a load need not have its key.
+        return bool(mask_change(project, table, record))
+    return False

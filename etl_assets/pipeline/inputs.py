@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -31,17 +31,43 @@ def digest(value: Any) -> str:
 
 
 class Inputs:
-    """The tables that one load reads, also through the project's views."""
+    """The tables that one load reads, also through the project's views.
 
-    def __init__(self, target: Target) -> None:
+    `hidden` is what it reads although the project's files do not show that. So is what `record`
+    has as hidden, which by default is the table's own.
+    """
+
+    def __init__(
+        self, target: Target, hidden: Iterable[Relation] = (), record: Provenance | None = None
+    ) -> None:
         self._target, self._project = target, target.run.project
         self._dependencies = target.run.whole.dependencies
         self._access = access = self._dependencies[target.table.name]
         self._read = self._through_views((access.reads | access.check_reads) - access.writes)
-        made_from = self._through_views(access.reads - access.writes - access.ignores, tasks=True)
-        self.row_inputs = self._among(made_from - access.writes)
+        self._shown = self._made_from(access.reads - access.ignores | self._awaited(access.ignores))
+        hidden = [*hidden, *self._hidden_in(record or target.record)]
+        self.row_inputs = self._made_from(self._awaited(hidden)) | self._shown
         """The project's tables that its rows are made from, and that it waits for."""
         self._tables = self._among(self._read) | self.row_inputs
+        self._records: dict[str, Provenance] = {}
+
+    def _made_from(self, relations: set[Relation]) -> dict[str, Table]:
+        own = self._access.writes
+        return self._among(self._through_views(relations - own, tasks=True) - own)
+
+    def _awaited(self, relations: Collection[Relation]) -> set[Relation]:
+        """Keep those whose writers the table waits for anyway, as by `after`."""
+        whole = self._target.run.whole
+        above = whole.ancestors(self._target.table.name) if relations else set()
+        return {each for each in relations if not above.isdisjoint(whole.writers(each))}
+
+    def _hidden_in(self, record: Provenance | None) -> set[Relation]:
+        inputs = record.inputs.items() if record else ()
+        return self._relations(name for name, each in inputs if each.is_hidden)
+
+    def _relations(self, names: Iterable[str]) -> set[Relation]:
+        tables = (name for name in names if name in self._project.tables)
+        return {each for name in tables for each in self._dependencies[name].writes}
 
     def _through_views(self, relations: Iterable[Relation], tasks: bool = False) -> set[Relation]:
         """Add what views read and, with `tasks`, what the tasks read that fill these tables."""
@@ -56,6 +82,8 @@ class Inputs:
                     pending += self._dependencies[table.name].reads
                 for task in fillers.intersection(whole.writers(relation)) if fillers else ():
                     pending += self._dependencies[task].reads - self._dependencies[task].ignores
+                    # No record tells what else a task has read.
+                    pending += self._relations(self._project.tasks[task].after)
         return found
 
     def _among(self, relations: Iterable[Relation]) -> dict[str, Table]:
@@ -71,7 +99,7 @@ class Inputs:
         found = {}
         for name in sorted(self._tables):
             if name in staged and (record := target.ledger.provenance.of(staged[name])):
-                found[name] = record.as_input(staged[name])
+                found[name], self._records[name] = record.as_input(staged[name]), record
             elif latest := self.latest(name):
                 found[name] = latest
         return found
@@ -79,7 +107,20 @@ class Inputs:
     @property
     def publications(self) -> dict[str, Input]:
         """The publication of each of the `row_inputs`."""
-        return {n: each for n, each in self._publications.items() if n in self.row_inputs}
+        return {
+            name: msgspec.structs.replace(each, is_hidden=name not in self._shown)
+            for name, each in self._publications.items()
+            if name in self.row_inputs
+        }
+
+    def record(self, name: str) -> Provenance | None:
+        """Give the record of the rows that the load gets from one of the project's tables."""
+        target = self._target
+        for _, load in target.staged_among([name] if target.run.trial else []):
+            return target.ledger.provenance.of(load.id)
+        if name not in self._publications and name not in self._records:
+            self.latest(name)
+        return self._records.get(name)
 
     def restatements(self, record: Provenance) -> list[Cause]:
         """Say which inputs have taken back rows that this record was made from."""
@@ -159,9 +200,10 @@ class Inputs:
     def latest(self, name: str) -> Input | None:
         """Find an input's last publication. In an environment, production's count negative."""
         for production in (False, True) if self._project.environment else (False,):
-            with ledger_of(self._target, self._tables[name], production=production) as found:
-                ledger, stored = found
-                if latest := ledger and ledger.provenance.as_input(stored):
+            table = self._project.tables[name]
+            with ledger_of(self._target, table, production=production) as (ledger, stored):
+                if found := ledger and ledger.provenance.as_input(stored):
+                    latest, self._records[name] = found
                     return (
                         msgspec.structs.replace(latest, load=-latest.load) if production else latest
                     )

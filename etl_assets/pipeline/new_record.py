@@ -4,7 +4,9 @@ import msgspec
 
 from etl_assets.ledger.facts import Facts, Rebuilding, Signature
 from etl_assets.ledger.loads import Load
-from etl_assets.ledger.provenance import Provenance, Restatement
+from etl_assets.ledger.provenance import Input, Provenance, Restatement
+from etl_assets.pipeline.inputs import Inputs
+from etl_assets.pipeline.published_fields import PublishedFields
 from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.pipeline.target import Target
 from etl_assets.planning.decisions import Decision, Offer, Rebuild, Situation
@@ -12,7 +14,7 @@ from etl_assets.planning.rebuilds import EMPTIED
 from etl_assets.project.masking import masks_of, noted_masks
 from etl_assets.project.model.modes import VALID_TO
 from etl_assets.project.order.binds import VarValues
-from etl_assets.project.row_definition import source_vars, var_digests
+from etl_assets.project.row_definition import source_vars, stated_vars_digest, var_digests
 
 
 def decided(
@@ -41,7 +43,8 @@ def decided(
         stated = Signature("", "forward_only: true")
         facts = Facts(forward_only=run.signature if situation.forward_only else stated)
     restated = standing.restated
-    if cause or not (situation.exists or table.is_whole):
+    is_reshaped = not situation.waived and _is_reshaped(target, record)
+    if cause or is_reshaped or not (situation.exists or table.is_whole):
         undoes, is_of_vars = bool(cause and cause.undoes), bool(cause and cause.is_of_vars)
         restated = Restatement(load.id, run.id, undoes, is_of_vars)
     record = msgspec.structs.replace(
@@ -55,7 +58,17 @@ def decided(
     return record.following(target.record, adds, run.id), facts
 
 
-def filled(target: Target, record: Provenance, writer: StagingWriter) -> Provenance:
+def _is_reshaped(target: Target, record: Provenance) -> bool:
+    """Whether an edit that costs the table no rebuild may change what its readers make of it."""
+    table, then, now = target.table, target.record and target.record.definition, record.definition
+    if not (then and now) or target.is_forward_only:
+        return False
+    if table.merges_passing_files:
+        return then.rows not in (None, now.rows)
+    return table.is_whole and then.order not in (None, now.order)
+
+
+def filled(target: Target, record: Provenance, inputs: Inputs, writer: StagingWriter) -> Provenance:
     """Add to a load's record what has come to light while its rows were read."""
     run, table, given = target.run, target.table, writer.context.vars
     masked = [*writer.request.masked]
@@ -66,11 +79,25 @@ def filled(target: Target, record: Provenance, writer: StagingWriter) -> Provena
         # A function may have read a var for the earlier rows only.
         builds_on = target.record if table.is_incremental and not target.rebuilds else None
         names |= {*given.read, *(builds_on.vars if builds_on else ())}
+    fields = None
+    if not (table.view or table.source.defines_table):
+        fields = PublishedFields(target, inputs).to_record(writer.column_names, record.had_rows)
     record = msgspec.structs.replace(
         record,
         vars=var_digests(run.var_values, names),
+        stated_vars=stated_vars_digest(run.project, names),
+        fields=fields,
+        inputs=_with_hidden(target, record, writer),
         masks=noted_masks(run.project, masks_of(run.project, table).among(masked)),
         position=writer.request.notes,
         text_types=writer.text_types,
     )
     return target.kind.noted(target.extractor.noted(record, writer))
+
+
+def _with_hidden(target: Target, record: Provenance, writer: StagingWriter) -> dict[str, Input]:
+    """Give the record's inputs, and those that a function has read without the project's word."""
+    if not (hidden := writer.context.hidden_reads):
+        return record.inputs
+    found = Inputs(target, hidden).publications
+    return {name: each for name, each in found.items() if each.is_hidden} | record.inputs

@@ -36,7 +36,9 @@ def why_outdated(target: Target, load: Load, *, has_waited: bool) -> str | None:
     for name, read, now in _moved_inputs(target, record):
         if now.last_purge != read.last_purge:
             return f"values of {name}, which it has read, have been masked or erased since"
-        inputs, other = Inputs(target), target.run.project.tables[name]
+        if now.restated != read.restated and target.erased:  # A column may hold other values.
+            return f"{name}, which it has read, has been rebuilt since"
+        inputs, other = Inputs(target, record=record), target.run.project.tables[name]
         since = _published_since(inputs.history(name, now), read.load)
         if load.period and other.period:
             theirs = {None, *sharing_time(target.run.project, other, table, load.period)}
@@ -53,7 +55,7 @@ def _moved_inputs(target: Target, record: Provenance) -> list[tuple[str, Input, 
     partners = target.run.project.partners(target.table.name)
     if not (names := [name for name in record.inputs if name not in partners]):
         return []
-    inputs = Inputs(target)
+    inputs = Inputs(target, record=record)
     latest = {name: inputs.latest(name) for name in names if name in inputs.row_inputs}
     return [
         (name, record.inputs[name], now)

@@ -79,7 +79,9 @@ class Predecessors:
         return found
 
     def _precedes(self, former: ErasedTable, table: Table) -> bool:
-        has_moved = former.connection and former.is_ours and self._namesakes(former) == [table.name]
+        if former.connection and not former.is_ours:  # There the same path is another file.
+            return False
+        has_moved = former.connection and self._namesakes(former) == [table.name]
         return bool(
             has_moved
             or source_digest(self._project, table) in {each.source for each in former.erased}

@@ -14,7 +14,12 @@ from etl_assets.project.fingerprint import fingerprint, vars_digest
 from etl_assets.project.model.steps import Table
 from etl_assets.project.named_files import named_files_digest
 from etl_assets.project.order.dependencies import uses_run_date
-from etl_assets.project.row_definition import row_digests, var_digests
+from etl_assets.project.row_definition import (
+    key_types_digest,
+    order_digest,
+    row_digests,
+    var_digests,
+)
 from etl_assets.run import Run
 
 
@@ -26,6 +31,8 @@ def definition_of(run: Run, table: Table) -> Definition:
         named_files_digest(project, table),
         vars_digest(project, table, run.var_values),
         row_digests(project, table),
+        order_digest(table),
+        key_types_digest(table),
     )
 
 
@@ -34,10 +41,17 @@ def redefinition_of(
 ) -> Cause | None:
     """Say how this definition, with the vars and masks, differs from a record's."""
     cause = redefinition(record, definition, var_digests(run.var_values, record.vars))
-    if cause and cause.is_of_types and table.merges_passing_files:
+    if cause and cause.is_of_types and _meets_same_rows(table, record.definition, definition):
         cause = None  # A rebuild would read only what this load does, and lose the other keys.
     masked = mask_change(run.project, table, record)
     return masked if masked and masked.is_of_key else cause or masked
+
+
+def _meets_same_rows(table: Table, then: Definition | None, now: Definition) -> bool:
+    """Whether a merge of passing files, with other columns or types, matches rows as before."""
+    if not table.merges_passing_files or getattr(table.source, "unpivot", None):
+        return False  # Under `unpivot`, the columns decide which rows there are.
+    return not then or then.key_types in (None, now.key_types)
 
 
 def situation_of(target: Target, date: dt.date, *, is_dated: bool = False) -> Situation:

@@ -21,7 +21,7 @@ from etl_assets.pipeline.staging_writer import StagingWriter
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.planning.decisions import Increment, Rebuild, Skip, decide
 from etl_assets.project.model.steps import Table
-from etl_assets.project.order.dependencies import uses_run_date
+from etl_assets.project.order.dependencies import Relation, uses_run_date
 from etl_assets.run import Run
 from etl_assets.sources.hidden_reads import require_awaited, require_triggers_awaited
 from etl_assets.stopping import Stopped
@@ -29,23 +29,25 @@ from etl_assets.stopping import Stopped
 
 def load(run: Run, table: Table) -> Load:
     try:
-        require_awaited(run.whole, table, run.stop, run.id)
+        hidden = require_awaited(run.whole, table, run.stop, run.id)
         with targets(run, [table]) as (target,), target.engine.session.provisional():
             require_triggers_awaited(run.whole, table, target.engine)
             opened = target.own_load()
             if not opened or opened.state is not State.OPEN:  # It is run again, without truncate.
                 opened = target.open_load()
             try:
-                return _plan_and_fill(replace(target), opened)
+                return _plan_and_fill(replace(target), opened, hidden)
             except IncrementFallsShort as shortfall:
                 discard(target, target.ledger.loads.get(opened.id))
-                return _plan_and_fill(replace(target), target.open_load(), str(shortfall))
+                return _plan_and_fill(replace(target), target.open_load(), hidden, str(shortfall))
     except (Exception, Stopped):
         abandon(run.unstopped(), table)
         raise
 
 
-def _plan_and_fill(target: Target, opened: Load, shortfall: str | None = None) -> Load:
+def _plan_and_fill(
+    target: Target, opened: Load, hidden: set[Relation], shortfall: str | None = None
+) -> Load:
     """Ask the planner, and stage what it decides. `shortfall` is what an earlier try has found."""
     run, table = target.run, target.table
     target.engine.session.lock_to_end(opened.lock, ask=target.ask_to_load)
@@ -53,7 +55,7 @@ def _plan_and_fill(target: Target, opened: Load, shortfall: str | None = None) -
     if target.current and target.current.may_hide_rows:
         target.engine.catalog.require_visible(target.name)
     require_masked(target)
-    definition, inputs = definition_of(run, table), Inputs(target)
+    definition, inputs = definition_of(run, table), Inputs(target, hidden)
     recipe = None if run.trial else inputs.recipe(definition)
     situation = whole_situation(target, definition, inputs, recipe)
     if situation.cause:
@@ -82,7 +84,7 @@ def _plan_and_fill(target: Target, opened: Load, shortfall: str | None = None) -
         )
         record, facts = new_record.decided(target, opened, record, situation, offer, decision)
         target.ledger.facts.store(opened.id, facts)
-        return _fill(target, opened, record, rejected)
+        return _fill(target, opened, record, inputs, rejected)
 
 
 def _warn_of_stale_periods(target: Target, definition: Definition) -> None:
@@ -109,7 +111,9 @@ def _read_all(target: Target, *, rebuilds: bool) -> None:
     )
 
 
-def _fill(target: Target, opened: Load, record: Provenance, rejected: rejects.Rejected) -> Load:
+def _fill(
+    target: Target, opened: Load, record: Provenance, inputs: Inputs, rejected: rejects.Rejected
+) -> Load:
     run, session, ledger = target.run, target.engine.session, target.ledger
     writer = StagingWriter(target, opened, rejected)
     loading = ledger.loads.advance(opened, State.LOADING, staging=writer.staging)
@@ -119,7 +123,7 @@ def _fill(target: Target, opened: Load, record: Provenance, rejected: rejects.Re
         with ignoring(EtlError, during="storing a broken load's rejects"):
             _store_findings(target, loading, writer)
         raise
-    _store_findings(target, loading, writer, new_record.filled(target, record, writer))
+    _store_findings(target, loading, writer, new_record.filled(target, record, inputs, writer))
     target.extractor.examine(writer, loading)
     derive_outcome(target, loading, full=run.full)
     target.extractor.after_outcome(writer, loading)

@@ -47,6 +47,15 @@ class StagingWriter:
         self.rows_by_file: Counter[str] = Counter()
         self.text_types: dict[str, str] = {}
         """The columns whose type the catalog may not show."""
+        self._written_names: list[str] = []
+
+    @property
+    def column_names(self) -> list[str]:
+        """The names of the staged columns."""
+        if self._written_names:
+            return self._written_names
+        staged = self._target.engine.catalog.describe(self.staging)
+        return list(staged.columns) if staged else []
 
     def verdicts(self) -> Iterator[Verdict]:
         """Give the verdicts of the rules and the source's own checks, once all rows have passed."""
@@ -72,8 +81,8 @@ class StagingWriter:
     def write(
         self, columns: Sequence[Column], rows: Iterable[pa.RecordBatch | EncodedRows]
     ) -> None:
-        target = self._target
-        key = target.row_key if set(target.row_key) <= {column.name for column in columns} else ()
+        target, self._written_names = self._target, [column.name for column in columns]
+        key = target.row_key if set(target.row_key) <= set(self._written_names) else ()
         staging = target.engine.staging
         self.text_types = {c.name: c.type.name for c in columns if c.type.name in _UNSHOWN_TYPES}
         streams = target.table.streams or target.engine.capabilities.usual_streams

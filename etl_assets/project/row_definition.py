@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from etl_assets.project.model.sources import PythonSource, SqlSource
@@ -66,6 +66,21 @@ def row_digests(project: ProjectSpec, table: Table) -> dict[str, str]:
     return {part: _digest(value) for part, value in parts.items() if value}
 
 
+def order_digest(table: Table) -> str:
+    return _digest(list(table.columns))
+
+
+def key_types_digest(table: Table) -> str:
+    """Hash what spells the values that match and rank rows. A type that is only wider does not."""
+    specs, found = table.columns or table.types, {}
+    for name in (*table.stated.key, *table.within, table.latest_column):
+        if name and name in specs:
+            type = specs[name].column_type
+            is_exact = type.is_integer or type.name == "decimal"
+            found[name] = "text" if type.is_text else (type.scale or 0) if is_exact else str(type)
+    return _digest(found)
+
+
 def source_vars(project: ProjectSpec, table: Table) -> set[str]:
     """Name the vars that the SQL of a table's source binds. A function's show only as it runs."""
     source = table.source
@@ -81,6 +96,14 @@ def source_vars(project: ProjectSpec, table: Table) -> set[str]:
 def var_digests(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, str]:
     """Hash the value of each of these vars, which may be a secret."""
     return {name: _digest(values[name]) if name in values else "" for name in sorted(names)}
+
+
+def stated_vars_digest(project: ProjectSpec, names: Collection[str]) -> str | None:
+    """Hash what the project's files say of these vars. No `--var` or variable changes that."""
+    own = project.environment.vars if project.environment else {}
+    known = sorted(project.vars.keys() & set(names))
+    stated = {n: [own.get(n, project.vars[n].value), project.vars[n].type] for n in known}
+    return _digest(stated) if names else None
 
 
 def _digest(value: Any) -> str:

@@ -3,6 +3,9 @@
 import hashlib
 from typing import NamedTuple, Self
 
+EVERY_COLUMN = "*"
+"""In place of a column's name, it asks for a term that changes with any of a table's columns."""
+
 
 class Term(NamedTuple):
     """A value's origin, such as `id in customers`. No alias or layout of a query changes it."""

@@ -12,6 +12,7 @@ from etl_assets.ledger.recorded_types import connect
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Step
 from etl_assets.project.order.binds import VarValues
+from etl_assets.project.order.dependencies import Relation
 from etl_assets.project.order.plan import Plan
 from etl_assets.sources.hidden_reads import require_stated
 from etl_assets.sources.table_reading import TableReading
@@ -49,6 +50,8 @@ class Context:
         """The open table of a `table` source."""
         self.used_date = False
         """Whether the source has asked for the date, and so depends on it."""
+        self.hidden_reads: set[Relation] = set()
+        """What the source has read, although the project's files do not show that."""
 
     def _date(self, name: str) -> dt.date:
         self.used_date = True
@@ -90,7 +93,7 @@ class Context:
         partners = self.partners if connection == home else Partners()
         with connect(project, connection, self._stop, read_only=True, run_id=self.run_id) as engine:
             if self._plan:
-                require_stated(self._plan, self._step, engine, name)
+                self.hidden_reads |= require_stated(self._plan, self._step, engine, name)
             sql = f"select * from {partners.relation(engine, name)} t"
             with (
                 guarding_production(engine.session, sql),

@@ -39,14 +39,18 @@ _triggers_in: dict[str, tuple[str, Sequence[Any]]] = {}
 """By connection, the last run that has asked for its triggers, and the answer."""
 
 
-def require_awaited(plan: Plan, step: Step, stop: Stop, run_id: str) -> None:
+def require_awaited(plan: Plan, step: Step, stop: Stop, run_id: str) -> set[Relation]:
     """Stop if a view or a function hides a table from the step. `plan` is the whole project's.
 
     It connects only if the step reads something that is not the project's, or calls a function.
+    Returns the hidden tables that a table's rows come from.
     """
+    found = set()
     for connection in connections_to_ask(plan, step):
         with connect(plan.project, connection, stop, read_only=True, run_id=run_id) as engine:
-            _raise_any(HiddenReads(plan, engine).problems(step))
+            _raise_any((hidden := HiddenReads(plan, engine)).problems(step))
+            found |= hidden.behind_source(step) if isinstance(step, Table) else set()
+    return found
 
 
 def require_triggers_awaited(plan: Plan, step: Step, engine: Engine) -> None:
@@ -55,12 +59,17 @@ def require_triggers_awaited(plan: Plan, step: Step, engine: Engine) -> None:
         _raise_any(HiddenReads(plan, engine).trigger_problems(step))
 
 
-def require_stated(plan: Plan, step: Step, engine: Engine, name: Name) -> None:
-    """Stop if the step's Python reads this table or view without waiting for what writes it."""
+def require_stated(plan: Plan, step: Step, engine: Engine, name: Name) -> set[Relation]:
+    """Stop if the step's Python reads this table or view without waiting for what writes it.
+
+    Returns what it reads by that, unless the project states it.
+    """
     read = plan.dependencies.object(engine.session.settings.name, name)
     access = plan.dependencies[step.name]
-    if read not in access.reads | access.ignores:
-        _raise_any(HiddenReads(plan, engine).problems_in_python(step, read))
+    if read in access.reads | access.ignores:
+        return set()
+    _raise_any((hidden := HiddenReads(plan, engine)).problems_in_python(step, read))
+    return hidden.behind(read)
 
 
 def _raise_any(problems: Iterable[str]) -> None:
@@ -119,6 +128,26 @@ class HiddenReads:
             for query in (query for check in step.checks.values() for query in check.queries()):
                 text = self._plan.project.sql_text(query)
                 yield from self._behind_text(step, text, "has a check that", "reads")
+
+    def behind_source(self, table: Table) -> set[Relation]:
+        """Collect the tables that a source reads through this connection, without naming them."""
+        plan, access = self._plan, self._plan.dependencies[table.name]
+        reads = access.reads.intersection(_foreign_reads(plan, table))
+        found = {each for read in reads for each in self.behind(read)}
+        if self._connection in access.calls_in:
+            called = self._called_by(table.model_copy(update={"checks": {}}))
+            for routine in called & self._routines.keys():
+                found.update(self._behind(self._routines[routine], set()))
+        return found
+
+    def behind(self, read: Relation) -> set[Relation]:
+        """Collect what is read along with a table or view: by other names, views and triggers."""
+        found = {read, *self._plan.dependencies.aliases(read)}
+        for each in () if read in self._plan.dependencies.tables else list(found):
+            found.update(self._fillers.get(each, ()))
+            if definition := self._views.get(each):
+                found.update(self._behind(definition, set()))
+        return found
 
     def trigger_problems(self, step: Step) -> Iterator[str]:
         if self._plan.project.environment:  # Its tables have none.

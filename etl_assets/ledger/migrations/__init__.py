@@ -38,11 +38,19 @@ def _privacy_and_provenance(engine: Engine, t: Tables, project: ProjectSpec) -> 
     derive_provenance(engine, t, project)
 
 
+def _fuller_records(engine: Engine, t: Tables, project: ProjectSpec) -> None:
+    """Let records name columns' fields and hidden inputs. Earlier ones are read as silent on those.
+
+    No table changes. The number keeps out a release that would drop them from a record it amends.
+    """
+
+
 STEPS: list[Callable[[Engine, Tables, ProjectSpec], None]] = [
     _first_tables,
     _facts,
     _privacy_and_provenance,
     erasure_columns.add_erasure_columns,
+    _fuller_records,
 ]
 """Step n makes format n."""
 

@@ -90,7 +90,7 @@ def _keep_out(target: Target, subject: Subject) -> None:
     """Note the value for later loads, and its hash if another table may pass that on."""
     project, table = target.run.project, target.table
     columns = ErasedColumns(target)
-    field, source = columns.published_field(subject.column), source_digest(project, table)
+    field, source = subject.field, source_digest(project, table)
     for earlier in _earlier_erasures(target):  # A repetition is known by its digest.
         digest = hash_of(subject.text, earlier.key)
         if columns.followed(earlier).column == subject.column and digest in earlier.digests:
@@ -120,6 +120,11 @@ def _unmatched(target: Target, column: str) -> Iterator[str]:
         yield (
             f"rows that had another {column} under the same key, also in versions and histories: "
             f"etl-assets erase {name} --where {key[0]}=VALUE"
+        )
+    if any(ErasedColumns(target).fields_in(target.record, column)[1:]):
+        yield (
+            f"earlier rows, such as closed versions and stale periods, whose {column} was read "
+            "from another field: erase by a column that has kept its field"
         )
     records = target.ledger.provenance.of_published(target.name).values()
     masks = {each.masks.get(column, "") for each in records}
@@ -187,6 +192,12 @@ class _Erasing:
         for target in self._opened([name]):
             if self._environment and not self._report.dry_run:
                 _keep_out(target, self._subject)  # Its user may not see production's ledger.
+            if self._environment and not self._is_read_alike(target):
+                self._report.pending[f"{name}@{self._environment}"] = (
+                    f"its {self._subject.column} is not read from the same field as production's. "
+                    f"Drop it: etl-assets prune --env {self._environment} --drop"
+                )
+                return
             if target.key and tuple(target.key) != known[0].columns:
                 known.append(places.keys_of(target, _own_places(target), known[0], target.key))
         selections, built, left = {name: known}, {}, {}
@@ -216,6 +227,14 @@ class _Erasing:
         for home in () if self._report.dry_run else written.intersection(self._homes):
             with connect(run.project, home) as engine:
                 engine.staging.overwrite_deleted()
+
+    def _is_read_alike(self, target: Target) -> bool:
+        """Whether the subject's column holds the same field in an environment's own table."""
+        column, field = self._subject.column, self._subject.field
+        if not (target.current and target.record):
+            return True
+        is_there = column in target.current.columns
+        return is_there and ErasedColumns(target).published_field(column) == field
 
     def _followers(self) -> list[str]:
         """List the steps that are built from the table, or were by an earlier definition."""
@@ -269,10 +288,14 @@ class _Erasing:
         subject, session, rows = self._subject, target.engine.session, self._subject.rows
         if not self._report.dry_run:
             places.end_loads(target, spares_held=True)
+        columns = ErasedColumns(target)
         for place in _own_places(target):
             is_staged = place.held and place.table.name == place.held.staging
+            record = target.ledger.provenance.of(place.made_by) if place.made_by else None
             if (place.keeper or is_staged) and (
-                subject.column in place.added or not rows.can_be_in(place.table)
+                subject.column in place.added
+                or not rows.can_be_in(place.table)
+                or (record and columns.fields_in(record, subject.column) != [subject.field])
             ):
                 self._note(target, place.label, None)
                 if self._report.dry_run:

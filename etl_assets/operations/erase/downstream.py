@@ -11,6 +11,7 @@ from etl_assets.kinds.passed_on import unchanged_columns
 from etl_assets.operations.erase.matching import Rows
 from etl_assets.operations.period_status import periods_of
 from etl_assets.pipeline.audit import evaluate_checks
+from etl_assets.pipeline.erased_columns import ErasedColumns
 from etl_assets.pipeline.finish import analyze
 from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.prepare import truncate
@@ -39,7 +40,9 @@ def built_from(whole: Plan, name: str) -> list[str]:
 def passed_on(target: Target, known: Mapping[str, Sequence[Rows]]) -> list[Rows]:
     """Follow its inputs' rows into a table, through the columns that it takes over unchanged."""
     names = target.relation.columns if target.relation else ()
-    origins, found = unchanged_columns(target.run, target.table, names), []
+    columns = ErasedColumns(target)  # After an edit, its definition does not tell what it holds.
+    as_defined = [name for name in names if columns.published_field(name) == columns.field(name)]
+    origins, found = unchanged_columns(target.run, target.table, as_defined), []
     for name, selections in known.items():
         ours = {theirs.lower(): own for own, (parent, theirs) in origins.items() if parent == name}
         for rows in selections:

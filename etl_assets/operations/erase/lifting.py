@@ -10,9 +10,11 @@ from etl_assets.ledger.facts import Erasure
 from etl_assets.ledger.provenance import Provenance
 from etl_assets.operations.erase import environments, places
 from etl_assets.operations.erase.recording import note_in_records, put_on_record
+from etl_assets.operations.erase.renames import settle_in_its_ledger
 from etl_assets.pipeline import erasure_notes
 from etl_assets.pipeline.erased_columns import ErasedColumns
 from etl_assets.pipeline.erasures import departed
+from etl_assets.pipeline.predecessors import Predecessors
 from etl_assets.pipeline.publish import lock_all
 from etl_assets.pipeline.target import Target, targets
 from etl_assets.project.model.steps import Table
@@ -45,12 +47,27 @@ def _lift_in(run: Run, table: Table, column: str) -> tuple[int, set[str]]:
         if not (columns := {each.column for each in erased}):
             return 0, columns
         places.end_loads(target, spares_held=True)
+        if not run.project.environment:
+            _settle_former_places(target)
         with target.engine.session.transaction():
             _lift_from_former_names(target, columns)
             count = sum(target.ledger.erasures.lift(target.name, each) for each in columns)
             load = put_on_record(target, Erasure(column, 0, is_lifted=True))
             note_in_records(target, Provenance(last_lift=load))
     return count, columns
+
+
+def _settle_former_places(target: Target) -> None:
+    """Keep its next name from taking the erasures again, from where the table has moved."""
+    run, own = target.run, target.erased
+    others = {t.relation.table for t in run.project.tables.values() if t.name != target.table.name}
+    for former in Predecessors(target, None, target.name).certain():
+        if former.name.table in others or beyond(former.erased, own):
+            continue
+        try:
+            settle_in_its_ledger(run, former)
+        except EtlError as error:
+            run.warn(str(error))
 
 
 def _lift_from_former_names(target: Target, columns: set[str]) -> None:

@@ -5,6 +5,8 @@ Every kept state is left as if it had never had those rows.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from etl_assets.engines.catalog import StoredTable
@@ -35,6 +37,8 @@ class Place:
     added: Sequence[str] = ()
     """The columns which that publication added, and of which it has kept no value."""
     held: Load | None = None
+    made_by: int | None = None
+    """The load whose record tells of its rows, if it is an earlier version or a held load."""
 
 
 def published_places(target: Target) -> list[Place]:
@@ -46,23 +50,29 @@ def published_places(target: Target) -> list[Place]:
 
 
 def version_places(target: Target) -> Iterator[Place]:
-    for each in target.ledger.publications.ask_with_previous(target.name).value:
+    publications = target.ledger.publications
+    before = dict(pairwise(each.load_id for each in publications.history(target.name)))
+    for each in publications.ask_with_previous(target.name).value:
         facts, label = (
             target.ledger.facts.of(each.load_id),
             f"its version before load {each.load_id}",
         )
         changes = facts.changes or {}
         key, added = tuple(changes.get("key", ())), changes.get("added", ())
-        yield from _described(target, each.previous, label, undo_key=key, keeper=each, added=added)
+        described = partial(
+            _described, target, label=label, keeper=each, made_by=before.get(each.load_id)
+        )
+        yield from described(each.previous, undo_key=key, added=added)
         if facts.whole_copy is not None:
-            yield from _described(target, target.whole_copy_name(each.load_id), label, keeper=each)
+            yield from described(target.whole_copy_name(each.load_id))
 
 
 def held_places(target: Target) -> Iterator[Place]:
     for load in target.ledger.loads.with_staging(target.name):
         if load.state is State.HELD:
             for name in (load.staging, *target.derived_names(load)):
-                yield from _described(target, name, f"its held load {load.id}", held=load)
+                label = f"its held load {load.id}"
+                yield from _described(target, name, label, held=load, made_by=load.id)
 
 
 def _described(target: Target, name: Name | None, label: str, **more: Any) -> Iterator[Place]:

@@ -45,7 +45,7 @@ def settle(run: Run, table: Table, former: str, *, inherit: bool) -> int:
                 put_on_record(target, Erasure(column, 0, is_lifted=not inherit))
         erasure_notes.note(target, erasures.of(target.name))
     if elsewhere and not inherit:
-        _settle_in_its_ledger(run, elsewhere)
+        settle_in_its_ledger(run, elsewhere)
     erasure_notes.forget(run, lambda n: n.has_left(run.project) and not beyond([n.erased], erased))
     return values_in(erased)
 
@@ -55,7 +55,7 @@ def _left_elsewhere(target: Target, former: str) -> ErasedTable | None:
     return next((each for each in doubtful if former in (str(each.name), each.name.table)), None)
 
 
-def _settle_in_its_ledger(run: Run, former: ErasedTable) -> None:
+def settle_in_its_ledger(run: Run, former: ErasedTable) -> None:
     """Keep further tables from asking about it."""
     connection = str(former.connection)
     try:

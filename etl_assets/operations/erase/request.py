@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from etl_assets.engines.catalog import StoredTable
 from etl_assets.errors import EtlError, suggestion, with_article
 from etl_assets.operations.erase.matching import Rows, identifies, typed
 from etl_assets.operations.erase.places import held_places
+from etl_assets.pipeline.erased_columns import ErasedColumns
 from etl_assets.pipeline.target import Target
 from etl_assets.project.masking import mask_key, masks_of
 from etl_assets.sources.erased_forms import kind_of_erased
@@ -25,6 +27,8 @@ class Subject:
     """What a table may hold for it: that text, and its hash if the project hashes."""
     kind: str
     """Of its type, by which later loads notice another."""
+    field: str
+    """What the column's published rows were read from."""
 
     @property
     def rows(self) -> Rows:
@@ -65,6 +69,9 @@ def subject_of(target: Target, column: str, value: str) -> Subject:
         raise EtlError(f"the mask of {table.name} has left no value of {column}. Name its key.")
     if not name or name in (*table.added_columns, *table.keep):
         raise EtlError(f'{table.name} loads no column "{column}". {suggestion(column, types)}')
+    columns = ErasedColumns(target)
+    if target.current and name not in target.current.columns:
+        name = _published_name(target.current, columns, table.name, name)
     if not identifies(type := types[name]):
         raise EtlError(
             f"{name} is {with_article(str(type))}. Rows are erased by a text, a whole number, a "
@@ -75,4 +82,16 @@ def subject_of(target: Target, column: str, value: str) -> Subject:
     except ValueError:
         raise EtlError(f"that value is not {with_article(str(type))}, as {name} is.") from None
     hashes = [hash_of(text, mask_key(project))] if project.mask_key else []
-    return Subject(name, text, (text, *hashes), kind_of_erased(text, type))
+    kind = kind_of_erased(text, type)
+    return Subject(name, text, (text, *hashes), kind, columns.published_field(name))
+
+
+def _published_name(current: StoredTable, columns: ErasedColumns, table: str, column: str) -> str:
+    """Find what the published table calls a column that an edit has renamed."""
+    for name in current.columns:
+        if columns.published_field(name) == columns.field(column):
+            return name
+    raise EtlError(
+        f"{table} has no column {column} until its next run, so the rows cannot be found by it. "
+        "Run it first, or name a column that it has."
+    )

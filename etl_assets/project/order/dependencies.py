@@ -162,8 +162,13 @@ class Dependencies:
                     raise self._project.mistake("a view cannot read itself.", *at, "source")
             if source.defines_table:
                 found.varies = "what dbt compiles"
-            if step.skip_unchanged and step.deletes and step.deletes.when:
-                found.varies = found.varies or self._varying(step.deletes.when, home)
+            if when := step.deletes and step.deletes.when:
+                binds = {*_DATES, ":cursor", *(f":{name}" for name in self._project.vars)}
+                if used := binds & statements.marks(when, self._dialects[home]):
+                    message = f"`when` sees only a row's columns, so it cannot use {min(used)}."
+                    raise self._project.mistake(message, *at, "deletes")
+                if step.skip_unchanged:
+                    found.varies = found.varies or self._varying(when, home)
             for name, check in step.checks.items():
                 for sql in check.queries():
                     inferred = self._infer(step, sql, home, (*at, "checks", name))

@@ -1,15 +1,17 @@
 """How a query computes one of its columns, told from its text alone."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, build_scope
 
 from etl_assets.dialects import Dialect
-from etl_assets.errors import EtlError
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.project.sql.column_lineage import numbered
-from etl_assets.project.term import Term
+from etl_assets.project.term import EVERY_COLUMN, Term
 from etl_assets.project.types import Name
 
 
@@ -22,7 +24,9 @@ class QueryTerms:
     def __init__(
         self, sql: str, dialect: Dialect, in_table: Callable[[Name, str], Term | None]
     ) -> None:
-        self._in_table = in_table
+        self._in_table, self._sql = in_table, sql
+        self._tables: Mapping[str, Name] = {}
+        self._names = cache(_names_in)
         self._known: dict[tuple[int, str | int], Term | None] = {}
         try:
             tree, self._tables = numbered(sql, dialect)
@@ -38,11 +42,21 @@ class QueryTerms:
         return [name for name in dict.fromkeys(named) if name != "*" and self.of(name)]
 
     def of(self, column: str) -> Term | None:
-        """Give a column's term, or None if it cannot be traced."""
-        try:
-            return self._in_scope(self._root, column) if self._root else None
-        except (SqlglotError, RecursionError):
-            return None
+        """Give a column's term, or None if the query surely has no such column."""
+        if self._root and column != EVERY_COLUMN:
+            with ignoring(SqlglotError, RecursionError, during="tracing a column"):
+                return self._in_scope(self._root, column)
+        return self._untraced(column)
+
+    def _untraced(self, part: str) -> Term:
+        """Give a term that changes with any edit of the query, or of a column that it may read."""
+        return Term.computed(f"{part} of {self._whole.text}")
+
+    @cached_property
+    def _whole(self) -> Term:
+        read = (self._in_table(name, EVERY_COLUMN) for name in self._tables.values())
+        query = self._root.expression.sql(comments=False) if self._root else self._sql
+        return Term.computed(repr([query, [each and each.text for each in read]]))
 
     def _in_scope(self, scope: Scope, column: str | int) -> Term | None:
         """Trace a column that is given by its name or its place."""
@@ -52,14 +66,17 @@ class QueryTerms:
         return self._known[key]
 
     def _candidates(self, scope: Scope, column: str | int) -> Iterator[Term | None]:
-        query, names = scope.expression, _names_in(scope)
+        query, names = scope.expression, self._names(scope)
         if isinstance(column, str) and column in names and "*" not in names:
             column = names.index(column)
         if isinstance(query, exp.SetOperation) and not query.args.get("by_name"):
-            for branch in scope.set_operation_scopes:
-                yield self._in_scope(branch, column) or _whole(branch.expression, column)
+            first, *others = scope.set_operation_scopes
+            if not (term := self._in_scope(first, column)) or isinstance(column, str):
+                yield term and self._untraced(str(column))
+            else:
+                yield from (term, *(self._in_scope(branch, column) for branch in others))
         elif not isinstance(query, exp.Select) or _hides_columns(scope, column):
-            yield _whole(query, column)
+            yield self._untraced(str(column))
         elif isinstance(column, int):
             yield from (self._of_expression(scope, each) for each in query.selects[column:][:1])
         else:
@@ -78,17 +95,25 @@ class QueryTerms:
 
         if isinstance(value := selected.unalias().unnest(), exp.Column):
             return traced(value)
+        if value.find(exp.Query):
+            return self._untraced(value.sql(comments=False))
         spelled = exp.paren(value)
         for column in list(spelled.find_all(exp.Column)):
-            if not (column.parent_select or column.is_star):  # A subquery's stay as they are.
+            if not column.is_star:
                 column.replace(exp.column(traced(column).text, quoted=True))
         return Term.computed(spelled.sql(comments=False))
 
     def _of_column(self, scope: Scope, alias: str, column: str) -> Term | None:
         """Trace a column of that source or, with no alias, of whichever may have it."""
-        sources = scope.selected_sources.items()
-        chosen = (source for name, (_, source) in sources if alias in ("", name))
-        return self._one_of(self._in_source(each, column) for each in chosen)
+        seen, chosen = Counter[str](), []
+        for name, (_, source) in scope.selected_sources.items():
+            if not (term := self._in_source(source, column)):
+                continue
+            seen[term.text] += 1
+            if alias in ("", name):
+                is_first = seen[term.text] == 1  # A table that is joined again gives other rows.
+                chosen.append(term if is_first else Term(f"{term.text} #{seen[term.text]}"))
+        return self._one_of(chosen)
 
     def _in_source(self, source: Scope | exp.Table, column: str) -> Term | None:
         if isinstance(source, Scope):
@@ -97,18 +122,13 @@ class QueryTerms:
             source.alias_column_names or source.args.get("pivots")
         ):
             return self._in_table(self._tables[source.name], column)
-        return _whole(source, column)
+        return self._untraced(f"{column} of {source.alias_or_name}")
 
-    def _one_of(self, terms: Iterator[Term | None]) -> Term | None:
+    def _one_of(self, terms: Iterable[Term | None]) -> Term | None:
         found = {each.text: each for each in terms if each}
         if len(found) > 1:
             return Term.computed(" or ".join(sorted(found)))
         return next(iter(found.values()), None)
-
-
-def _whole(node: exp.Expr, column: str | int) -> Term:
-    """Give a column that cannot be traced further a term which any edit of this part changes."""
-    return Term.computed(f"{column} of {node.sql(comments=False)}")
 
 
 def _names_in(scope: Scope) -> list[str]:
