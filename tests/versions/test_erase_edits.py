@@ -5,8 +5,8 @@ import pytest
 from etl_assets.operations.erase import erase
 from etl_assets.operations.erase.renames import confirm
 from etl_assets.project.fields import Fields
-from tests.swap.scenes import stops
-from tests.versions.scenes import ANN, BO, PEOPLE, api, people, publish_people
+from tests.swap.scenes import roll_back, stops
+from tests.versions.scenes import ANN, BO, PEOPLE, api, holding, people, publish_people
 
 OTHER_ID = {"columns": PEOPLE | {"id": {"type": "integer", "from": "n"}}}
 
@@ -114,6 +114,7 @@ OTHER = [
     ("select (select max(id) from t) as id", "select (select max(id) from u) as id"),
     ("select * replace (n as id) from t", "select * replace (n + 1 as id) from t"),
     ("select id from (values (1, 2)) as v (id, n)", "select id from (values (1, 2)) as v (n, id)"),
+    ("select a.id from t a join t b on a.n = b.id", "select b.id from t a join t b on a.n = b.id"),
     ("select id from ( t", "select n as id from ( t"),
 ]
 
@@ -125,3 +126,56 @@ def test_a_columns_field_changes_with_its_values_and_not_with_the_layout(site, b
         return Fields(site.project).of(site.project.tables["m"], "id").text
 
     assert (field(before) == field(after)) == ((before, after) in SAME)
+
+
+def test_a_rollback_above_does_not_bring_a_person_back_under_another_value(site, db):
+    model(site, "select * from t", **OTHER_ID), publish_people(site, f"1,{ANN},2", f"2,{BO},1")
+    model(site, "select * from t"), site.publish(), site.publish("m"), erase_first(site, "m")
+    roll_back(site)
+    with stops("erase m --confirm id"):
+        site.publish("m")
+    assert db.column("select email from m") == [BO]
+
+
+def test_an_edit_above_that_has_not_run_stops_nothing(site, db, erased):
+    model(site, "select * from t", **OTHER_ID), site.publish("m")
+    assert db.column("select email from m") == [BO]
+
+
+def test_a_version_and_a_held_load_that_read_another_field_are_dropped(site, db):
+    site.define(tables={"t": people(**OTHER_ID)})
+    publish_people(site, f"1,{ANN},2", f"2,{BO},1")
+    site.define(tables={"t": people()}), site.publish()
+    site.define(tables={"t": people(review="always", **OTHER_ID)}), site.publish()
+    site.define(tables={"t": people()}), erase_first(site, "t")
+    assert holding(site, ANN, in_files=False) == [] and db.column("select email from t") == [BO]
+
+
+def test_a_column_that_was_renamed_since_the_last_run_is_found_by_its_field(site, db):
+    site.define(tables={"t": people()}), publish_people(site, f"1,{ANN},2", f"2,{BO},1")
+    renamed = {"number": {"type": "integer", "from": "id"}, "email": "text", "more": "integer"}
+    site.define(tables={"t": people(columns=renamed, key="number")})
+    with stops("no column more until its next run"):
+        api(site).erase("t", "more", 1, reason="asked")
+    api(site).erase("t", "number", 1, reason="asked")
+    assert db.column("select email from t") == [BO]
+    site.write("t.csv", f"id,email,more\n1,{ANN},2\n2,{BO},1\n"), site.publish(alter=["t"])
+    assert db.column("select email from t") == [BO]
+
+
+def test_an_environment_that_reads_another_field_is_left_to_do(site, db):
+    keys = {"environments": {"dev": {"schema": "dev"}}}
+    site.define(tables={"t": people()}, **keys), publish_people(site, f"1,{ANN},2", f"2,{BO},1")
+    site.define(tables={"t": people(**OTHER_ID)}, **keys)
+    site.environment = "dev"
+    site.publish()
+    site.define(tables={"t": people()}, **keys)
+    assert "--env dev --drop" in api(site).erase("t", "id", 1, reason="asked").pending["t@dev"]
+
+
+def test_a_past_that_read_another_field_is_reported(site):
+    site.define(tables={"t": people(mode="history", key="email", **OTHER_ID)})
+    publish_people(site, f"1,{ANN},2", f"2,{BO},1")
+    site.define(tables={"t": people(mode="history", key="email")}), site.publish()
+    left = api(site).erase("t", "id", 1, reason="asked", dry_run=True).not_reached
+    assert any("was read from another field" in each for each in left)

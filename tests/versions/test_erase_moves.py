@@ -149,3 +149,11 @@ def test_retiring_one_table_keeps_the_erasures_of_another(site):
     site.define(tables={"t": people(), "u": people(mode="merge")})
     api(site).settle_erasures("u", "gone", inherit=False, reason="another table")
     assert site.publish("u").load.written == 2
+
+
+def test_a_lift_after_a_move_lasts_through_a_rename(site, erased):
+    move(site, {"t": people(connection="new")})
+    assert step(site).written == 1
+    api(site).lift_erasures("t", "email", reason="withdrawn")
+    move(site, {"u": people(connection="new")})
+    assert step(site, "u").written == 2
