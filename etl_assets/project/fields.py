@@ -83,7 +83,14 @@ class Fields:
             sql,
             self._project.dialect_of(self._database(table)),
             lambda relation, column: self._in_relation(table, relation, column),
+            lambda: self._all_read(table),
         )
+
+    def _all_read(self, reader: Table) -> Term:
+        parents = map(self._dependencies.tables.get, self._dependencies[reader.name].reads)
+        above = (each for each in parents if each and each.name not in (reader.name, *self._path))
+        terms = (self._in_table(each, EVERY_COLUMN) for each in above)
+        return Term.computed(repr(sorted(each.text for each in terms if each)))
 
     def _in_relation(self, reader: Table, relation: Name, column: str) -> Term | None:
         read = self._dependencies.object(self._database(reader), relation)

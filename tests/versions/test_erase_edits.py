@@ -12,7 +12,7 @@ OTHER_ID = {"columns": PEOPLE | {"id": {"type": "integer", "from": "n"}}}
 
 
 def model(site, sql, **keys):
-    tables = {"t": people(**keys), "m": {"source": {"sql": sql}}}
+    tables = {"t": people(**keys), "m": {"source": {"sql": sql}, "reads": []}}
     site.define(tables=tables | {"u": people(source={"csv": "u.csv"})})
 
 
@@ -86,6 +86,9 @@ def test_the_order_of_columns_counts_where_a_file_has_no_header(site, db):
     assert db.rows("select id, n from t") == [(3, 4)]
 
 
+THREE_BRANCHES = """with recursive r as (
+    select id, n from t union all select id, n from u union all select n, id from r where id < n
+)"""
 SAME = [
     ("select * from t", "select x.ID, upper(email) as email from t as x where n > 0"),
     (
@@ -115,6 +118,7 @@ OTHER = [
     ("select * replace (n as id) from t", "select * replace (n + 1 as id) from t"),
     ("select id from (values (1, 2)) as v (id, n)", "select id from (values (1, 2)) as v (n, id)"),
     ("select a.id from t a join t b on a.n = b.id", "select b.id from t a join t b on a.n = b.id"),
+    (f"{THREE_BRANCHES} select id from r", f"{THREE_BRANCHES} select n as id from r"),
     ("select id from ( t", "select n as id from ( t"),
 ]
 
@@ -179,3 +183,23 @@ def test_a_past_that_read_another_field_is_reported(site):
     site.define(tables={"t": people(mode="history", key="email")}), site.publish()
     left = api(site).erase("t", "id", 1, reason="asked", dry_run=True).not_reached
     assert any("was read from another field" in each for each in left)
+
+
+def test_a_query_loads_although_its_columns_cannot_be_traced(site):
+    site.connection = {"url": "duckdb:///own.duckdb"}
+    site.write("t.csv", f"id,email,n\n1,{ANN},2\n"), model(site, "select 1"), site.publish()
+    for sql in (
+        "select id from (pivot t on n using count(*))",
+        "select cardinality(map {t.id: t.n})::integer as id from t",
+    ):
+        model(site, sql)
+        assert site.publish("m").load.written == 1
+
+
+def test_a_column_that_cannot_be_traced_changes_with_any_that_it_may_read(site):
+    def field(**keys):
+        m = {"source": {"sql": "select id from ( t"}, "reads": ["t"]}
+        site.define(tables={"t": people(**keys), "m": m})
+        return Fields(site.project).of(site.project.tables["m"], "id").text
+
+    assert field() == field(description="Words.") != field(**OTHER_ID)

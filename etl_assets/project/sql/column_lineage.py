@@ -8,10 +8,13 @@ from sqlglot.lineage import lineage
 from sqlglot.optimizer.scope import traverse_scope
 
 from etl_assets.dialects import Dialect
-from etl_assets.errors import EtlError
+from etl_assets.errors import EtlError, ignoring
 from etl_assets.project.sql.lineage import query_tree
 from etl_assets.project.sql.table_references import table_references
 from etl_assets.project.types import Name
+
+UNTRACEABLE = (sqlglot.errors.SqlglotError, RecursionError, AssertionError, ValueError)
+"""What sqlglot raises for valid SQL that it cannot follow, such as DuckDB's PIVOT in a subquery."""
 
 
 def origins(
@@ -30,7 +33,7 @@ def origins(
     schema = {key: dict.fromkeys(columns, "unknown") for key, columns in known.items() if columns}
     try:
         roots = lineage(None, tree, schema, trim_selects=False, copy=False)
-    except (sqlglot.errors.SqlglotError, RecursionError) as error:
+    except UNTRACEABLE as error:
         raise EtlError(f"its columns cannot be traced: {error}") from None
     found = {}
     for name, root in roots.items():
@@ -49,9 +52,11 @@ def origins(
 def columns_named(sql: str, dialect: Dialect, table: Name) -> list[str]:
     """List the columns that the query surely takes from this table, in lower case."""
     tree, tables = numbered(sql, dialect)
-    found = []
-    for scope in traverse_scope(tree):
-        sources = {alias: source for alias, (_, source) in scope.selected_sources.items()}
+    found, scopes = [], []
+    with ignoring(*UNTRACEABLE, during="listing a query's columns"):
+        scopes = [(each, each.selected_sources) for each in traverse_scope(tree)]
+    for scope, selected in scopes:
+        sources = {alias: source for alias, (_, source) in selected.items()}
         aliases = {each.alias for each in scope.expression.expressions if each.alias}
         for column in scope.columns:
             is_sole = len(sources) == 1 and not column.table and column.name not in aliases

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache
 
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, build_scope
 
 from etl_assets.dialects import Dialect
 from etl_assets.errors import EtlError, ignoring
-from etl_assets.project.sql.column_lineage import numbered
+from etl_assets.project.sql.column_lineage import UNTRACEABLE, numbered
+from etl_assets.project.sql.statements import tokens
 from etl_assets.project.term import EVERY_COLUMN, Term
 from etl_assets.project.types import Name
 
@@ -19,19 +19,27 @@ class QueryTerms:
     """The terms of one query's columns.
 
     `in_table` gives the term of a table's column, or None if the table surely has no such column.
+    `all_read` gives a term that changes with any column that the query may read.
     """
 
     def __init__(
-        self, sql: str, dialect: Dialect, in_table: Callable[[Name, str], Term | None]
+        self,
+        sql: str,
+        dialect: Dialect,
+        in_table: Callable[[Name, str], Term | None],
+        all_read: Callable[[], Term],
     ) -> None:
-        self._in_table, self._sql = in_table, sql
+        self._in_table = in_table
+        self._whole = cache(lambda: Term.computed(repr([tokens(sql, dialect), all_read().text])))
         self._tables: Mapping[str, Name] = {}
         self._names = cache(_names_in)
         self._known: dict[tuple[int, str | int], Term | None] = {}
         try:
             tree, self._tables = numbered(sql, dialect)
             self._root = build_scope(tree)
-        except (EtlError, SqlglotError, RecursionError):
+            for each in self._root.traverse() if self._root else ():
+                _ = each.selected_sources  # It may fail the first time, and fall short after that.
+        except (EtlError, *UNTRACEABLE):
             self._root = None
 
     @property
@@ -44,19 +52,14 @@ class QueryTerms:
     def of(self, column: str) -> Term | None:
         """Give a column's term, or None if the query surely has no such column."""
         if self._root and column != EVERY_COLUMN:
-            with ignoring(SqlglotError, RecursionError, during="tracing a column"):
+            with ignoring(*UNTRACEABLE, during="tracing a column"):
                 return self._in_scope(self._root, column)
+            self._known.clear()  # It holds the stand-ins of what was not finished.
         return self._untraced(column)
 
     def _untraced(self, part: str) -> Term:
         """Give a term that changes with any edit of the query, or of a column that it may read."""
-        return Term.computed(f"{part} of {self._whole.text}")
-
-    @cached_property
-    def _whole(self) -> Term:
-        read = (self._in_table(name, EVERY_COLUMN) for name in self._tables.values())
-        query = self._root.expression.sql(comments=False) if self._root else self._sql
-        return Term.computed(repr([query, [each and each.text for each in read]]))
+        return Term.computed(f"{part} of {self._whole().text}")
 
     def _in_scope(self, scope: Scope, column: str | int) -> Term | None:
         """Trace a column that is given by its name or its place."""
@@ -69,7 +72,7 @@ class QueryTerms:
         query, names = scope.expression, self._names(scope)
         if isinstance(column, str) and column in names and "*" not in names:
             column = names.index(column)
-        if isinstance(query, exp.SetOperation) and not query.args.get("by_name"):
+        if scope.set_operation_scopes and not query.args.get("by_name"):
             first, *others = scope.set_operation_scopes
             if not (term := self._in_scope(first, column)) or isinstance(column, str):
                 yield term and self._untraced(str(column))
