@@ -148,6 +148,10 @@ class Dialect:
     writes_through_aliases: bool = False
     """Whether it takes `DELETE o FROM orders o`."""
     in_takes_table: bool = False
+    names_fields: bool = False
+    """Whether bare words name the fields of JSON, whose letter case counts."""
+    functions_taking_sql: Sequence[str] = ()
+    """Built-in functions that get a query, or a table's name, as text."""
     has_row_values: bool = True
     """Whether it takes `(a, b) IN (…)`."""
     infers_bind_types: bool = False

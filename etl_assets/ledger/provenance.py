@@ -137,6 +137,8 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     None for a view, a dbt model, and before format 5."""
     inputs: dict[str, Input] = {}
     """By name, the tables of the project that its rows are made from."""
+    tasks: dict[str, Input] = {}
+    """By name, the tasks whose output its rows are made from."""
     reading: Reading | None = None
     cursor: CursorState | None = None
     recipe: str | None = None
@@ -197,7 +199,7 @@ class Provenances(LedgerPart):
 
     def of(self, load_id: int) -> Provenance | None:
         """Read a load's record. One that has staged nothing has none."""
-        return _record(self.newest(self.tables.provenance, (), load_id=load_id))
+        return first_record(self.newest(self.tables.provenance, (), load_id=load_id))
 
     def of_published(self, target: Name) -> dict[int, Provenance]:
         """Read the record of each of the table's publications, by its load."""
@@ -209,17 +211,21 @@ class Provenances(LedgerPart):
         return self.ask_standing(target).value
 
     def ask_standing(self, target: Name) -> Reply[Provenance | None]:
-        return self._last(target).then(_record)
+        return self._last(target).then(first_record)
 
     def as_input(self, target: Name) -> tuple[Input, Provenance] | None:
         """Name the table's last publication, for a load that reads it, and give its record."""
         rows = self._last(target).value
-        record = _record(rows)
+        record = first_record(rows)
         return (record.as_input(rows[0].load_id), record) if record else None
 
     def _last(self, target: Name) -> Reply[Sequence[Any]]:
         joined = self.tables.published_provenance
         return self.ask_newest(joined, ("published_at", "load_id"), 1, table_name=str(target))
+
+    def stands(self, target: Name, load_id: int) -> bool:
+        """Tell whether a load of the table has been published, and not undone."""
+        return any(each.load_id == load_id for each in self.lineage(target, past_drops=True))
 
     def lineage(
         self, target: Name, *, limit: int | None = None, past_drops: bool = False
@@ -246,13 +252,14 @@ class Provenances(LedgerPart):
 def row_of(load_id: int, record: Provenance) -> dict[str, Any]:
     """Give the ledger's row. The links are columns too, so that a lineage parses no record."""
     links = {"origin": record.load, "previous": record.previous, "is_first": record.is_first}
-    return {
-        "load_id": load_id,
-        "record": json.dumps(msgspec.to_builtins(record, enc_hook=str.__str__)),
-    } | links
+    return {"load_id": load_id, "record": text_of(record)} | links
 
 
-def _record(rows: Sequence[Any]) -> Provenance | None:
+def text_of(record: Provenance) -> str:
+    return json.dumps(msgspec.to_builtins(record, enc_hook=str.__str__))
+
+
+def first_record(rows: Sequence[Any]) -> Provenance | None:
     return _parsed(rows[0]) if rows else None
 
 

@@ -117,6 +117,7 @@ class Tables:
             sa.Column("state", _WORD, nullable=False),
             sa.Column("started_at", _UTC, nullable=False),
             sa.Column("rows_affected", sa.BigInteger),
+            sa.Column("record", _TEXT),  # since format 5, of a task that writes tables
             sa.Index(f"{PREFIX}tasks_by_name", "task_name", "id"),
         )
         self.facts = self._facts("facts", schema)  # since format 2

@@ -4,6 +4,7 @@ import datetime as dt
 from dataclasses import dataclass
 from typing import Literal
 
+from etl_assets.ledger.provenance import Provenance, first_record, text_of
 from etl_assets.ledger.queries import LedgerPart, now
 from etl_assets.project.periods import day_of
 
@@ -22,18 +23,22 @@ class Attempt:
     """An attempt that is still `started` when nobody holds the task's lock has crashed."""
     started_at: dt.datetime
     rows_affected: int | None
+    record: str | None
 
 
 class Tasks(LedgerPart):
     """The attempts of each task."""
 
-    def start(self, name: str, run_id: str, run_date: dt.date) -> int:
+    def start(
+        self, name: str, run_id: str, run_date: dt.date, record: Provenance | None = None
+    ) -> int:
         insert = self.tables.tasks.insert().values(
             task_name=name,
             run_id=run_id,
             run_date=day_of(run_date),
             state="started",
             started_at=now(),
+            record=record and text_of(record),
         )
         with self.session.transaction():
             return self.session.execute(insert).inserted_id
@@ -42,6 +47,11 @@ class Tasks(LedgerPart):
         """Record how an attempt ended. The first ending counts, as a commit's reply may be lost."""
         ending = {"state": state, "rows_affected": rows_affected}
         self.change(self.tables.tasks, ending, id=id, state="started")
+
+    def standing(self, name: str) -> Provenance | None:
+        """Read what the task's output is made from, as of the last attempt that is done."""
+        rows = self.newest(self.tables.tasks, ("id",), 1, task_name=name, state="done")
+        return first_record([row for row in rows if row.record])
 
     def recent(self, name: str, limit: int, run_id: str | None = None) -> list[Attempt]:
         """List the task's latest attempts, newest first."""

@@ -17,6 +17,7 @@ from etl_assets.pipeline.inputs import Inputs, ledger_of
 from etl_assets.pipeline.outdated import sharing_time
 from etl_assets.pipeline.situation import definition_of, redefinition_of
 from etl_assets.pipeline.target import Target
+from etl_assets.pipeline.task_records import restated_outputs
 from etl_assets.project.model.steps import Table
 from etl_assets.project.periods import Hour
 from etl_assets.run import Run
@@ -53,7 +54,8 @@ def _stale_periods(target: Target) -> Iterator[dt.date]:
         if own.load_id < purged_by:  # A new mask has reached every period.
             record = msgspec.structs.replace(record, masks=record.masks | records[purged_by].masks)
         is_redefined = not table.forward_only and redefinition_of(run, table, definition, record)
-        if period and (is_redefined or any(test(own, reads.get(n)) for n, test in tests.items())):
+        is_stale = is_redefined or any(restated_outputs(records[own.load_id].tasks, inputs.outputs))
+        if period and (is_stale or any(test(own, reads.get(n)) for n, test in tests.items())):
             yield period
 
 

@@ -3,24 +3,24 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import msgspec
 
-from etl_assets.engines import connect
-from etl_assets.errors import EtlError, logger
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.provenance import Definition, Input, Provenance
 from etl_assets.ledger.publications import Publication
+from etl_assets.pipeline.other_ledgers import ledger_in
 from etl_assets.pipeline.target import Target
+from etl_assets.pipeline.task_records import outputs_of, restated_outputs
 from etl_assets.planning.rebuilds import Cause, restatement
 from etl_assets.project.model.steps import Table
+from etl_assets.project.order import upstream
 from etl_assets.project.order.dependencies import Relation, uses_run_date
 from etl_assets.project.types import Name
-from etl_assets.secrets import redact
 
 FoundLedger = tuple[Ledger | None, Name]
 """A ledger, and a table's name in it."""
@@ -43,17 +43,21 @@ class Inputs:
         self._target, self._project = target, target.run.project
         self._dependencies = target.run.whole.dependencies
         self._access = access = self._dependencies[target.table.name]
-        self._read = self._through_views((access.reads | access.check_reads) - access.writes)
-        self._shown = self._made_from(access.reads - access.ignores | self._awaited(access.ignores))
+        self._whole = whole = target.run.whole
+        self._read = upstream.behind(whole, (access.reads | access.check_reads) - access.writes)
+        self._above = upstream.tasks_above(whole, target.table.name)
+        shown = self._made_from(access.reads - access.ignores | self._awaited(access.ignores))
         hidden = [*hidden, *self._hidden_in(record or target.record)]
-        self.row_inputs = self._made_from(self._awaited(hidden)) | self._shown
+        self._sources = shown | self._made_from(self._awaited(hidden))
+        self._shown, self._shown_sources = upstream.tables_among(whole, shown), shown
+        self.row_inputs = upstream.tables_among(whole, self._sources)
         """The project's tables that its rows are made from, and that it waits for."""
-        self._tables = self._among(self._read) | self.row_inputs
+        self._tables = upstream.tables_among(whole, self._read) | self.row_inputs
         self._records: dict[str, Provenance] = {}
 
-    def _made_from(self, relations: set[Relation]) -> dict[str, Table]:
+    def _made_from(self, relations: set[Relation]) -> set[Relation]:
         own = self._access.writes
-        return self._among(self._through_views(relations - own, tasks=True) - own)
+        return upstream.behind(self._whole, relations - own, self._above) - own
 
     def _awaited(self, relations: Collection[Relation]) -> set[Relation]:
         """Keep those whose writers the table waits for anyway, as by `after`."""
@@ -63,32 +67,19 @@ class Inputs:
 
     def _hidden_in(self, record: Provenance | None) -> set[Relation]:
         inputs = record.inputs.items() if record else ()
-        return self._relations(name for name, each in inputs if each.is_hidden)
+        found = upstream.relations_of(self._whole, (n for n, each in inputs if each.is_hidden))
+        tasks = (n for n, each in (record.tasks.items() if record else ()) if each.is_hidden)
+        return found.union(*(self._dependencies[n].writes for n in tasks if n in self._above))
 
-    def _relations(self, names: Iterable[str]) -> set[Relation]:
-        tables = (name for name in names if name in self._project.tables)
-        return {each for name in tables for each in self._dependencies[name].writes}
-
-    def _through_views(self, relations: Iterable[Relation], tasks: bool = False) -> set[Relation]:
-        """Add what views read and, with `tasks`, what the tasks read that fill these tables."""
-        whole, found, pending = self._target.run.whole, set(), list(relations)
-        fillers = set()
-        if tasks and self._project.tasks:
-            fillers = whole.ancestors(self._target.table.name) & self._project.tasks.keys()
-        while pending:
-            if (relation := pending.pop()) not in found:
-                found.add(relation)
-                if (table := self._dependencies.tables.get(relation)) and table.view:
-                    pending += self._dependencies[table.name].reads
-                for task in fillers.intersection(whole.writers(relation)) if fillers else ():
-                    pending += self._dependencies[task].reads - self._dependencies[task].ignores
-                    # No record tells what else a task has read.
-                    pending += self._relations(self._project.tasks[task].after)
-        return found
-
-    def _among(self, relations: Iterable[Relation]) -> dict[str, Table]:
-        known = self._dependencies.tables
-        return {known[each].name: known[each] for each in sorted(relations) if each in known}
+    @cached_property
+    def outputs(self) -> dict[str, Input]:
+        """What each task has written last of all that its rows are made from."""
+        tasks = upstream.writers_among(self._whole, self._sources, self._above)
+        shown = upstream.writers_among(self._whole, self._shown_sources, self._above)
+        return {
+            name: msgspec.structs.replace(each, is_hidden=name not in shown)
+            for name, each in outputs_of(self._target.run, tasks, self._target.ledger).items()
+        }
 
     @cached_property
     def _publications(self) -> dict[str, Input]:
@@ -132,13 +123,13 @@ class Inputs:
                 causes.append(replace(cause, purges=False) if is_new_input else cause)
             elif not (self._tables[name].view or (read and read.origin == now.origin)):
                 has_others_moved = True  # Rows that a rebuild lacks may have gone from this one.
+        causes += restated_outputs(record.tasks, self.outputs)
         return [replace(each, undoes=False) for each in causes] if has_others_moved else causes
 
     def restatement(self, name: str, read: Input | None, now: Input) -> Cause | None:
         def stands(load: int) -> bool:
             with self._ledger_of(name, now) as (ledger, stored):
-                lineage = ledger.provenance.lineage(stored, past_drops=True) if ledger else []
-            return any(each.load_id == load for each in lineage)
+                return bool(ledger and ledger.provenance.stands(stored, load))
 
         return restatement(name, read, now, stands)
 
@@ -221,17 +212,5 @@ def ledger_of(target: Target, table: Table, *, production: bool) -> Iterator[Fou
     """Open the ledger that knows one of the project's tables, if there is one that we may read."""
     project, name = target.run.project, table.relation
     connection = project.connection_of(table)
-    if connection == project.connection_of(target.table) and not production:
-        yield target.ledger, target.engine.catalog.resolve(name)
-        return
-    with ExitStack() as stack:
-        found: FoundLedger = None, name
-        try:
-            opening = connect(project, connection, read_only=True, production=production)
-            engine = stack.enter_context(opening)
-            found = Ledger.find(engine, project), engine.catalog.resolve(name)
-        except EtlError as error:
-            if error.transient:  # What it says of rollbacks and erasures must not be missed.
-                raise
-            logger.info("Another ledger cannot be read: %s", redact(str(error)))
-        yield found
+    with ledger_in(project, connection, target.ledger, production=production) as ledger:
+        yield ledger, ledger.engine.catalog.resolve(name) if ledger else name

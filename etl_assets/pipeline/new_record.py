@@ -4,7 +4,7 @@ import msgspec
 
 from etl_assets.ledger.facts import Facts, Rebuilding, Signature
 from etl_assets.ledger.loads import Load
-from etl_assets.ledger.provenance import Input, Provenance, Restatement
+from etl_assets.ledger.provenance import Provenance, Restatement
 from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.published_fields import PublishedFields
 from etl_assets.pipeline.staging_writer import StagingWriter
@@ -87,17 +87,21 @@ def filled(target: Target, record: Provenance, inputs: Inputs, writer: StagingWr
         vars=var_digests(run.var_values, names),
         stated_vars=stated_vars_digest(run.project, names),
         fields=fields,
-        inputs=_with_hidden(target, record, writer),
         masks=noted_masks(run.project, masks_of(run.project, table).among(masked)),
         position=writer.request.notes,
         text_types=writer.text_types,
     )
-    return target.kind.noted(target.extractor.noted(record, writer))
+    return target.kind.noted(target.extractor.noted(_with_hidden(target, record, writer), writer))
 
 
-def _with_hidden(target: Target, record: Provenance, writer: StagingWriter) -> dict[str, Input]:
-    """Give the record's inputs, and those that a function has read without the project's word."""
+def _with_hidden(target: Target, record: Provenance, writer: StagingWriter) -> Provenance:
+    """Add the inputs that a function has read without the project's word."""
     if not (hidden := writer.context.hidden_reads):
-        return record.inputs
-    found = Inputs(target, hidden).publications
-    return {name: each for name, each in found.items() if each.is_hidden} | record.inputs
+        return record
+    found = Inputs(target, hidden)
+    return msgspec.structs.replace(
+        record,
+        inputs={n: each for n, each in found.publications.items() if each.is_hidden}
+        | record.inputs,
+        tasks=found.outputs | record.tasks,
+    )

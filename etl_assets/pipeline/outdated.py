@@ -10,6 +10,7 @@ from etl_assets.ledger.provenance import Input, Provenance
 from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.target import Target
+from etl_assets.pipeline.task_records import restated_outputs
 from etl_assets.planning.validity import is_overtaken, why_outrun
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
@@ -47,7 +48,8 @@ def why_outdated(target: Target, load: Load, *, has_waited: bool) -> str | None:
             return f"{name}, which it has read, has been rolled back since"
         if has_waited and since:
             return f"{name}, which it has read, has been published since"
-    return None
+    outputs = Inputs(target, record=record).outputs if record.tasks else {}
+    return next((f"{c.reason} since" for c in restated_outputs(record.tasks, outputs)), None)
 
 
 def _moved_inputs(target: Target, record: Provenance) -> list[tuple[str, Input, Input]]:

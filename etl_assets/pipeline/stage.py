@@ -80,6 +80,7 @@ def _plan_and_fill(
             started_from=started_from,
             definition=definition,
             inputs=inputs.publications,
+            tasks=inputs.outputs,
             recipe=recipe,
         )
         record, facts = new_record.decided(target, opened, record, situation, offer, decision)

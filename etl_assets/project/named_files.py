@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,9 +45,23 @@ def _code_files(folder: Path, table: Table) -> list[Path]:
         if isinstance(part, PythonSource | PythonCheck):
             pending += module_files(folder, part.python.partition(":")[0])
         elif isinstance(part, ShellCheck):
-            program, *arguments = part.shell
-            scripts = [each for each in arguments if each.lower().endswith(_SCRIPTS)]
-            pending += (folder / each for each in (program, *scripts) if _is_in(folder, each))
+            pending += _scripts(folder, part.shell)
+    return _with_imported(folder, pending)
+
+
+def script_digests(folder: Path, command: Sequence[str]) -> list[str]:
+    """Hash the project's own files that a command runs."""
+    files = _with_imported(folder, _scripts(folder, command))
+    return [hashlib.sha256(each.read_bytes()).hexdigest() for each in files]
+
+
+def _scripts(folder: Path, command: Sequence[str]) -> list[Path]:
+    program, *arguments = command
+    scripts = [each for each in arguments if each.lower().endswith(_SCRIPTS)]
+    return [folder / each for each in (program, *scripts) if _is_in(folder, each)]
+
+
+def _with_imported(folder: Path, pending: list[Path]) -> list[Path]:
     found: set[Path] = set()
     while pending:
         if (file := pending.pop()) not in found:

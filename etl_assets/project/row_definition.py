@@ -9,6 +9,8 @@ from etl_assets.project.model.sources import PythonSource, SqlSource
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.model.table_source import TableSource
+from etl_assets.project.model.tasks import PythonTask, ShellTask, SqlTask, Task
+from etl_assets.project.named_files import script_digests
 from etl_assets.project.python_code import code_of
 from etl_assets.project.sql.statements import marks, tokens
 
@@ -64,6 +66,21 @@ def row_digests(project: ProjectSpec, table: Table) -> dict[str, str]:
     elif isinstance(source, PythonSource):
         parts["Python"] = code_of(project, source.python)
     return {part: _digest(value) for part, value in parts.items() if value}
+
+
+def task_digest(project: ProjectSpec, task: Task) -> str:
+    """Hash a task's code, and its vars as stated. One that a run is given may pick its rows."""
+    code: Any = None
+    if isinstance(task, SqlTask):
+        dialect = project.dialect_of(project.connection_of(task))
+        code = [word for each in task.sql for word in tokens(project.sql_text(each), dialect)]
+        bound = {mark[1:] for each in task.sql for mark in marks(project.sql_text(each), dialect)}
+        code.append(stated_vars_digest(project, bound & project.vars.keys()))
+    elif isinstance(task, PythonTask):
+        code = code_of(project, task.python)
+    elif isinstance(task, ShellTask):
+        code = [task.shell, script_digests(project.folder, task.shell)]
+    return _digest(code)
 
 
 def order_digest(table: Table) -> str:

@@ -98,6 +98,7 @@ class HiddenReads:
     def __init__(self, plan: Plan, engine: Engine) -> None:
         self._plan, self._engine = plan, engine
         self._connection = engine.session.settings.name
+        self._taking_sql = _TAKING_SQL.union(engine.session.dialect.functions_taking_sql)
 
     def problems(self, step: Step) -> Iterator[str]:
         """Yield a sentence for each table that the step may read before it is loaded."""
@@ -122,7 +123,7 @@ class HiddenReads:
             yield from self._behind_text(step, f"{routine}()", how, "reads")
             if isinstance(step, Task):
                 yield from self._hidden_writes(step, routine)
-        for routine in sorted(called & _TAKING_SQL):
+        for routine in sorted(called & self._taking_sql):
             yield from self._unseen(step, f"calls {routine}(), which")
         if isinstance(step, Table) and access.doubts:
             for query in (query for check in step.checks.values() for query in check.queries()):
@@ -197,7 +198,10 @@ class HiddenReads:
         seen: set[Relation | str] = set()
         for table in self._behind(text, seen):
             yield from self._problem(step, table, f"{how} {verb}")
-        if any(_DYNAMIC.search(self._routines[each]) for each in seen if isinstance(each, str)):
+        bodies = [self._routines[each] for each in seen if isinstance(each, str)]
+        views = [self._views.get(each, "") for each in seen if isinstance(each, Relation)]
+        called = called_in("\n".join([text, *bodies, *views]))
+        if any(map(_DYNAMIC.search, bodies)) or called & self._taking_sql:
             yield from self._unseen(step, how)
 
     def _unseen(self, step: Step, how: str) -> Iterator[str]:

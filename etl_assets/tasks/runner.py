@@ -5,6 +5,7 @@ import datetime as dt
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.tasks import Attempt
+from etl_assets.pipeline.task_records import label_of, new_record
 from etl_assets.project.model.tasks import Task
 from etl_assets.registry import registry
 from etl_assets.run import Run
@@ -20,11 +21,12 @@ def perform(run: Run, task: Task) -> int | None:
         raise EtlError.value_free(f"no task runs in the environment {name}.")
     require_awaited(run.whole, task, run.stop, run.id)
     performer = registry().tasks[task.kind].work
-    label, attempt = _label(run, task), None
+    label, attempt = label_of(run, task), None
     try:
         with run.connect(task) as engine, engine.session.lock(f"task {label}"):
             require_triggers_awaited(run.whole, task, engine)
-            attempts = Ledger.open(engine, run.project, alter=bool(run.alter)).tasks
+            ledger = Ledger.open(engine, run.project, alter=bool(run.alter))
+            attempts = ledger.tasks
             for earlier in attempts.recent(label, 1, run.id):
                 if earlier.state == "done":  # A retry, after a commit whose reply was lost.
                     return earlier.rows_affected
@@ -34,7 +36,7 @@ def perform(run: Run, task: Task) -> int | None:
                     f"run {recent[0].run_id[:8]} died in this task, which may have had effect."
                 )
             _keep_rate(run, task, recent)
-            attempt = attempts.start(label, run.id, run.date)
+            attempt = attempts.start(label, run.id, run.date, new_record(run, task, ledger))
             execution = Execution(run, task, engine, attempts, attempt)
             if not task.is_transactional:
                 engine.session.stand_aside()
@@ -52,11 +54,6 @@ def perform(run: Run, task: Task) -> int | None:
         if attempt and (done := _fail(run.unstopped(), task, attempt)):
             return done.rows_affected
         raise
-
-
-def _label(run: Run, task: Task) -> str:
-    """Name a task with its project, since projects may share a database."""
-    return f"{run.project.name}/{task.name}"
 
 
 def _keep_rate(run: Run, task: Task, recent: list[Attempt]) -> None:
@@ -84,7 +81,7 @@ def _fail(run: Run, task: Task, attempt: int) -> Attempt | None:
     with ignoring(EtlError, during="recording a task's failure"), run.connect(task) as engine:
         attempts = Ledger.open(engine, run.project).tasks
         attempts.finish(attempt, "failed")
-        recent = attempts.recent(_label(run, task), 1, run.id)
+        recent = attempts.recent(label_of(run, task), 1, run.id)
         return next((each for each in recent if each.state == "done"), None)
     return None
 
@@ -93,7 +90,7 @@ def last_attempt(run: Run, task: Task) -> Attempt | None:
     """Look up in the ledger how the task ended in this run."""
     with run.connect(task, read_only=True) as engine:
         ledger = Ledger.find(engine, run.project)
-        attempts = ledger.tasks.recent(_label(run, task), 1, run.id) if ledger else []
+        attempts = ledger.tasks.recent(label_of(run, task), 1, run.id) if ledger else []
         return attempts[0] if attempts else None
 
 

@@ -92,3 +92,32 @@ def test_a_bind_is_refused_in_the_condition_of_deletes(site):
     define(site, model(deletes={"when": "n < :least"}), vars={"least": 0})
     with stops("cannot use :least"):
         site.publish("b")
+
+
+@pytest.mark.on("duckdb")
+def test_the_letter_case_of_a_json_field_counts_on_duckdb(site, db):
+    documents = "select id, to_json({userId: n}) as j from t"
+    sql = f"select id, j.userid::integer as n from ({documents}) where {NEW}"
+    define(site, model(sql)), run_both(site, "1,7")
+    define(site, model(sql.replace("j.userid", "j.userId"))), site.publish("b")
+    assert pairs(db) == [(1, 7)]
+
+
+@pytest.mark.on("duckdb")
+@pytest.mark.parametrize("source", ["query_table('t')", "query('from t')", "v"])
+def test_a_table_that_duckdb_gets_as_text_must_be_declared(site, db, source):
+    define(site, model(f"select * from {source} where {NEW}"))
+    site.write("t.csv", "id,n\n1,1\n"), site.publish()
+    db.execute("create view v as from query_table('t')")
+    with stops("runs SQL that cannot be seen beforehand"):
+        site.publish("b")
+    define(site, model(f"select * from {source} where {NEW}", reads=["t"])), site.publish("b")
+    assert pairs(db) == [(1, 1)]
+
+
+@pytest.mark.on("duckdb")
+def test_a_pivot_needs_no_reads(site, db):
+    define(site, {"source": {"sql": "pivot t on n in (1) using count(*)"}})
+    run_both(site, "1,1", "2,2")
+    assert "t" in site.run().whole.ancestors("b")
+    assert db.rows("select * from b order by 1") == [(1, 1), (2, 0)]

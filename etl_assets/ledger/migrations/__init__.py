@@ -12,7 +12,7 @@ from etl_assets.engines import Engine
 from etl_assets.engines.names import ledger_name
 from etl_assets.engines.publisher import SubscriberNotice
 from etl_assets.errors import EtlError
-from etl_assets.ledger.migrations import erasure_columns, hourly_verdicts, private_schema
+from etl_assets.ledger.migrations import added_columns, hourly_verdicts, private_schema
 from etl_assets.ledger.migrations.first_fingerprints import restate_fingerprints
 from etl_assets.ledger.migrations.operations import add_indexes_if_allowed, create_tables
 from etl_assets.ledger.migrations.privacy import close_to_readers
@@ -38,19 +38,12 @@ def _privacy_and_provenance(engine: Engine, t: Tables, project: ProjectSpec) -> 
     derive_provenance(engine, t, project)
 
 
-def _fuller_records(engine: Engine, t: Tables, project: ProjectSpec) -> None:
-    """Let records name columns' fields and hidden inputs. Earlier ones are read as silent on those.
-
-    No table changes. The number keeps out a release that would drop them from a record it amends.
-    """
-
-
 STEPS: list[Callable[[Engine, Tables, ProjectSpec], None]] = [
     _first_tables,
     _facts,
     _privacy_and_provenance,
-    erasure_columns.add_erasure_columns,
-    _fuller_records,
+    added_columns.add_erasure_columns,
+    added_columns.add_task_records,
 ]
 """Step n makes format n."""
 
@@ -87,7 +80,9 @@ def notice(engine: Engine, tables: Tables) -> SubscriberNotice | None:
     if publications := engine.publisher.publications_taking(tables.metadata.schema):
         missing = (t for t in every if not engine.catalog.is_taken(Name(t.schema, t.name)))
         creating = [str(CreateTable(table).compile(dialect=dialect)) for table in missing]
-        if creating := creating + erasure_columns.statements(engine, tables):
+        for table in (tables.erasures, tables.tasks):
+            creating += added_columns.statements(engine, table)
+        if creating:
             schema = engine.session.quote(tables.metadata.schema or "")
             creating += hourly_verdicts.statements(engine, tables)
             return SubscriberNotice(

@@ -219,7 +219,8 @@ class _Erasing:
             self._forget(target)
         suffix = f"@{self._environment}" if self._environment else ""
         undone = {} if self._report.dry_run else downstream.rebuild(run, built)
-        undone = left | undone
+        waiting = downstream.behind_tasks(run, following, {name, *built})
+        undone = left | undone | {each: why for each, why in waiting.items() if each in built}
         rebuilt = (each for each, dates in built.items() if dates and each not in undone)
         self._report.rebuilt += [each + suffix for each in rebuilt]
         self._report.pending |= {each + suffix: why for each, why in undone.items()}

@@ -6,6 +6,8 @@ import uuid
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from etl_assets.engines import connect
+from etl_assets.engines.catalog import NotATable
 from etl_assets.errors import EtlError
 from etl_assets.kinds.passed_on import unchanged_columns
 from etl_assets.operations.erase.matching import Rows
@@ -21,7 +23,9 @@ from etl_assets.pipeline.target import Target
 from etl_assets.project.model.checks import SHRINK
 from etl_assets.project.model.sources import SqlSource
 from etl_assets.project.model.steps import Table
+from etl_assets.project.order.dependencies import Relation
 from etl_assets.project.order.plan import Plan
+from etl_assets.project.types import Name
 from etl_assets.run import Run
 
 
@@ -35,6 +39,35 @@ def built_from(whole: Plan, name: str) -> list[str]:
         ):
             found.append(step)
     return found[1:]
+
+
+def behind_tasks(run: Run, steps: Sequence[str], cleared: Collection[str]) -> dict[str, str]:
+    """Name the steps that read what one of these has written as a task, and say what to do.
+
+    An erasure runs no task, so only a view or one of the `cleared` tables has lost the rows.
+    """
+    whole, found = run.whole, dict[str, str]()
+
+    def keeps_rows(written: Relation) -> bool:
+        if table := whole.dependencies.tables.get(written):
+            return table.name not in cleared
+        with connect(run.project, written.connection, read_only=True, production=True) as engine:
+            try:
+                engine.catalog.describe(Name(written.schema or None, written.name))
+            except NotATable as error:
+                return error.kind != "view"
+        return True
+
+    for task in (run.project.tasks[name] for name in steps if name in run.project.tasks):
+        readers = [name for name in built_from(whole, task.name) if name not in found]
+        written = whole.dependencies[task.name].writes
+        if readers and task.kind != "virtual" and any(map(keeps_rows, written)):
+            advice = (
+                f"it is built from what the task {task.name} has written, and an erasure runs "
+                f"no task. Next: etl-assets run {shlex.quote(task.name)}+"
+            )
+            found |= dict.fromkeys(readers, advice)
+    return found
 
 
 def passed_on(target: Target, known: Mapping[str, Sequence[Rows]]) -> list[Rows]:

@@ -65,7 +65,7 @@ _MOMENTS = re.compile(r"\s*(now|today|tomorrow|yesterday)\b", re.IGNORECASE)
 _VARYING = re.compile(r"current|localtime|utc|sys|rand|uuid|next|session|tablesample|read")
 _STATEMENTS = (
     exp.Query, exp.Values, exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.TruncateTable, exp.Analyze,
-    exp.Grant, exp.Revoke, exp.Comment, exp.Set, exp.Pragma,
+    exp.Grant, exp.Revoke, exp.Comment, exp.Set, exp.Pragma, exp.Pivot,
 )  # fmt: skip
 
 

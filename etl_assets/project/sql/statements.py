@@ -13,6 +13,8 @@ _COMMENT = ("--", "/*", "#")
 _RUN_COMMENT = ("/*!", "/*M!")
 """MariaDB and MySQL run what is in these."""
 _TOKEN = re.compile(r"\w+|\S")
+_FIELD = re.compile(r"((?<=\.)\w+|\b\w+(?=\s*:(?!:)))")
+"""As in `document.userId`, `{userId: 7}` and `userId := 7`."""
 _HAS_BODY = re.compile(
     r"\s*(create\b[^(]*?\b(trigger|function|procedure|event)\b|begin\s+not\s+atomic)", re.I
 )
@@ -121,12 +123,17 @@ def tokens(sql: str, dialect: Dialect) -> list[str]:
     """List the SQL's words and signs, which its layout, comments and letter case do not change."""
     found, start = list[str](), 0
     for match in _scanner(dialect).finditer(sql):
-        found += _TOKEN.findall(sql[start : match.start()].lower())
+        found += _words(sql[start : match.start()], dialect)
         is_comment = match[0].startswith(_COMMENT) and not match[0].startswith(_RUN_COMMENT)
         if not is_comment and match[0] != ";":
             found.append(match[0])
         start = match.end()
-    return found + _TOKEN.findall(sql[start:].lower())
+    return found + _words(sql[start:], dialect)
+
+
+def _words(code: str, dialect: Dialect) -> list[str]:
+    parts = _FIELD.split(code) if dialect.names_fields else [code]
+    return _TOKEN.findall("".join(p if at % 2 else p.lower() for at, p in enumerate(parts)))
 
 
 def _pieces(sql: str, dialect: Dialect) -> Iterator[str]:
