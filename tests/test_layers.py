@@ -14,8 +14,8 @@ import etl_assets
 PACKAGE = Path(etl_assets.__file__).parent
 LAYERS = [
     *("__main__", "cli", "definitions", "__init__", "plugins", "builtin", "api", "orchestration"),
-    *("service", "alerts", "operations", "kinds", "features", "pipeline", "planning"),
-    *("tasks", "run", "publish", "checks", "sources", "stores", "ledger"),
+    *("service", "alerts", "operations", "kinds", "features", "pipeline", "tasks"),
+    *("planning", "run", "publish", "checks", "sources", "stores", "ledger"),
     *("engines", "project", "dbt", "dialects", "registry"),
     *("atomic_file", "programs", "usercode", "masked_output"),
     *("stopping", "errors", "secrets"),

@@ -17,10 +17,10 @@ from etl_assets.pipeline.inputs import Inputs, ledger_of
 from etl_assets.pipeline.outdated import sharing_time
 from etl_assets.pipeline.situation import definition_of, redefinition_of
 from etl_assets.pipeline.target import Target
-from etl_assets.pipeline.task_records import restated_outputs
 from etl_assets.project.model.steps import Table
 from etl_assets.project.periods import Hour
 from etl_assets.run import Run
+from etl_assets.tasks.records import restated_outputs
 
 IsOutdated = Callable[[Publication, Input | None], bool]
 """Whether an input has changed since a period's publication has read it so."""

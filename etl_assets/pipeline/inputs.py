@@ -11,16 +11,16 @@ from typing import Any
 import msgspec
 
 from etl_assets.ledger import Ledger
+from etl_assets.ledger.other_ledgers import ledger_in
 from etl_assets.ledger.provenance import Definition, Input, Provenance
 from etl_assets.ledger.publications import Publication
-from etl_assets.pipeline.other_ledgers import ledger_in
 from etl_assets.pipeline.target import Target
-from etl_assets.pipeline.task_records import outputs_of, restated_outputs
 from etl_assets.planning.rebuilds import Cause, restatement
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order import upstream
 from etl_assets.project.order.dependencies import Relation, uses_run_date
 from etl_assets.project.types import Name
+from etl_assets.tasks.records import outputs_of, restated_outputs
 
 FoundLedger = tuple[Ledger | None, Name]
 """A ledger, and a table's name in it."""

@@ -10,11 +10,11 @@ from etl_assets.ledger.provenance import Input, Provenance
 from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.target import Target
-from etl_assets.pipeline.task_records import restated_outputs
 from etl_assets.planning.validity import is_overtaken, why_outrun
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.model.steps import Table
 from etl_assets.project.periods import Hour
+from etl_assets.tasks.records import restated_outputs
 
 
 def why_outdated(target: Target, load: Load, *, has_waited: bool) -> str | None:

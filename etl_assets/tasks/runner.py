@@ -5,13 +5,13 @@ import datetime as dt
 from etl_assets.errors import EtlError, ignoring
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.tasks import Attempt
-from etl_assets.pipeline.task_records import label_of, new_record
 from etl_assets.project.model.tasks import Task
 from etl_assets.registry import registry
 from etl_assets.run import Run
 from etl_assets.sources.hidden_reads import require_awaited, require_triggers_awaited
 from etl_assets.stopping import Stopped
 from etl_assets.tasks.execution import Execution
+from etl_assets.tasks.records import label_of, new_record
 
 
 def perform(run: Run, task: Task) -> int | None:

@@ -10,8 +10,8 @@ from functools import partial
 import msgspec
 
 from etl_assets.ledger import Ledger
+from etl_assets.ledger.other_ledgers import ledger_in
 from etl_assets.ledger.provenance import Input, Provenance, Restatement
-from etl_assets.pipeline.other_ledgers import ledger_in
 from etl_assets.planning.rebuilds import Cause, restatement
 from etl_assets.project.model.tasks import Task
 from etl_assets.project.order import upstream
