@@ -1,8 +1,9 @@
 """Each start of a task, and how it ended."""
 
 import datetime as dt
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from etl_assets.ledger.provenance import Provenance, first_record, text_of
 from etl_assets.ledger.queries import LedgerPart, now
@@ -50,8 +51,13 @@ class Tasks(LedgerPart):
 
     def standing(self, name: str) -> Provenance | None:
         """Read what the task's output is made from, as of the last attempt that is done."""
-        rows = self.newest(self.tables.tasks, ("id",), 1, task_name=name, state="done")
-        return first_record([row for row in rows if row.record])
+        return first_record([row for row in self._last_done(name) if row.record])
+
+    def was_ever_done(self, name: str) -> bool:
+        return bool(self._last_done(name))
+
+    def _last_done(self, name: str) -> Sequence[Any]:
+        return self.newest(self.tables.tasks, ("id",), 1, task_name=name, state="done")
 
     def recent(self, name: str, limit: int, run_id: str | None = None) -> list[Attempt]:
         """List the task's latest attempts, newest first."""

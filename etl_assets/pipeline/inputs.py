@@ -15,7 +15,7 @@ from etl_assets.ledger.other_ledgers import ledger_in
 from etl_assets.ledger.provenance import Definition, Input, Provenance
 from etl_assets.ledger.publications import Publication
 from etl_assets.pipeline.target import Target
-from etl_assets.planning.rebuilds import Cause, restatement
+from etl_assets.planning.rebuilds import Cause, of_new_input, restatement
 from etl_assets.project.model.steps import Table
 from etl_assets.project.order import upstream
 from etl_assets.project.order.dependencies import Relation, uses_run_date
@@ -120,7 +120,7 @@ class Inputs:
             read = record.inputs.get(name)
             if cause := self.restatement(name, read, now):
                 is_new_input = bool(record.inputs) and not read
-                causes.append(replace(cause, purges=False) if is_new_input else cause)
+                causes.append(of_new_input(cause) if is_new_input else cause)
             elif not (self._tables[name].view or (read and read.origin == now.origin)):
                 has_others_moved = True  # Rows that a rebuild lacks may have gone from this one.
         causes += restated_outputs(record.tasks, self.outputs)

@@ -117,8 +117,9 @@ class Situation:
             return self._changes
         if (source := self.table.source).ignores_rebuilds and not self.table.is_whole:
             return [c for c in self._changes if source.keeps_past or not (c.undoes or c.purges)]
-        is_stated = self.forward_only or self.table.forward_only
-        return [self.redefinition] if self.redefinition and is_stated else []
+        if not (self.redefinition and (self.forward_only or self.table.forward_only)):
+            return []
+        return [self.redefinition, *(each for each in self.restatements if each.is_of_reads)]
 
     @property
     def _changes(self) -> list[Cause]:

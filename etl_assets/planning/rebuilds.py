@@ -1,7 +1,7 @@
 """Whether a table's published rows can still be built upon, and if not, why."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from etl_assets.ledger.provenance import Definition, Input, Provenance
 from etl_assets.project.row_definition import COLUMN_OPTIONS
@@ -25,6 +25,8 @@ class Cause:
     """Whether a var or a variable has changed, here or above. It may pick each run's rows."""
     is_of_key: bool = False
     """Whether keys are hashed otherwise now, so that no new row would match a published one."""
+    is_of_reads: bool = False
+    """Whether an input was only gained or lost, as by an edit of the table itself."""
 
 
 ASKED = Cause("--rebuild asks for it", is_asked=True)
@@ -51,6 +53,11 @@ def redefinition(record: Provenance, now: Definition, vars: Mapping[str, str]) -
     reason = f"its {' and '.join(parts)} {'have' if is_plural else 'has'} changed"
     is_of_vars = any(part.startswith(("var ", "variable ")) for part in parts)
     return Cause(reason, is_of_types=is_of_types, is_of_vars=is_of_vars)
+
+
+def of_new_input(cause: Cause) -> Cause:
+    """Weaken a cause whose input the published rows were not made from."""
+    return replace(cause, purges=False, is_of_reads=True)
 
 
 def restatement(

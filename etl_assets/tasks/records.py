@@ -4,7 +4,6 @@ It reaches them once the task has run again. Until then, they can only read its 
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -12,11 +11,14 @@ import msgspec
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.other_ledgers import ledger_in
 from etl_assets.ledger.provenance import Input, Provenance, Restatement
-from etl_assets.planning.rebuilds import Cause, restatement
+from etl_assets.planning.rebuilds import Cause, of_new_input, restatement
 from etl_assets.project.model.tasks import Task
 from etl_assets.project.order import upstream
 from etl_assets.project.row_definition import task_digest
 from etl_assets.run import Run
+
+_FIRST = Restatement(1, "")
+"""The mark of a task that has taken nothing back since it was added."""
 
 
 def label_of(run: Run, task: Task) -> str:
@@ -38,14 +40,19 @@ def outputs_of(run: Run, names: Iterable[str], own: Ledger) -> dict[str, Input]:
 
 
 def restated_outputs(read: Mapping[str, Input], now: Mapping[str, Input]) -> Iterator[Cause]:
-    """Say which tasks have taken back rows since their output was `read`."""
-    gone = {each.identity for name, each in read.items() if name not in now}
+    """Say which tasks have taken back rows since their output was `read`, or have come or gone."""
+    gone = {each.identity: name for name, each in read.items() if name not in now}
     for name, each in now.items():
-        output = f"the output of the task {name}"
-        if cause := restatement(output, read.get(name), each, lambda load: True):
-            yield cause if name in read or not read else replace(cause, purges=False)
-        elif gone and name not in read and each.identity not in gone:
-            yield Cause(f"the task {name} has taken the place of another")
+        is_renamed = name not in read and gone.pop(each.identity, None)
+        if each.restated == _FIRST:
+            if name not in read and not is_renamed:
+                yield Cause(f"it now reads the output of the task {name}", is_of_reads=True)
+        elif cause := restatement(
+            f"the output of the task {name}", read.get(name), each, lambda load: True
+        ):
+            yield cause if name in read or not read else of_new_input(cause)
+    for name in gone.values():
+        yield Cause(f"it no longer reads the output of the task {name}", is_of_reads=True)
 
 
 def new_record(run: Run, task: Task, ledger: Ledger) -> Provenance | None:
@@ -70,8 +77,9 @@ def new_record(run: Run, task: Task, ledger: Ledger) -> Provenance | None:
         inputs=inputs,
         tasks=outputs_of(run, upstream.writers_among(whole, read, above), ledger),
     )
-    if not before:
-        return record
+    if not before:  # One that has run before format 5 is not new to its readers.
+        is_new = not ledger.tasks.was_ever_done(label_of(run, task))
+        return msgspec.structs.replace(record, restated=_FIRST if is_new else None)
     causes += [Cause("it was edited")] if record.identity != before.identity else []
     causes += restated_outputs(before.tasks, record.tasks)
     return _marked(record, before, [each for each in causes if each], run.id)

@@ -48,6 +48,35 @@ def test_a_renamed_task_counts_only_if_it_is_edited_too(site, query, n):
     assert bool(rebuilt(site)) == n
 
 
+def test_a_task_that_is_added_or_removed_rebuilds_the_reader(site, db):
+    tasks = {"fill": filling()}
+    scale = {"scale": {"sql": "update m set n = n * 10", "after": ["fill"]}}
+    define(site, READER, tasks=tasks), run(site, "t", "fill", "b")
+    define(site, READER, tasks=tasks | scale), run(site, "b", "fill", "scale", "b")
+    assert pairs(db) == [(1, 10), (2, 20)]
+    run(site, "fill", "scale", "b")
+    assert not rebuilt(site)
+    define(site, READER, tasks=tasks), run(site, "fill", "b")
+    assert pairs(db) == [(1, 1), (2, 2)]
+    assert rebuilt(site) == "it no longer reads the output of the task scale"
+
+
+def test_a_task_that_has_run_before_records_were_kept_is_not_new(site, db):
+    define(site, READER, tasks={"fill": filling()}), run(site, "t", "fill")
+    db.execute("update _etl_tasks set record = null")
+    run(site, "b", "fill", "b")
+    assert not rebuilt(site)
+
+
+def test_forward_only_covers_an_edit_that_reads_the_output_of_another_task(site, db):
+    tasks = {"fill": filling(), "other": filling(TIMES_TEN, "k")}
+    define(site, READER, tasks=tasks), run(site, "t", "fill", "other", "b")
+    edited = model(f"select id, n from k where {NEW}") | {"forward_only": True}
+    site.write("t.csv", "id,n\n1,1\n2,2\n3,3\n")
+    define(site, edited, tasks=tasks), run(site, "t", "other", "b")
+    assert pairs(db) == [(1, 1), (2, 2), (3, 30)] and not rebuilt(site)
+
+
 def test_a_tasks_var_counts_as_it_is_stated_and_not_as_a_run_gives_it(site, db):
     tasks = {"fill": filling("select id, n * :k from t")}
     define(site, READER, tasks=tasks, vars={"k": 1}), run(site, "t", "fill", "b")
