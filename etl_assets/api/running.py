@@ -15,7 +15,7 @@ from etl_assets.orchestration.runs import head_start, run_requests
 from etl_assets.pipeline.hold import HeldLoad
 from etl_assets.pipeline.publish import Swapped
 from etl_assets.project.model.spec import ProjectSpec
-from etl_assets.project.order.backfill import runs_between
+from etl_assets.project.order.backfill import default_steps, runs_between
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.periods import first_hour, in_order, last_hour
 from etl_assets.project.reading.from_python import as_text
@@ -64,14 +64,8 @@ def backfill(
     from etl_assets.orchestration.launch import launch
 
     project = whole.project
-    if not select:  # A table between two that have periods passes their rows on.
-        periodic = [name for name, table in project.tables.items() if table.period]
-        above = {each for name in periodic for each in whole.ancestors(name, of_rows=True)}
-        between = whole.reach(periodic, whole.followers) & above & project.tables.keys()
-        select = [*periodic, *between]
-    if not select:
-        raise ProjectError("No table has a period. Name the steps to run once for each day.")
     watcher, skip, options = _split(**given)
+    select = select or default_steps(whole, skip)
     order, results = run_requests.of_selection(whole, select, None, skip, **options), []
     today = Run(project, "", project.today(), vars=order.vars, known_plan=whole)
     gaps = periods_to_build(today, order.steps, span) if missing else None

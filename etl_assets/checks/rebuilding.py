@@ -55,7 +55,9 @@ def rebuild(
         return verdict_of(REBUILD, None, True, value_free(f"{finding}."), 0)
     if cause.undoes:
         finding += f" If only its last load is wrong: etl-assets rollback {name}."
-    if not cause.is_asked:
+    if cause.purges:
+        finding += " Until it is approved, the table may hold values that were masked or erased."
+    elif not cause.is_asked:
         finding += f" To keep its rows as they are: etl-assets run {name} --forward-only"
     return verdict_of(REBUILD, None, False, value_free(finding), lost, lost, rows)
 

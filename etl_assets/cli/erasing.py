@@ -85,6 +85,6 @@ def _show(call: Invocation, report: Any) -> None:
     for name, why in report.pending.items():
         call.say(f"\n{name} is not rebuilt, and may still hold the rows: {why}", "red")
     if report.pending:
-        call.say("Once that is mended, give this command again.", "red")
+        call.say("This command is safe to repeat once that is mended.", "red")
     elif not report.dry_run:
         call.say(f"\nLater loads of {report.table} leave these rows out.", "green")

@@ -89,6 +89,8 @@ class Rebuilding(msgspec.Struct, frozen=True):
     """The columns of a history's past that were computed from values which are now masked."""
     is_of_vars: bool = False
     """Whether a var or a variable has changed, in its own definition or in an input's."""
+    purges: bool = False
+    """Whether values were masked or erased above it."""
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import sqlalchemy as sa
+
 from etl_assets.ledger.provenance import Provenance, first_record, text_of
 from etl_assets.ledger.queries import LedgerPart, now
 from etl_assets.project.periods import day_of
@@ -26,6 +28,10 @@ class Attempt:
     rows_affected: int | None
     record: str | None
 
+    @property
+    def provenance(self) -> Provenance | None:
+        return first_record([self] if self.record else [])
+
 
 class Tasks(LedgerPart):
     """The attempts of each task."""
@@ -44,14 +50,33 @@ class Tasks(LedgerPart):
         with self.session.transaction():
             return self.session.execute(insert).inserted_id
 
-    def finish(self, id: int, state: TaskState, rows_affected: int | None = None) -> None:
+    def finish(
+        self,
+        id: int,
+        state: TaskState,
+        rows_affected: int | None = None,
+        record: Provenance | None = None,
+    ) -> None:
         """Record how an attempt ended. The first ending counts, as a commit's reply may be lost."""
-        ending = {"state": state, "rows_affected": rows_affected}
+        ending: dict[str, Any] = {"state": state, "rows_affected": rows_affected}
+        ending |= {"record": text_of(record)} if record else {}
         self.change(self.tables.tasks, ending, id=id, state="started")
 
     def standing(self, name: str) -> Provenance | None:
-        """Read what the task's output is made from, as of the last attempt that is done."""
+        """Read what the task's output may be made from. An attempt that failed counts too."""
+        tasks = self.tables.tasks
+        counts = sa.or_(tasks.c.state == "done", tasks.c.record.is_not(None))
+        query = sa.select(tasks.c.record).where(tasks.c.task_name == name, counts)
+        rows = self.session.rows(query.order_by(tasks.c.id.desc()).limit(1))
+        return first_record([row for row in rows if row.record])
+
+    def last_done(self, name: str) -> Provenance | None:
         return first_record([row for row in self._last_done(name) if row.record])
+
+    def all_done(self, name: str) -> list[Attempt]:
+        """List the attempts that are done, newest first."""
+        rows = self.newest(self.tables.tasks, ("id",), task_name=name, state="done")
+        return list(map(_attempt_of, rows))
 
     def was_ever_done(self, name: str) -> bool:
         return bool(self._last_done(name))
@@ -64,7 +89,9 @@ class Tasks(LedgerPart):
         tasks = self.tables.tasks
         query = tasks.select().where(tasks.c.task_name == name)
         query = query.where(tasks.c.run_id == run_id) if run_id else query
-        return [
-            Attempt(**row._asdict() | {"started_at": row.started_at.replace(tzinfo=dt.UTC)})
-            for row in self.session.rows(query.order_by(tasks.c.id.desc()).limit(limit))
-        ]
+        rows = self.session.rows(query.order_by(tasks.c.id.desc()).limit(limit))
+        return list(map(_attempt_of, rows))
+
+
+def _attempt_of(row: Any) -> Attempt:
+    return Attempt(**row._asdict() | {"started_at": row.started_at.replace(tzinfo=dt.UTC)})

@@ -1,7 +1,7 @@
 """The periods that were built by another definition, or from rows that have changed since."""
 
 import datetime as dt
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -13,6 +13,7 @@ from etl_assets.ledger.periods import PeriodStatus
 from etl_assets.ledger.provenance import Input
 from etl_assets.ledger.publications import Publication
 from etl_assets.operations.period_status import periods_of
+from etl_assets.operations.stale_outputs import IsOutdated, TaskOutputs
 from etl_assets.pipeline.inputs import Inputs, ledger_of
 from etl_assets.pipeline.outdated import sharing_time
 from etl_assets.pipeline.situation import definition_of, redefinition_of
@@ -20,10 +21,6 @@ from etl_assets.pipeline.target import Target
 from etl_assets.project.model.steps import Table
 from etl_assets.project.periods import Hour
 from etl_assets.run import Run
-from etl_assets.tasks.records import restated_outputs
-
-IsOutdated = Callable[[Publication, Input | None], bool]
-"""Whether an input has changed since a period's publication has read it so."""
 
 
 def periods_with_stale(run: Run, table: Table) -> list[PeriodStatus]:
@@ -46,6 +43,7 @@ def _stale_periods(target: Target) -> Iterator[dt.date]:
     definition, records = definition_of(run, table), ledger.provenance.of_published(target.name)
     latest = {name: now for name in inputs.row_inputs if (now := inputs.latest(name))}
     tests = {name: _test_of(target, inputs, name, now) for name, now in latest.items()}
+    outputs = TaskOutputs(target, inputs.outputs, tests)
     waived_by = (target.record and target.record.forward_only) or 0
     purged_by = (target.record and target.record.kept_since) or 0
     for period, own in standing.items():
@@ -54,8 +52,11 @@ def _stale_periods(target: Target) -> Iterator[dt.date]:
         if own.load_id < purged_by:  # A new mask has reached every period.
             record = msgspec.structs.replace(record, masks=record.masks | records[purged_by].masks)
         is_redefined = not table.forward_only and redefinition_of(run, table, definition, record)
-        is_stale = is_redefined or any(restated_outputs(records[own.load_id].tasks, inputs.outputs))
-        if period and (is_stale or any(test(own, reads.get(n)) for n, test in tests.items())):
+        if period and (
+            is_redefined
+            or any(test(own, reads.get(name)) for name, test in tests.items())
+            or outputs.are_outdated(own, records[own.load_id].tasks)
+        ):
             yield period
 
 

@@ -29,6 +29,7 @@ def decided(
     run, table, standing = target.run, target.table, target.record or Provenance()
     cause, facts = situation.cause, Facts()
     adds = situation.exists and cause is not EMPTIED
+    purges = any(each.purges for each in situation.restatements)
     if isinstance(decision, Rebuild) and decision.cause:
         cause, current = decision.cause, target.current
         has_past = bool(adds and current and VALID_TO in current.columns)
@@ -36,7 +37,13 @@ def decided(
         # A source that gives one date's rows cannot give all, whoever asks for them.
         is_asked = cause.is_asked and (not situation.is_dated or offer.has_all_dates)
         rebuilt = Rebuilding(
-            cause.reason, is_asked, cause.undoes, adds, offer.lacks, is_of_vars=cause.is_of_vars
+            cause.reason,
+            is_asked,
+            cause.undoes,
+            adds,
+            offer.lacks,
+            is_of_vars=cause.is_of_vars,
+            purges=purges,
         )
         facts = Facts(rebuilt=rebuilt)
     elif situation.waived or (table.period and situation.forward_only):
@@ -53,7 +60,7 @@ def decided(
         restated=restated,
         forward_only=load.id if facts.forward_only else standing.forward_only,
     )
-    if any(each.purges for each in situation.restatements):
+    if purges:
         record = msgspec.structs.replace(record, last_purge=load.id, kept_since=load.id)
     return record.following(target.record, adds, run.id), facts
 

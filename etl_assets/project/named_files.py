@@ -2,8 +2,11 @@
 
 import ast
 import hashlib
+import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from etl_assets.project.model.checks import PythonCheck, ShellCheck
@@ -13,6 +16,8 @@ from etl_assets.project.model.steps import Table
 
 _SCRIPTS = (".py", ".sh", ".sql", ".r", ".js", ".rb", ".pl")
 """Other arguments of a program may be data, which changes from run to run."""
+_OUTPUTS = (">", "-o", "--output")
+_WORDS = re.compile(r""">|[^\s;&|()<>'"=]+""")
 
 
 def named_files_digest(project: ProjectSpec, table: Table) -> str | None:
@@ -51,14 +56,35 @@ def _code_files(folder: Path, table: Table) -> list[Path]:
 
 def script_digests(folder: Path, command: Sequence[str]) -> list[str]:
     """Hash the project's own files that a command runs."""
-    files = _with_imported(folder, _scripts(folder, command))
+    scripts = _scripts(folder, command)
+    homes = {folder, *(each.parent for each in scripts)}  # Python imports from a script's folder.
+    files = sorted({each for home in homes for each in _with_imported(home, [*scripts])})
     return [hashlib.sha256(each.read_bytes()).hexdigest() for each in files]
 
 
 def _scripts(folder: Path, command: Sequence[str]) -> list[Path]:
-    program, *arguments = command
-    scripts = [each for each in arguments if each.lower().endswith(_SCRIPTS)]
-    return [folder / each for each in (program, *scripts) if _is_in(folder, each)]
+    """Find the scripts that a command names, also in `sh -c` and in the shell scripts it runs."""
+    found = [folder / command[0]] if _is_in(folder, command[0]) else []
+    pending = [command, *(_WORDS.findall(each) for each in command[1:] if " " in each)]
+    seen = set[Path]()
+    while pending:
+        for file in set(_named_in(folder, pending.pop())) - seen:
+            seen.add(file)
+            if file.suffix == ".sh":
+                pending.append(_WORDS.findall(file.read_text(errors="replace")))
+    return sorted({*found, *seen})
+
+
+def _named_in(folder: Path, words: Sequence[str]) -> Iterator[Path]:
+    written = {word for before, word in pairwise(words) if before in _OUTPUTS}
+    for before, word in pairwise(["", *words]):
+        is_program = word.startswith("./") and not Path(word).suffix
+        if before == "-m" and re.fullmatch(r"\w[\w.]{0,200}", word):
+            yield from module_files(folder, f"{word}.__main__")
+        elif word not in written and _is_in(folder, word):
+            is_script = word.lower().endswith(_SCRIPTS)
+            if is_script or (is_program and os.access(folder / word, os.X_OK)):
+                yield folder / word
 
 
 def _with_imported(folder: Path, pending: list[Path]) -> list[Path]:

@@ -69,18 +69,28 @@ def row_digests(project: ProjectSpec, table: Table) -> dict[str, str]:
 
 
 def task_digest(project: ProjectSpec, task: Task) -> str:
-    """Hash a task's code, and its vars as stated. One that a run is given may pick its rows."""
+    """Hash a task's code."""
     code: Any = None
     if isinstance(task, SqlTask):
         dialect = project.dialect_of(project.connection_of(task))
         code = [word for each in task.sql for word in tokens(project.sql_text(each), dialect)]
-        bound = {mark[1:] for each in task.sql for mark in marks(project.sql_text(each), dialect)}
-        code.append(stated_vars_digest(project, bound & project.vars.keys()))
     elif isinstance(task, PythonTask):
         code = code_of(project, task.python)
     elif isinstance(task, ShellTask):
         code = [task.shell, script_digests(project.folder, task.shell)]
     return _digest(code)
+
+
+def task_marks(project: ProjectSpec, task: SqlTask) -> set[str]:
+    """Collect the binds of a task's SQL, each with its colon."""
+    dialect = project.dialect_of(project.connection_of(task))
+    return {mark for each in task.sql for mark in marks(project.sql_text(each), dialect)}
+
+
+def task_vars(project: ProjectSpec, task: Task) -> set[str]:
+    """Name the vars that a task's SQL binds. A function's show only as it runs."""
+    bound = task_marks(project, task) if project.vars and isinstance(task, SqlTask) else ()
+    return {name for name in project.vars if f":{name}" in bound}
 
 
 def order_digest(table: Table) -> str:

@@ -18,7 +18,7 @@ def perform(execution: Execution[PythonTask]) -> int | None:
         run.stop,
         run_id=run.id,
         log=run.log,
-        vars=run.var_values,
+        vars=execution.vars,
         plan=run.whole,
     )
 

@@ -11,7 +11,7 @@ from etl_assets.run import Run
 from etl_assets.sources.hidden_reads import require_awaited, require_triggers_awaited
 from etl_assets.stopping import Stopped
 from etl_assets.tasks.execution import Execution
-from etl_assets.tasks.records import label_of, new_record
+from etl_assets.tasks.records import draft_record, label_of
 
 
 def perform(run: Run, task: Task) -> int | None:
@@ -36,8 +36,10 @@ def perform(run: Run, task: Task) -> int | None:
                     f"run {recent[0].run_id[:8]} died in this task, which may have had effect."
                 )
             _keep_rate(run, task, recent)
-            attempt = attempts.start(label, run.id, run.date, new_record(run, task, ledger))
-            execution = Execution(run, task, engine, attempts, attempt)
+            draft = draft_record(run, task, ledger)
+            record = draft.if_unfinished() if draft else None
+            attempt = attempts.start(label, run.id, run.date, record)
+            execution = Execution(run, task, engine, attempts, attempt, draft)
             if not task.is_transactional:
                 engine.session.stand_aside()
             try:
@@ -73,7 +75,7 @@ def _finish(execution: Execution, rows: int | None) -> None:
             ignoring(EtlError, during="recording a task's end"),
             execution.run.unstopped().connect(execution.task) as engine,
         ):
-            Ledger.open(engine, execution.run.project).tasks.finish(execution.attempt, "done", rows)
+            execution.finish(rows, Ledger.open(engine, execution.run.project).tasks)
 
 
 def _fail(run: Run, task: Task, attempt: int) -> Attempt | None:

@@ -415,11 +415,15 @@ def _beyond_reach(run: Run, table: Table) -> Iterator[str]:
     for other in project.tables.values():
         if other.name != table.name and source_digest(project, other) == own:
             yield f"{other.name}, which has the same source: erase from it too"
-    for task in (project.tasks.get(name) for name in downstream.built_from(whole, table.name)):
+    built = downstream.built_from(whole, table.name)
+    for task in (project.tasks[name] for name in built if name in project.tasks):
         if isinstance(task, ExportTask):
             yield f"the exports of {task.name}: {task.export.to.partition('?')[0]}"
-        elif task:
+        else:
             yield f"what the task {task.name} has written"
+        for other in project.tables.values():
+            if task.name in other.after and other.name not in built:
+                yield f"{other.name}, if it loads what {task.name} writes: erase from it too"
     yield "exports that people have made, and backups and replicas of the database"
     if not project.dialect_of(project.connection_of(table)).is_file:
         yield "the server's own log and free pages, until it writes over them"

@@ -64,7 +64,8 @@ def behind_tasks(run: Run, steps: Sequence[str], cleared: Collection[str]) -> di
         if readers and task.kind != "virtual" and any(map(keeps_rows, written)):
             advice = (
                 f"it is built from what the task {task.name} has written, and an erasure runs "
-                f"no task. Next: etl-assets run {shlex.quote(task.name)}+"
+                "no task and cannot see what it keeps, so it says this each time. Unless the task "
+                f"has run since the first time: etl-assets run {shlex.quote(task.name)}+"
             )
             found |= dict.fromkeys(readers, advice)
     return found

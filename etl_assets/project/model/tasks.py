@@ -26,6 +26,8 @@ class Task(Step):
     """Running it twice does no harm."""
     rate_limit: RateLimit | None = None
     """The most starts across runs, such as 2/min."""
+    forward_only: bool = False
+    """Changes to its code and vars do not rebuild the tables that read its output."""
 
     @model_validator(mode="after")
     def _repeats_are_safe(self) -> Self:

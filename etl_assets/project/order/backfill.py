@@ -3,10 +3,31 @@
 import datetime as dt
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from etl_assets.errors import ProjectError
 from etl_assets.project.model.spec import ProjectSpec
+from etl_assets.project.order.plan import Plan
+from etl_assets.project.order.selection import steps_named
 from etl_assets.project.periods import SHORTEST_FIRST, PeriodSpec, in_order
 
 _DAILY = PeriodSpec(column="", every="day")
+
+
+def default_steps(whole: Plan, skip: Sequence[str]) -> list[str]:
+    """Name the tables that have a period, and the steps between them, which pass their rows on."""
+    project = whole.project
+    if not (periodic := [name for name, table in project.tables.items() if table.period]):
+        raise ProjectError("No table has a period. Name the steps to run once for each day.")
+    above = {each for name in periodic for each in whole.ancestors(name, of_rows=True)}
+    steps = whole.in_order([*periodic, *whole.reach(periodic, whole.followers) & above])
+    skipped = steps_named(whole, skip)
+    for task in (project.tasks[n] for n in steps if n in project.tasks and n not in skipped):
+        if whole.dependencies[task.name].only_adds and not task.retry_safe:
+            raise ProjectError(
+                f"The task {task.name} lies between tables with periods. It only inserts, so a "
+                "date that has run before would get its rows twice. Have it delete that date's "
+                f"rows first, or name the steps to run, or add --skip {task.name}."
+            )
+    return steps
 
 
 def runs_between(

@@ -19,8 +19,8 @@ from etl_assets.project.sql import statements
 from etl_assets.project.types import Name
 from etl_assets.project.values import Place
 
-_DATES = [":run_date", ":run_hour", ":period_start", ":period_end"]
-_DATES += [":period_start_utc", ":period_end_utc"]
+DATE_BINDS = [":run_date", ":run_hour", ":period_start", ":period_end"]
+DATE_BINDS += [":period_start_utc", ":period_end_utc"]
 _MORE_THAN_ADDING = re.compile(
     r"(^|;)\s*(?!insert\b)\w|\b(update|delete|replace|ignore|conflict)\b", re.IGNORECASE
 )
@@ -163,7 +163,7 @@ class Dependencies:
             if source.defines_table:
                 found.varies = "what dbt compiles"
             if when := step.deletes and step.deletes.when:
-                binds = {*_DATES, ":cursor", *(f":{name}" for name in self._project.vars)}
+                binds = {*DATE_BINDS, ":cursor", *(f":{name}" for name in self._project.vars)}
                 if used := binds & statements.marks(when, self._dialects[home]):
                     message = f"`when` sees only a row's columns, so it cannot use {min(used)}."
                     raise self._project.mistake(message, *at, "deletes")
@@ -270,7 +270,7 @@ def _require_bound(project: ProjectSpec, step: Step, marks: set[str], at: Place)
     """Refuse a misplaced or misspelled bind. Other colons may be SQL's own, as in `a[:n]`."""
     if ":cursor" in marks and not (isinstance(step, Table) and step.cursor and at[2] == "source"):
         raise EtlError(":cursor is bound only in the source of a table that names a `cursor`.")
-    known = [*_DATES, ":cursor", *(f":{name}" for name in project.vars)]
+    known = [*DATE_BINDS, ":cursor", *(f":{name}" for name in project.vars)]
     if getattr(step, "view", False) and at[2] == "source" and (bound := marks.intersection(known)):
         raise EtlError(f"a view outlives its run, so it cannot use {min(bound)}. Make it a table.")
     for mark in sorted(marks.difference(known)):
@@ -281,10 +281,10 @@ def _require_bound(project: ProjectSpec, step: Step, marks: set[str], at: Place)
 def uses_run_date(project: ProjectSpec, table: Table, *, checks: bool = False) -> bool:
     """Tell whether the table's path or SQL, or with `checks` theirs, names the run date."""
     source = table.source
-    if checks and any(date in text for text in texts_of(project, table) for date in _DATES):
+    if checks and any(date in text for text in texts_of(project, table) for date in DATE_BINDS):
         return True
     if isinstance(source, SqlSource | TableSource):
         dialect = project.dialect_of(source.connection or project.connection_of(table))
         sql = project.sql_text(source.sql) if isinstance(source, SqlSource) else source.where
-        return not statements.marks(sql or "", dialect).isdisjoint(_DATES)
+        return not statements.marks(sql or "", dialect).isdisjoint(DATE_BINDS)
     return isinstance(source, FileSource) and source.is_dated
