@@ -56,9 +56,10 @@ def test_a_task_that_is_added_or_removed_rebuilds_the_reader(site, db):
     assert pairs(db) == [(1, 10), (2, 20)]
     run(site, "fill", "scale", "b")
     assert not rebuilt(site)
-    define(site, READER, tasks=tasks), run(site, "fill", "b")
-    assert pairs(db) == [(1, 1), (2, 2)]
+    define(site, READER, tasks=tasks), run(site, "b")
     assert rebuilt(site) == "it no longer reads the output of the task scale"
+    run(site, "fill", "b")
+    assert pairs(db) == [(1, 1), (2, 2)]
 
 
 def test_a_task_that_has_run_before_records_were_kept_is_not_new(site, db):
