@@ -10,12 +10,13 @@ from typing import Any
 from etl_assets import alerts
 from etl_assets.api.base import RunOptions
 from etl_assets.errors import EtlError, ProjectError, ignoring
-from etl_assets.operations.stale_periods import periods_to_build
+from etl_assets.operations.repeated_tasks import require_safe_repeats
+from etl_assets.operations.stale_periods import dates_to_repeat, periods_to_build
 from etl_assets.orchestration.runs import head_start, run_requests
 from etl_assets.pipeline.hold import HeldLoad
 from etl_assets.pipeline.publish import Swapped
 from etl_assets.project.model.spec import ProjectSpec
-from etl_assets.project.order.backfill import default_steps, runs_between
+from etl_assets.project.order.backfill import default_steps, runs_between, with_repeats
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.periods import first_hour, in_order, last_hour
 from etl_assets.project.reading.from_python import as_text
@@ -65,8 +66,8 @@ def backfill(
 
     project = whole.project
     watcher, skip, options = _split(**given)
-    select = select or default_steps(whole, skip)
-    order, results = run_requests.of_selection(whole, select, None, skip, **options), []
+    terms = select or default_steps(whole)
+    order, results = run_requests.of_selection(whole, terms, None, skip, **options), []
     today = Run(project, "", project.today(), vars=order.vars, known_plan=whole)
     gaps = periods_to_build(today, order.steps, span) if missing else None
     known = [period for periods in (gaps or {}).values() for period in periods]
@@ -75,8 +76,11 @@ def backfill(
     first, last = span or (min(known, key=in_order), dt.datetime.now(project.zone).date())
     if first_hour(first, project.zone) > last_hour(last, project.zone):
         raise ProjectError(f"TO, {last}, is before FROM, {first}.")
+    runs = list(runs_between(project, order.steps, first, last, gaps))
+    runs = with_repeats(whole, order.steps, runs, dates_to_repeat(today, gaps or {}))
+    require_safe_repeats(today, runs, select)
     with run_history(project) as history:
-        for date, steps in runs_between(project, order.steps, first, last, gaps):
+        for date, steps in runs:
             resting = [name for name in order.steps if name not in steps]
             each = replace(order, date=date, steps=steps, done=[*order.done, *resting])
             result = launch(history, whole, each, watcher)

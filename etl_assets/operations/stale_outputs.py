@@ -1,75 +1,117 @@
-"""Whether a period was built from a task's output that is out of date."""
+"""Whether a period was built from a task's output that is out of date.
+
+A task may write only the rows of its run's day or hour, so each of those is judged by the last
+attempt that ran for it.
+"""
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 
 from etl_assets.ledger.other_ledgers import ledger_in
-from etl_assets.ledger.provenance import Input, Provenance
+from etl_assets.ledger.provenance import Input
 from etl_assets.ledger.publications import Publication
 from etl_assets.ledger.tasks import Attempt
+from etl_assets.operations.stale_inputs import InputHistory
 from etl_assets.pipeline.target import Target
-from etl_assets.project.model.tasks import SqlTask, Task
+from etl_assets.project.model.tasks import SqlTask
 from etl_assets.project.order.dependencies import DATE_BINDS
-from etl_assets.project.periods import day_of
+from etl_assets.project.periods import Hour, day_of, read_date
 from etl_assets.project.row_definition import task_marks
-from etl_assets.tasks.records import label_of, restated_outputs, vars_differ
-
-IsOutdated = Callable[[Publication, Input | None], bool]
-"""Whether an input has changed since a period's publication has read it so."""
+from etl_assets.tasks.records import label_of, restated_outputs, vars_differ, writers_beside
 
 
-class TaskOutputs:
-    """The tasks above a table with a period. Each may write only the rows of its run's date."""
+class TaskHistory:
+    """The attempts of one task above a table with a period."""
 
     def __init__(
-        self, target: Target, outputs: Mapping[str, Input], tests: Mapping[str, IsOutdated]
+        self, target: Target, name: str, now: Input, inputs: Mapping[str, InputHistory]
     ) -> None:
-        self._target, self._outputs, self._tests = target, outputs, tests
-        self._attempts = {} if target.run.project.environment else self._attempts_by_period()
+        run, project = target.run, target.run.project
+        self._target, self._task, self._now, self._inputs = target, project.tasks[name], now, inputs
+        task = self._task  # Only SQL shows that it does not use the date.
+        binds = task_marks(project, task) if isinstance(task, SqlTask) else set(DATE_BINDS)
+        self.is_dated, self._is_hourly = not binds.isdisjoint(DATE_BINDS), ":run_hour" in binds
+        self._writers = writers_beside(run, task)
+        self._attempts = defaultdict[dt.date | None, list[Attempt]](list)
+        with ledger_in(project, project.connection_of(task), target.ledger) as ledger:
+            for attempt in ledger.tasks.all_done(label_of(run, task)) if ledger else ():
+                self._attempts[self._group_of(attempt.run_date)].append(attempt)
 
-    def are_outdated(self, own: Publication, read: Mapping[str, Input]) -> bool:
-        """Judge a period, whose load has `read` these outputs."""
-        now = dict(self._outputs)
-        for name, attempts in self._attempts.items():
-            task = self._target.run.project.tasks[name]
-            earlier = attempts.get(self._start(own) if self._is_dated(task) else None, [])
-            attempt = next((a for a in earlier if a.started_at < own.published_at), None)
-            if attempt and self._is_outdated(task, own, attempt.provenance):
-                return True
-            if name in read and read[name].identity == now[name].identity:
-                now[name] = read[name]  # Its later marks may be those of other periods.
-        return any(restated_outputs(read, now))
+    def outdated_dates(self, own: Publication, *, when_built: bool) -> Iterator[dt.date]:
+        """Yield the dates for which the task must run again: as of now, or when `own` was built."""
+        latest = self._latest_by_date(own, when_built)
+        has_hours = any(isinstance(date, Hour) for date in latest)
+        for place, (date, attempt) in enumerate(latest.items()):
+            if place == 0:  # The last may have read the whole period.
+                is_outdated = self._is_outdated(own, attempt, None)
+            else:  # An attempt for a whole day gives way to those for its hours.
+                counts = isinstance(date, Hour) or not has_hours
+                is_outdated = counts and self._is_outdated(own, attempt, date)
+            if is_outdated:
+                yield date
+        if len(latest) > 1:
+            yield from self._left_out(own, latest, has_hours)
 
-    def _is_outdated(self, task: Task, own: Publication, then: Provenance | None) -> bool:
-        now = self._outputs[task.name]
-        if not then:  # It is from before format 5.
-            return any(restated_outputs({}, {task.name: now}))
+    def _latest_by_date(self, own: Publication, when_built: bool) -> dict[dt.date, Attempt]:
+        """Find the last attempt for each day or hour of a period, newest first."""
+        period, latest = own.period, dict[dt.date, Attempt]()
+        assert period
+        for attempt in self._attempts[self._group_of(period)]:
+            if not when_built or attempt.started_at < own.published_at:
+                date = self._date_of(attempt) if self.is_dated else period
+                if not isinstance(period, Hour):
+                    latest.setdefault(date, attempt)
+                elif date in (period, day_of(period)):
+                    return {period: attempt}
+        return latest
+
+    def _left_out(
+        self, own: Publication, latest: Mapping[dt.date, Attempt], has_hours: bool
+    ) -> set[dt.date]:
+        """Find the days or hours of its inputs for which a task that runs for each has not run."""
+        record = next(iter(latest.values())).provenance
+        inputs = (each for name, each in self._inputs.items() if record and name in record.inputs)
+        parts = {p if has_hours else day_of(p) for each in inputs for p in each.parts_of(own)}
+        whole_days = {day_of(date) for date in latest}
+        return {
+            part
+            for part in parts - latest.keys()
+            if day_of(part) not in (latest if isinstance(part, Hour) else whole_days)
+        }
+
+    def _is_outdated(self, own: Publication, attempt: Attempt, within: dt.date | None) -> bool:
+        if not (then := attempt.provenance):  # It is from before format 5.
+            return any(restated_outputs({}, {self._task.name: self._now}))
+        inputs = [(self._inputs[n], each) for n, each in then.inputs.items() if n in self._inputs]
         return (
-            then.identity != now.identity
-            or vars_differ(self._target.run, task, then)
-            or any(self._tests[n](own, each) for n, each in then.inputs.items() if n in self._tests)
+            then.identity != self._now.identity
+            or then.position["writers"] > self._writers
+            or vars_differ(self._target.run, self._task, then)
+            or any(history.has_changed(own, read, within) for history, read in inputs)
         )
 
-    def _is_dated(self, task: Task) -> bool:
-        """Whether a task may use the run's date. Only SQL shows that it does not."""
-        if not isinstance(task, SqlTask):
+    def _date_of(self, attempt: Attempt) -> dt.date:
+        record = attempt.provenance if self._is_hourly else None
+        return read_date(record.position["date"]) if record else attempt.run_date
+
+    def _group_of(self, date: dt.date) -> dt.date | None:
+        """Give the first day of the date's period, or None if all attempts serve all periods."""
+        assert self._target.table.period
+        return self._target.table.period.bounds(day_of(date))[0] if self.is_dated else None
+
+
+def has_outdated_output(
+    own: Publication,
+    read: Mapping[str, Input],
+    outputs: Mapping[str, Input],
+    histories: Mapping[str, TaskHistory],
+) -> bool:
+    """Judge a period, whose load has `read` what are now these `outputs`."""
+    now = dict(outputs)
+    for name, history in histories.items():
+        if any(history.outdated_dates(own, when_built=True)):
             return True
-        return not task_marks(self._target.run.project, task).isdisjoint(DATE_BINDS)
-
-    def _start(self, of: Publication | Attempt) -> dt.date:
-        """Give the first day of a period. An attempt has no hour, so hours count by their day."""
-        date = of.run_date if isinstance(of, Attempt) else of.period
-        assert date and self._target.table.period
-        return self._target.table.period.bounds(day_of(date))[0]
-
-    def _attempts_by_period(self) -> dict[str, dict[dt.date | None, list[Attempt]]]:
-        """Group each task's attempts, newest first. Those of a task with no date are under None."""
-        run, found = self._target.run, dict[str, dict[dt.date | None, list[Attempt]]]()
-        for name in self._outputs:
-            task, found[name] = run.project.tasks[name], defaultdict(list)
-            is_dated, connection = self._is_dated(task), run.project.connection_of(task)
-            with ledger_in(run.project, connection, self._target.ledger) as ledger:
-                for attempt in ledger.tasks.all_done(label_of(run, task)) if ledger else ():
-                    found[name][self._start(attempt) if is_dated else None].append(attempt)
-        return found
+        if name in read and read[name].identity == now[name].identity:
+            now[name] = read[name]  # Its later marks may be those of other periods.
+    return any(restated_outputs(read, now))

@@ -1,24 +1,25 @@
 """The periods that were built by another definition, or from rows that have changed since."""
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 
 import msgspec
 
 from etl_assets.errors import ProjectError
 from etl_assets.ledger import Ledger
 from etl_assets.ledger.periods import PeriodStatus
-from etl_assets.ledger.provenance import Input
 from etl_assets.ledger.publications import Publication
 from etl_assets.operations.period_status import periods_of
-from etl_assets.operations.stale_outputs import IsOutdated, TaskOutputs
-from etl_assets.pipeline.inputs import Inputs, ledger_of
+from etl_assets.operations.stale_inputs import InputHistory
+from etl_assets.operations.stale_outputs import TaskHistory, has_outdated_output
+from etl_assets.pipeline.inputs import Inputs
 from etl_assets.pipeline.outdated import sharing_time
 from etl_assets.pipeline.situation import definition_of, redefinition_of
 from etl_assets.pipeline.target import Target
 from etl_assets.project.model.steps import Table
+from etl_assets.project.order.upstream import tasks_above
 from etl_assets.project.periods import Hour
 from etl_assets.run import Run
 
@@ -39,62 +40,52 @@ def periods_with_stale(run: Run, table: Table) -> list[PeriodStatus]:
 
 def _stale_periods(target: Target) -> Iterator[dt.date]:
     run, table, ledger, inputs = target.run, target.table, target.ledger, Inputs(target)
-    standing = {each.period: each for each in reversed(ledger.provenance.lineage(target.name))}
     definition, records = definition_of(run, table), ledger.provenance.of_published(target.name)
-    latest = {name: now for name in inputs.row_inputs if (now := inputs.latest(name))}
-    tests = {name: _test_of(target, inputs, name, now) for name, now in latest.items()}
-    outputs = TaskOutputs(target, inputs.outputs, tests)
+    tables, tasks = _histories(target, inputs)
     waived_by = (target.record and target.record.forward_only) or 0
     purged_by = (target.record and target.record.kept_since) or 0
-    for period, own in standing.items():
+    for period, own in _standing(target).items():
         # What a waiver has left as it was is held to the record of that load.
-        record, reads = records[max(own.load_id, waived_by)], records[own.load_id].inputs
+        record, read = records[max(own.load_id, waived_by)], records[own.load_id]
         if own.load_id < purged_by:  # A new mask has reached every period.
             record = msgspec.structs.replace(record, masks=record.masks | records[purged_by].masks)
-        is_redefined = not table.forward_only and redefinition_of(run, table, definition, record)
-        if period and (
-            is_redefined
-            or any(test(own, reads.get(name)) for name, test in tests.items())
-            or outputs.are_outdated(own, records[own.load_id].tasks)
+        if (
+            (not table.forward_only and redefinition_of(run, table, definition, record))
+            or any(each.has_changed(own, read.inputs.get(name)) for name, each in tables.items())
+            or has_outdated_output(own, read.tasks, inputs.outputs, tasks)
         ):
             yield period
 
 
-def _test_of(target: Target, inputs: Inputs, name: str, now: Input) -> IsOutdated:
-    """Make the test for one input. One with no period passes on what it has read of periods."""
-    run, other = target.run, target.run.project.tables[name]
-    times = {each.load_id: each.published_at for each in inputs.history(name, now)}
-    above = [name] if other.period or other.view else run.whole.ancestors(name, of_rows=True)
-    periodic = (run.project.tables.get(each) for each in above)
-    newest = [(each, _newest(target, each)) for each in periodic if each and each.period]
-    restatement = cache(inputs.restatement)
-
-    def is_outdated(own: Publication, read: Input | None) -> bool:
-        assert own.period
-        if read and abs(read.load) not in times:  # Its ledger was made anew.
-            return True
-        if read and read.last_purge != now.last_purge:
-            return True
-        if not other.period and restatement(name, read, now):
-            return True
-        since = times[abs(read.load)] if read else own.published_at
-        return any(
-            published[period] > since
-            for table, published in newest
-            for period in (None, *sharing_time(run.project, table, target.table, own.period))
-            if period in published
-        )
-
-    return is_outdated
+def _standing(target: Target) -> dict[dt.date, Publication]:
+    lineage = target.ledger.provenance.lineage(target.name)
+    return {each.period: each for each in reversed(lineage) if each.period}
 
 
-def _newest(target: Target, table: Table) -> dict[dt.date | None, dt.datetime]:
-    """Say when each period of a table was last written, and under None when all of it was."""
-    for production in (False, True) if target.run.project.environment else (False,):
-        with ledger_of(target, table, production=production) as (ledger, name):
-            if history := ledger and ledger.publications.history(name):
-                return {each.period: each.published_at for each in reversed(history)}
-    return {}
+def _histories(
+    target: Target, inputs: Inputs
+) -> tuple[dict[str, InputHistory], dict[str, TaskHistory]]:
+    """Look up the tables and the tasks that a table is built from. No environment runs a task."""
+    latest = {name: now for name in inputs.row_inputs if (now := inputs.latest(name))}
+    tables = {name: InputHistory(target, inputs, name, now) for name, now in latest.items()}
+    outputs = {} if target.run.project.environment else inputs.outputs
+    return tables, {name: TaskHistory(target, name, now, tables) for name, now in outputs.items()}
+
+
+def dates_to_repeat(run: Run, gaps: Mapping[str, Collection[dt.date]]) -> dict[dt.date, set[str]]:
+    """Find the dates for which tasks must run again, before these periods can be built."""
+    found = defaultdict[dt.date, set[str]](set)
+    for table in (run.project.tables[name] for name in gaps if tasks_above(run.whole, name)):
+        with run.connect(table, read_only=True) as engine:
+            if not (ledger := Ledger.find(engine, run.project)):
+                continue
+            target = Target(run, table, engine, ledger)
+            stale = [own for period, own in _standing(target).items() if period in gaps[table.name]]
+            for name, task in _histories(target, Inputs(target))[1].items():
+                for own in stale if task.is_dated else ():
+                    for date in task.outdated_dates(own, when_built=False):
+                        found[date].add(name)
+    return found
 
 
 def periods_to_build(

@@ -91,7 +91,7 @@ def draft_record(run: Run, task: Task, ledger: Ledger) -> Draft | None:
     The record's `recipe` is a digest of its code, and its `identity` the last that readers minded.
     """
     whole, project, label = run.whole, run.project, label_of(run, task)
-    if not (written := whole.dependencies[task.name].writes):
+    if not whole.dependencies[task.name].writes:
         return None
     before, last = ledger.tasks.last_done(label), ledger.tasks.standing(label)
     above = upstream.tasks_above(whole, task.name)
@@ -109,7 +109,7 @@ def draft_record(run: Run, task: Task, ledger: Ledger) -> Draft | None:
         load=(last.load or 0) + 1 if last else 1,
         identity=code,
         recipe=code,
-        position={"writers": len(upstream.writers_among(whole, written, project.tasks))},
+        position={"date": str(run.date), "writers": writers_beside(run, task)},
         vars=var_digests(run.var_values, task_vars(project, task)),
         inputs=inputs,
         tasks=outputs_of(run, upstream.writers_among(whole, read, above), ledger),
@@ -123,7 +123,7 @@ def draft_record(run: Run, task: Task, ledger: Ledger) -> Draft | None:
         [Cause("a var has changed", is_of_vars=True)] if vars_differ(run, task, before) else []
     )
     causes += restated_outputs(before.tasks, record.tasks)
-    if record.position["writers"] < before.position.get("writers", 0):
+    if record.position["writers"] < before.position["writers"]:
         causes.append(Cause("a task that wrote its table is gone", is_of_reads=True))
     is_waived = task.forward_only and code != before.recipe
     record = msgspec.structs.replace(
@@ -134,6 +134,12 @@ def draft_record(run: Run, task: Task, ledger: Ledger) -> Draft | None:
         last_purge=before.last_purge,
     )
     return Draft(run, record, [c for c in causes if c and not (is_waived and c.is_of_reads)])
+
+
+def writers_beside(run: Run, task: Task) -> int:
+    """Count the tasks that write this one's tables. When one goes, its work is still in them."""
+    written = run.whole.dependencies[task.name].writes
+    return len(upstream.writers_among(run.whole, written, run.project.tasks))
 
 
 def vars_differ(run: Run, task: Task, record: Provenance) -> bool:

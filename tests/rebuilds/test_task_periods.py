@@ -5,6 +5,7 @@ import datetime as dt
 import pytest
 
 from etl_assets.errors import ProjectError
+from etl_assets.project.periods import Hour
 from tests.versions.scenes import api
 
 FIRST, SECOND = dt.date(2026, 1, 1), dt.date(2026, 1, 2)
@@ -13,21 +14,27 @@ CLEAR = "delete from m where day = :run_date"
 FILL = "insert into m select day, n from t where day = :run_date"
 
 
-def define(site, sql=(CLEAR, FILL), **source):
+MONTHLY = {"source": {"sql": "select * from m"}} | DAILY
+MONTHLY["period"] = {"column": "day", "every": "month"}
+
+
+def define(site, sql=(CLEAR, FILL), safe=True, tasks=None, **source):
     tables = {
         "t": {"source": {"csv": "%d.csv"} | source} | DAILY,
         "b": {"source": {"sql": "select * from m where day = :run_date"}} | DAILY,
+        "months": MONTHLY,
     }
-    site.define(tables=tables, tasks={"fill": {"sql": list(sql), "destructive": True}})
+    fill = {"sql": list(sql), "destructive": True, "retry_safe": safe}
+    site.define(tables=tables, tasks={"fill": fill} | (tasks or {}))
 
 
 def run(site, date, *steps):
     for name in steps:
-        (site.perform if name == "fill" else site.publish)(name, date=date)
+        (site.perform if name in site.project.tasks else site.publish)(name, date=date)
 
 
-def stale(site):
-    return [each.period for each in api(site).periods("b") if each.status == "stale"]
+def stale(site, name="b"):
+    return [each.period for each in api(site).periods(name) if each.status == "stale"]
 
 
 @pytest.fixture(autouse=True)
@@ -46,10 +53,75 @@ def test_a_backfill_runs_the_task(site, db):
     assert db.column("select n from b order by day") == [7, 1] and stale(site) == []
 
 
-def test_a_backfill_does_not_choose_to_insert_rows_twice(site):
-    define(site, [FILL])
-    with pytest.raises(ProjectError, match="--skip fill"):
-        api(site).backfill(FIRST, SECOND)
+@pytest.mark.parametrize("terms", [(), ("t+",)])
+def test_a_backfill_does_not_choose_to_repeat_a_task_that_may_write_twice(site, terms):
+    define(site, [FILL, "delete from m where n < 0"], safe=False)
+    with pytest.raises(ProjectError, match="has run for 2026-01-01 before"):
+        api(site).backfill(FIRST, SECOND, *terms)
+
+
+def test_a_task_that_edits_a_table_follows_its_load_and_is_not_repeated_without_it(site, db):
+    tasks = {"cents": {"sql": "update t set n = n * 100 where day = :run_date"}}
+    define(site, tasks=tasks), run(site, FIRST, "cents")
+    with pytest.raises(ProjectError, match="The task cents has run"):
+        api(site).backfill(FIRST, FIRST, missing=True)
+    api(site).backfill(FIRST, FIRST)
+    assert db.column("select n from b order by day") == [100, 1]
+
+
+def test_a_month_is_stale_until_the_task_has_run_for_each_of_its_changed_days(site, db):
+    run(site, SECOND, "months")
+    assert stale(site, "months") == []
+    for day in (FIRST, SECOND):
+        site.write(f"{day:%d}.csv", f"day,n\n{day},7\n"), run(site, day, "t")
+    run(site, FIRST, "fill", "months")
+    assert stale(site, "months") == [FIRST]
+    api(site).backfill(FIRST, FIRST, "fill", "months", missing=True)
+    assert db.column("select n from months") == [7, 7] and stale(site, "months") == []
+
+
+def test_a_month_is_stale_while_the_task_has_left_out_a_day(site):
+    site.write("03.csv", f"day,n\n{(third := SECOND.replace(day=3))},1\n")
+    run(site, third, "t", "months")
+    assert stale(site, "months") == [FIRST]
+    run(site, third, "fill", "months")
+    assert stale(site, "months") == []
+
+
+def test_a_month_that_is_loaded_again_each_night_leaves_its_reader_fresh(site):
+    fill = {"sql": [CLEAR, FILL.replace("from t", "from a")], "destructive": True}
+    site.write("a.csv", f"day,n\n{FIRST},1\n{SECOND},1\n")
+    tables = {"a": MONTHLY | {"source": {"csv": "a.csv"}}, "months": MONTHLY}
+    site.define(tables=tables, tasks={"other": fill})
+    run(site, FIRST, "a", "other", "months"), run(site, SECOND, "a", "other", "months")
+    assert stale(site, "months") == []
+
+
+def test_a_day_is_stale_until_the_task_has_run_for_each_changed_hour(site, db):
+    db.execute("create table src (n integer)", "insert into src values (1)")
+    db.execute("create table k (hour text, n integer)")
+    hours = {"source": {"sql": "select :period_start as at, n from src"}}
+    hours |= {"types": {"at": "timestamptz"}, "period": {"column": "at", "every": "hour"}}
+    total = {"source": {"sql": "select :run_date as day, sum(n) as n from k"}} | DAILY
+    sql = ["delete from k where hour = :run_hour"]
+    sql.append("insert into k select :run_hour, max(n) from hours")
+    site.define(tables={"hours": hours, "d": total}, tasks={"k": {"sql": sql, "destructive": True}})
+    for hour in (both := [Hour(2026, 1, 1, each, tzinfo=dt.UTC) for each in (3, 4)]):
+        run(site, hour, "hours", "k", "d")
+    assert stale(site, "d") == []
+    db.execute("update src set n = 5"), run(site, both[0], "hours"), run(site, both[1], "k", "d")
+    assert stale(site, "d") == [FIRST]
+    runs = api(site).backfill(FIRST, FIRST, "k+", missing=True)
+    assert runs[0].date == both[0] and stale(site, "d") == []
+
+
+def test_a_period_stays_stale_until_the_work_of_a_removed_task_is_written_over(site):
+    define(site, tasks={"more": {"sql": "update m set n = 0", "after": ["fill"]}})
+    run(site, FIRST, "fill", "more", "b")
+    define(site), run(site, FIRST, "b")
+    assert stale(site) == [FIRST]
+    run(site, FIRST, "fill", "b")
+    assert stale(site) == []
 
 
 def test_a_period_stays_stale_until_the_task_has_read_its_new_rows(site):

@@ -6,28 +6,37 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from etl_assets.errors import ProjectError
 from etl_assets.project.model.spec import ProjectSpec
 from etl_assets.project.order.plan import Plan
-from etl_assets.project.order.selection import steps_named
+from etl_assets.project.order.upstream import relations_of, writers_among
 from etl_assets.project.periods import SHORTEST_FIRST, PeriodSpec, in_order
 
 _DAILY = PeriodSpec(column="", every="day")
 
 
-def default_steps(whole: Plan, skip: Sequence[str]) -> list[str]:
-    """Name the tables that have a period, and the steps between them, which pass their rows on."""
+def default_steps(whole: Plan) -> list[str]:
+    """Name the tables that have a period, the steps between them, and the tasks that edit them."""
     project = whole.project
     if not (periodic := [name for name, table in project.tables.items() if table.period]):
         raise ProjectError("No table has a period. Name the steps to run once for each day.")
     above = {each for name in periodic for each in whole.ancestors(name, of_rows=True)}
-    steps = whole.in_order([*periodic, *whole.reach(periodic, whole.followers) & above])
-    skipped = steps_named(whole, skip)
-    for task in (project.tasks[n] for n in steps if n in project.tasks and n not in skipped):
-        if whole.dependencies[task.name].only_adds and not task.retry_safe:
-            raise ProjectError(
-                f"The task {task.name} lies between tables with periods. It only inserts, so a "
-                "date that has run before would get its rows twice. Have it delete that date's "
-                f"rows first, or name the steps to run, or add --skip {task.name}."
-            )
-    return steps
+    editing = writers_among(whole, relations_of(whole, periodic), project.tasks)
+    return whole.in_order([*periodic, *editing, *whole.reach(periodic, whole.followers) & above])
+
+
+def with_repeats(
+    whole: Plan,
+    steps: Sequence[str],
+    runs: Sequence[tuple[dt.date, list[str]]],
+    repeats: Mapping[dt.date, Collection[str]],
+) -> list[tuple[dt.date, list[str]]]:
+    """Begin with a run for each further date on which tasks of the `steps` must be repeated."""
+    project, planned, first = whole.project, {date for date, _ in runs}, []
+    periodic = [name for name, table in project.tables.items() if table.period]
+    resting = {partner for name in periodic for partner in project.partners(name)}
+    for date in sorted(repeats.keys() - planned, key=in_order):
+        if tasks := set(repeats[date]).intersection(steps):
+            needed = whole.reach(tasks, whole.waits) - resting
+            first.append((date, [name for name in steps if name in needed]))
+    return [*first, *runs]
 
 
 def runs_between(
