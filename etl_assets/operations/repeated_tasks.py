@@ -36,7 +36,7 @@ def require_safe_repeats(
 def _is_undone(run: Run, task: Task, steps: Sequence[str]) -> bool:
     """Whether these steps replace all that the task has written for their date."""
     tables = (run.project.tables[name] for name in steps if name in run.project.tables)
-    replaced = [t.name for t in tables if (t.period or t.is_whole) and not t.skip_unchanged]
+    replaced = [t.name for t in tables if t.period or t.is_whole]
     writes = run.whole.dependencies[task.name].writes
     return bool(writes) and writes <= relations_of(run.whole, replaced)
 

@@ -35,8 +35,12 @@ class TaskHistory:
         self._writers = writers_beside(run, task)
         self._attempts = defaultdict[dt.date | None, list[Attempt]](list)
         with ledger_in(project, project.connection_of(task), target.ledger) as ledger:
-            for attempt in ledger.tasks.all_done(label_of(run, task)) if ledger else ():
-                self._attempts[self._group_of(attempt.run_date)].append(attempt)
+            done = ledger.tasks.all_done(label_of(run, task)) if ledger else []
+        for attempt in done:
+            self._attempts[self._group_of(attempt.run_date)].append(attempt)
+        self.predates_records = bool(done) and not done[-1].record
+        """Whether it has run before format 5. Its first record stands in for those attempts."""
+        self._first = next((each.provenance for each in reversed(done) if each.record), None)
 
     def outdated_dates(self, own: Publication, *, when_built: bool) -> Iterator[dt.date]:
         """Yield the dates for which the task must run again: as of now, or when `own` was built."""
@@ -81,8 +85,9 @@ class TaskHistory:
         }
 
     def _is_outdated(self, own: Publication, attempt: Attempt, within: dt.date | None) -> bool:
-        if not (then := attempt.provenance):  # It is from before format 5.
-            return any(restated_outputs({}, {self._task.name: self._now}))
+        if not (then := attempt.provenance):
+            is_edited = self._first and self._first.identity != self._now.identity
+            return bool(is_edited or self._now.last_purge)
         inputs = [(self._inputs[n], each) for n, each in then.inputs.items() if n in self._inputs]
         return (
             then.identity != self._now.identity
@@ -114,4 +119,6 @@ def has_outdated_output(
             return True
         if name in read and read[name].identity == now[name].identity:
             now[name] = read[name]  # Its later marks may be those of other periods.
+        elif name not in read and history.predates_records:
+            del now[name]
     return any(restated_outputs(read, now))

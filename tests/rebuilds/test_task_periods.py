@@ -69,6 +69,15 @@ def test_a_task_that_edits_a_table_follows_its_load_and_is_not_repeated_without_
     assert db.column("select n from b order by day") == [100, 1]
 
 
+def test_periods_from_before_task_records_mind_an_edit_and_not_another_periods_rollback(site, db):
+    db.execute("update _etl_tasks set record = null")
+    db.execute("update _etl_provenance set record = json_remove(record, '$.tasks')")
+    run(site, SECOND, "t", "fill", "b"), api(site).rollback("t"), run(site, SECOND, "fill", "b")
+    assert stale(site) == []
+    define(site, [CLEAR, FILL.replace(", n ", ", n * 2 ")]), run(site, SECOND, "fill", "b")
+    assert stale(site) == [FIRST]
+
+
 def test_a_month_is_stale_until_the_task_has_run_for_each_of_its_changed_days(site, db):
     run(site, SECOND, "months")
     assert stale(site, "months") == []
