@@ -16,7 +16,8 @@ from etl_assets.orchestration.runs import head_start, run_requests
 from etl_assets.pipeline.hold import HeldLoad
 from etl_assets.pipeline.publish import Swapped
 from etl_assets.project.model.spec import ProjectSpec
-from etl_assets.project.order.backfill import default_steps, runs_between, with_repeats
+from etl_assets.project.order.backfill import default_steps, runs_between
+from etl_assets.project.order.backfill_order import arranged
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.periods import first_hour, in_order, last_hour
 from etl_assets.project.reading.from_python import as_text
@@ -77,7 +78,8 @@ def backfill(
     if first_hour(first, project.zone) > last_hour(last, project.zone):
         raise ProjectError(f"TO, {last}, is before FROM, {first}.")
     runs = list(runs_between(project, order.steps, first, last, gaps))
-    runs = with_repeats(whole, order.steps, runs, dates_to_repeat(today, gaps or {}))
+    repeats = dates_to_repeat(today, gaps or {})
+    runs = arranged(whole, order.steps, runs, repeats, select)
     require_safe_repeats(today, runs, select)
     with run_history(project) as history:
         for date, steps in runs:

@@ -27,9 +27,17 @@ class InputHistory:
         self._restatement = cache(inputs.restatement)
 
     def has_changed(
-        self, own: Publication, read: Input | None, within: dt.date | None = None
+        self,
+        own: Publication,
+        read: Input | None,
+        within: dt.date | None = None,
+        *,
+        minds_longer: bool = True,
     ) -> bool:
-        """Whether it has changed since it was so `read`: in that period, or `within` a part."""
+        """Whether it has changed since it was so `read`: in that period, or `within` a part.
+
+        A period longer than the part is loaded again with each later part, so it may be ignored.
+        """
         if read and abs(read.load) not in self._times:  # Its ledger was made anew.
             return True
         if read and read.last_purge != self._now.last_purge:
@@ -40,6 +48,7 @@ class InputHistory:
         return any(
             published[period] > since
             for table, published in self._newest
+            if minds_longer or not within or _fits(table, within)
             for period in (None, *self._sharing_time(table, own, within))
             if period in published
         )
@@ -55,10 +64,15 @@ class InputHistory:
     ) -> Iterable[dt.date]:
         project = self._target.run.project
         assert own.period and table.period
-        if within:  # A longer period is loaded again with each later part.
-            fits = table.period.every in ("hour", "hour" if isinstance(within, Hour) else "day")
-            return table.period.between(within, within, project.zone) if fits else ()
+        if within:
+            return table.period.between(within, within, project.zone)
         return sharing_time(project, table, self._target.table, own.period)
+
+
+def _fits(table: Table, part: dt.date) -> bool:
+    """Whether the table's periods are no longer than this day or hour."""
+    lengths = ("hour",) if isinstance(part, Hour) else ("hour", "day")
+    return bool(table.period and table.period.every in lengths)
 
 
 def _newest(target: Target, table: Table) -> dict[dt.date | None, dt.datetime]:

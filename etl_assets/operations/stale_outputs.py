@@ -5,8 +5,9 @@ attempt that ran for it.
 """
 
 import datetime as dt
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from etl_assets.ledger.other_ledgers import ledger_in
 from etl_assets.ledger.provenance import Input
@@ -20,6 +21,9 @@ from etl_assets.project.periods import Hour, day_of, read_date
 from etl_assets.project.row_definition import task_marks
 from etl_assets.tasks.records import label_of, restated_outputs, vars_differ, writers_beside
 
+_DAY = dt.timedelta(days=1)
+_PICKS_ONE_DATE = re.compile(r"(?<![<>!])=\s*:run_(date|hour)\b|:period_(start|end)")
+
 
 class TaskHistory:
     """The attempts of one task above a table with a period."""
@@ -32,30 +36,34 @@ class TaskHistory:
         task = self._task  # Only SQL shows that it does not use the date.
         binds = task_marks(project, task) if isinstance(task, SqlTask) else set(DATE_BINDS)
         self.is_dated, self._is_hourly = not binds.isdisjoint(DATE_BINDS), ":run_hour" in binds
+        texts = map(project.sql_text, task.sql) if isinstance(task, SqlTask) else ()
+        self._picks_one_date = any(map(_PICKS_ONE_DATE.search, texts))
         self._writers = writers_beside(run, task)
         self._attempts = defaultdict[dt.date | None, list[Attempt]](list)
         with ledger_in(project, project.connection_of(task), target.ledger) as ledger:
             done = ledger.tasks.all_done(label_of(run, task)) if ledger else []
         for attempt in done:
             self._attempts[self._group_of(attempt.run_date)].append(attempt)
+        # A run on two days of each period may be a repetition. More show that it runs daily.
+        self._is_daily = len({each.run_date for each in done}) > 2 * len(self._attempts) > 0
         self.predates_records = bool(done) and not done[-1].record
         """Whether it has run before format 5. Its first record stands in for those attempts."""
         self._first = next((each.provenance for each in reversed(done) if each.record), None)
 
-    def outdated_dates(self, own: Publication, *, when_built: bool) -> Iterator[dt.date]:
-        """Yield the dates for which the task must run again: as of now, or when `own` was built."""
-        latest = self._latest_by_date(own, when_built)
-        has_hours = any(isinstance(date, Hour) for date in latest)
-        for place, (date, attempt) in enumerate(latest.items()):
-            if place == 0:  # The last may have read the whole period.
-                is_outdated = self._is_outdated(own, attempt, None)
-            else:  # An attempt for a whole day gives way to those for its hours.
-                counts = isinstance(date, Hour) or not has_hours
-                is_outdated = counts and self._is_outdated(own, attempt, date)
-            if is_outdated:
-                yield date
-        if len(latest) > 1:
-            yield from self._left_out(own, latest, has_hours)
+    def outdated_dates(self, own: Publication, *, when_built: bool) -> set[dt.date]:
+        """Find the dates for which the task must run again: as of now, or when `own` was built."""
+        if not (latest := self._latest_by_date(own, when_built)):
+            return set()
+        has_hours, found = any(isinstance(date, Hour) for date in latest), set[dt.date]()
+        for date, attempt in latest.items() if len(latest) > 1 else ():
+            gives_way = has_hours and not isinstance(date, Hour)  # to the attempts for its hours
+            if not gives_way and self._is_outdated(own, attempt, date):
+                found.add(date)
+        is_regular = has_hours or self._is_daily or any(date + _DAY in latest for date in latest)
+        if is_regular and self.is_dated and not isinstance(own.period, Hour):
+            found |= self._left_out(own, latest, has_hours)
+        date, last = next(iter(latest.items()))  # It may have read the whole period.
+        return found or ({date} if self._is_outdated(own, last, None) else set())
 
     def _latest_by_date(self, own: Publication, when_built: bool) -> dict[dt.date, Attempt]:
         """Find the last attempt for each day or hour of a period, newest first."""
@@ -93,7 +101,10 @@ class TaskHistory:
             then.identity != self._now.identity
             or then.position["writers"] > self._writers
             or vars_differ(self._target.run, self._task, then)
-            or any(history.has_changed(own, read, within) for history, read in inputs)
+            or any(
+                history.has_changed(own, read, within, minds_longer=self._picks_one_date)
+                for history, read in inputs
+            )
         )
 
     def _date_of(self, attempt: Attempt) -> dt.date:
@@ -115,7 +126,7 @@ def has_outdated_output(
     """Judge a period, whose load has `read` what are now these `outputs`."""
     now = dict(outputs)
     for name, history in histories.items():
-        if any(history.outdated_dates(own, when_built=True)):
+        if history.outdated_dates(own, when_built=True):
             return True
         if name in read and read[name].identity == now[name].identity:
             now[name] = read[name]  # Its later marks may be those of other periods.

@@ -63,10 +63,22 @@ def test_a_backfill_does_not_choose_to_repeat_a_task_that_may_write_twice(site, 
 def test_a_task_that_edits_a_table_follows_its_load_and_is_not_repeated_without_it(site, db):
     tasks = {"cents": {"sql": "update t set n = n * 100 where day = :run_date"}}
     define(site, tasks=tasks), run(site, FIRST, "cents")
-    with pytest.raises(ProjectError, match="The task cents has run"):
-        api(site).backfill(FIRST, FIRST, missing=True)
+    api(site).backfill(FIRST, FIRST, missing=True)
+    assert db.column("select n from b order by day") == [100, 1]
     api(site).backfill(FIRST, FIRST)
     assert db.column("select n from b order by day") == [100, 1]
+
+
+def test_a_task_that_edits_a_month_does_so_once_among_daily_runs(site, db):
+    site.write("a.csv", f"day,n\n{FIRST},5\n")
+    tables = {
+        "t": {"source": {"csv": "%d.csv"}} | DAILY,
+        "a": MONTHLY | {"source": {"csv": "a.csv"}},
+    }
+    site.define(tables=tables, tasks={"cents": {"sql": "update a set n = n * 100"}})
+    runs = api(site).backfill(FIRST, SECOND)
+    assert ["cents" in each.steps for each in runs] == [False, True]
+    assert db.column("select n from a") == [500]
 
 
 def test_periods_from_before_task_records_mind_an_edit_and_not_another_periods_rollback(site, db):
@@ -83,9 +95,14 @@ def test_a_month_is_stale_until_the_task_has_run_for_each_of_its_changed_days(si
     assert stale(site, "months") == []
     for day in (FIRST, SECOND):
         site.write(f"{day:%d}.csv", f"day,n\n{day},7\n"), run(site, day, "t")
-    run(site, FIRST, "fill", "months")
+    run(site, SECOND, "fill", "months")
     assert stale(site, "months") == [FIRST]
-    api(site).backfill(FIRST, FIRST, "fill", "months", missing=True)
+    run(site, SECOND, "t")
+    runs = api(site).backfill(FIRST, FIRST, "fill", "months", missing=True)
+    assert [(each.date, *each.steps) for each in runs] == [
+        (FIRST, "fill"),
+        (SECOND, "fill", "months"),
+    ]
     assert db.column("select n from months") == [7, 7] and stale(site, "months") == []
 
 
@@ -97,13 +114,40 @@ def test_a_month_is_stale_while_the_task_has_left_out_a_day(site):
     assert stale(site, "months") == []
 
 
-def test_a_month_that_is_loaded_again_each_night_leaves_its_reader_fresh(site):
-    fill = {"sql": [CLEAR, FILL.replace("from t", "from a")], "destructive": True}
+@pytest.mark.parametrize(
+    ("rows", "is_stale"), [("day = :run_date", True), ("day <= :run_date", False)]
+)
+def test_a_month_that_is_loaded_again_outdates_only_what_was_taken_day_by_day(site, rows, is_stale):
+    sql = [f"delete from m where {rows}", f"insert into m select day, n from a where {rows}"]
     site.write("a.csv", f"day,n\n{FIRST},1\n{SECOND},1\n")
     tables = {"a": MONTHLY | {"source": {"csv": "a.csv"}}, "months": MONTHLY}
-    site.define(tables=tables, tasks={"other": fill})
+    site.define(tables=tables, tasks={"other": {"sql": sql, "destructive": True}})
     run(site, FIRST, "a", "other", "months"), run(site, SECOND, "a", "other", "months")
+    assert stale(site, "months") == [FIRST] * is_stale
+
+
+def test_a_task_that_runs_once_or_twice_a_month_need_not_run_for_each_day(site):
+    fill = {"sql": ["delete from m", "insert into m select * from t where day <= :run_date"]}
+    site.define(
+        tables={"t": {"source": {"csv": "%d.csv"}} | DAILY, "months": MONTHLY},
+        tasks={"whole": fill | {"destructive": True}},
+    )
+    for day in (20, 31):
+        run(site, FIRST.replace(day=day), "whole", "months")
     assert stale(site, "months") == []
+
+
+def test_a_backfill_builds_a_month_before_the_days_that_read_it(site, db):
+    days = {"source": {"sql": "select * from a where day = :run_date"}} | DAILY
+    site.define(tables={"a": MONTHLY | {"source": {"csv": "a.csv"}}, "days": days})
+    site.write("a.csv", f"day,n\n{FIRST},5\n{SECOND},6\n")
+    runs = api(site).backfill(FIRST, SECOND)
+    assert [(each.date, *each.steps) for each in runs] == [
+        (SECOND, "a"),
+        (FIRST, "days"),
+        (SECOND, "days"),
+    ]
+    assert db.column("select n from days order by day") == [5, 6] and stale(site, "days") == []
 
 
 def test_a_day_is_stale_until_the_task_has_run_for_each_changed_hour(site, db):

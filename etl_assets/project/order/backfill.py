@@ -22,23 +22,6 @@ def default_steps(whole: Plan) -> list[str]:
     return whole.in_order([*periodic, *editing, *whole.reach(periodic, whole.followers) & above])
 
 
-def with_repeats(
-    whole: Plan,
-    steps: Sequence[str],
-    runs: Sequence[tuple[dt.date, list[str]]],
-    repeats: Mapping[dt.date, Collection[str]],
-) -> list[tuple[dt.date, list[str]]]:
-    """Begin with a run for each further date on which tasks of the `steps` must be repeated."""
-    project, planned, first = whole.project, {date for date, _ in runs}, []
-    periodic = [name for name, table in project.tables.items() if table.period]
-    resting = {partner for name in periodic for partner in project.partners(name)}
-    for date in sorted(repeats.keys() - planned, key=in_order):
-        if tasks := set(repeats[date]).intersection(steps):
-            needed = whole.reach(tasks, whole.waits) - resting
-            first.append((date, [name for name in steps if name in needed]))
-    return [*first, *runs]
-
-
 def runs_between(
     project: ProjectSpec,
     steps: Sequence[str],
