@@ -44,8 +44,10 @@ class TaskHistory:
             done = ledger.tasks.all_done(label_of(run, task)) if ledger else []
         for attempt in done:
             self._attempts[self._group_of(attempt.run_date)].append(attempt)
-        # A run on two days of each period may be a repetition. More show that it runs daily.
-        self._is_daily = len({each.run_date for each in done}) > 2 * len(self._attempts) > 0
+        # Two days in each period may be a repetition, and a first day may stand for its period.
+        days = {each.run_date for each in done}
+        picks_days = self._picks_one_date and not days <= self._attempts.keys()
+        self._is_daily = picks_days or len(days) > 2 * len(self._attempts)
         self.predates_records = bool(done) and not done[-1].record
         """Whether it has run before format 5. Its first record stands in for those attempts."""
         self._first = next((each.provenance for each in reversed(done) if each.record), None)

@@ -106,6 +106,14 @@ def test_a_month_is_stale_until_the_task_has_run_for_each_of_its_changed_days(si
     assert db.column("select n from months") == [7, 7] and stale(site, "months") == []
 
 
+def test_a_late_day_is_the_one_for_which_the_task_is_repeated(site, db):
+    db.execute("delete from _etl_tasks where run_date = '2026-01-01'", "delete from m")
+    run(site, SECOND, "fill", "months")
+    runs = api(site).backfill(FIRST, FIRST, "fill", "months", missing=True)
+    assert [each.date for each in runs] == [FIRST]
+    assert db.column("select n from months") == [1, 1] and stale(site, "months") == []
+
+
 def test_a_month_is_stale_while_the_task_has_left_out_a_day(site):
     site.write("03.csv", f"day,n\n{(third := SECOND.replace(day=3))},1\n")
     run(site, third, "t", "months")
