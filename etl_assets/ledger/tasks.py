@@ -1,7 +1,6 @@
 """Each start of a task, and how it ended."""
 
 import datetime as dt
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -70,19 +69,10 @@ class Tasks(LedgerPart):
         rows = self.session.rows(query.order_by(tasks.c.id.desc()).limit(1))
         return first_record([row for row in rows if row.record])
 
-    def last_done(self, name: str) -> Provenance | None:
-        return first_record([row for row in self._last_done(name) if row.record])
-
-    def all_done(self, name: str) -> list[Attempt]:
+    def done(self, name: str, limit: int | None = None) -> list[Attempt]:
         """List the attempts that are done, newest first."""
-        rows = self.newest(self.tables.tasks, ("id",), task_name=name, state="done")
+        rows = self.newest(self.tables.tasks, ("id",), limit, task_name=name, state="done")
         return list(map(_attempt_of, rows))
-
-    def was_ever_done(self, name: str) -> bool:
-        return bool(self._last_done(name))
-
-    def _last_done(self, name: str) -> Sequence[Any]:
-        return self.newest(self.tables.tasks, ("id",), 1, task_name=name, state="done")
 
     def recent(self, name: str, limit: int, run_id: str | None = None) -> list[Attempt]:
         """List the task's latest attempts, newest first."""

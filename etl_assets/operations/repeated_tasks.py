@@ -44,5 +44,5 @@ def _is_undone(run: Run, task: Task, steps: Sequence[str]) -> bool:
 def _days_done(run: Run, task: Task) -> set[dt.date]:
     with run.connect(task, read_only=True) as engine:
         ledger = Ledger.find(engine, run.project)
-        attempts = ledger.tasks.all_done(label_of(run, task)) if ledger else []
+        attempts = ledger.tasks.done(label_of(run, task)) if ledger else []
         return {each.run_date for each in attempts}

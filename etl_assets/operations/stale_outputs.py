@@ -41,7 +41,7 @@ class TaskHistory:
         self._writers = writers_beside(run, task)
         self._attempts = defaultdict[dt.date | None, list[Attempt]](list)
         with ledger_in(project, project.connection_of(task), target.ledger) as ledger:
-            done = ledger.tasks.all_done(label_of(run, task)) if ledger else []
+            done = ledger.tasks.done(label_of(run, task)) if ledger else []
         for attempt in done:
             self._attempts[self._group_of(attempt.run_date)].append(attempt)
         # Two days in each period may be a repetition, and a first day may stand for its period.

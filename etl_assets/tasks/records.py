@@ -93,7 +93,8 @@ def draft_record(run: Run, task: Task, ledger: Ledger) -> Draft | None:
     whole, project, label = run.whole, run.project, label_of(run, task)
     if not whole.dependencies[task.name].writes:
         return None
-    before, last = ledger.tasks.last_done(label), ledger.tasks.standing(label)
+    done, last = ledger.tasks.done(label, 1), ledger.tasks.standing(label)
+    before = done[0].provenance if done else None
     above = upstream.tasks_above(whole, task.name)
     read = upstream.behind(whole, upstream.read_by_task(whole, task.name), above)
     inputs, causes = {}, []
@@ -115,7 +116,7 @@ def draft_record(run: Run, task: Task, ledger: Ledger) -> Draft | None:
         tasks=outputs_of(run, upstream.writers_among(whole, read, above), ledger),
     )
     if not before:  # One that has run before format 5 is not new to its readers.
-        restated = None if ledger.tasks.was_ever_done(label) else _FIRST
+        restated = None if done else _FIRST
         return Draft(run, msgspec.structs.replace(record, restated=restated), [])
     is_edited = code != before.recipe and not task.forward_only
     causes += [Cause("it was edited")] if is_edited else []

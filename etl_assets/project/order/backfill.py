@@ -1,7 +1,7 @@
 """Which runs a backfill consists of."""
 
 import datetime as dt
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from etl_assets.errors import ProjectError
 from etl_assets.project.model.spec import ProjectSpec
@@ -12,10 +12,14 @@ from etl_assets.project.periods import SHORTEST_FIRST, PeriodSpec, in_order
 _DAILY = PeriodSpec(column="", every="day")
 
 
+def periods_among(project: ProjectSpec, steps: Iterable[str]) -> dict[str, PeriodSpec]:
+    return {name: t.period for name in steps if (t := project.tables.get(name)) and t.period}
+
+
 def default_steps(whole: Plan) -> list[str]:
     """Name the tables that have a period, the steps between them, and the tasks that edit them."""
     project = whole.project
-    if not (periodic := [name for name, table in project.tables.items() if table.period]):
+    if not (periodic := periods_among(project, project.tables)):
         raise ProjectError("No table has a period. Name the steps to run once for each day.")
     above = {each for name in periodic for each in whole.ancestors(name, of_rows=True)}
     editing = writers_among(whole, relations_of(whole, periodic), project.tasks)
@@ -34,7 +38,7 @@ def runs_between(
     The shortest period sets the pace. A longer one joins its last run, when its parts are in.
     Steps with no period join every run.
     """
-    specs = {name: t.period for name in steps if (t := project.tables.get(name)) and t.period}
+    specs = periods_among(project, steps)
     kinds = {spec.every: spec for spec in specs.values()} or {"day": _DAILY}
     shortest = min(kinds, key=SHORTEST_FIRST.index)
     dates = list(kinds[shortest].between(first, last, project.zone))

@@ -4,7 +4,7 @@ import datetime as dt
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from etl_assets.project.model.spec import ProjectSpec
+from etl_assets.project.order.backfill import periods_among
 from etl_assets.project.order.dependencies import uses_run_date
 from etl_assets.project.order.plan import Plan
 from etl_assets.project.order.upstream import relations_of
@@ -29,7 +29,7 @@ def _with_repeats(
     whole: Plan, steps: Sequence[str], runs: Runs, repeats: Mapping[dt.date, Collection[str]]
 ) -> Runs:
     """Add the dates for which tasks must run again. A period waits for the last of its own."""
-    project, specs = whole.project, _periods(whole.project, steps)
+    project, specs = whole.project, periods_among(whole.project, steps)
     tasks = {date: own for date, names in repeats.items() if (own := set(names) & set(steps))}
     if not tasks:
         return runs
@@ -54,7 +54,7 @@ def _longer_first(whole: Plan, steps: Sequence[str], runs: Runs, kept: Collectio
 
     A run that is left with no period is dropped, unless its date is `kept`.
     """
-    specs = _periods(whole.project, steps)
+    specs = periods_among(whole.project, steps)
     if not (leading := _leading(whole, steps, specs)):
         return runs
     firsts = dict[tuple[str, dt.date], int]()
@@ -86,7 +86,7 @@ def _edits_after_loads(
     """
     project = whole.project
     steps = {name for _, names in runs for name in names}
-    periodic = relations_of(whole, _periods(project, list(project.tables)))
+    periodic = relations_of(whole, periods_among(project, project.tables))
     writes = {name: whole.dependencies[name].writes for name in steps & project.tasks.keys()}
     edits = {name: own for name, own in writes.items() if own and own <= periodic}
     found = []
@@ -121,7 +121,3 @@ def _leading(
         if is_read_in_parts and all(can_lead(each, own) for each in (name, *above)):
             found[name] = above - specs.keys()
     return found
-
-
-def _periods(project: ProjectSpec, steps: Sequence[str]) -> dict[str, PeriodSpec]:
-    return {name: t.period for name in steps if (t := project.tables.get(name)) and t.period}
