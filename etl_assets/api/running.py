@@ -79,8 +79,10 @@ def backfill(
         raise ProjectError(f"TO, {last}, is before FROM, {first}.")
     runs = list(runs_between(project, order.steps, first, last, gaps))
     repeats = dates_to_repeat(today, gaps or {})
-    runs = arranged(whole, order.steps, runs, repeats, select)
-    require_safe_repeats(today, runs, select)
+    # Naming a task agrees to repeat it only for dates that the person has chosen too.
+    named = [] if missing else [term.strip("+") for term in select]
+    runs = arranged(whole, order.steps, runs, repeats, named)
+    require_safe_repeats(today, runs, named, is_selected=bool(select))
     with run_history(project) as history:
         for date, steps in runs:
             resting = [name for name in order.steps if name not in steps]

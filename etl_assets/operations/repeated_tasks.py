@@ -1,7 +1,7 @@
 """Keeps a backfill from running a task a second time for a date, where that may double rows."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from etl_assets.errors import ProjectError
 from etl_assets.ledger import Ledger
@@ -13,15 +13,19 @@ from etl_assets.tasks.records import label_of
 
 
 def require_safe_repeats(
-    run: Run, runs: Sequence[tuple[dt.date, list[str]]], terms: Sequence[str]
+    run: Run,
+    runs: Sequence[tuple[dt.date, list[str]]],
+    named: Collection[str],
+    *,
+    is_selected: bool,
 ) -> None:
-    """Refuse that, unless the task is `retry_safe` or the selection's `terms` name it."""
-    project, named = run.project, {term.strip("+") for term in terms}
-    chosen = {name for _, steps in runs for name in steps} - named
+    """Refuse that, unless the task is `retry_safe` or `named`."""
+    project = run.project
+    chosen = {name for _, steps in runs for name in steps}.difference(named)
     for task in (task for name, task in project.tasks.items() if name in chosen):
         writes = run.whole.dependencies[task.name].writes
         # One that writes no known table is run if a selection, and not the default, includes it.
-        if task.retry_safe or task.kind in ("virtual", "export") or (terms and not writes):
+        if task.retry_safe or task.kind in ("virtual", "export") or (is_selected and not writes):
             continue
         done = _days_done(run, task)
         for date, steps in runs:
@@ -29,7 +33,8 @@ def require_safe_repeats(
                 raise ProjectError(
                     f"The task {task.name} has run for {day_of(date)} before, and may write its "
                     "rows twice if this backfill runs it again. If it does not, give it "
-                    f"retry_safe: true, or name it in the selection. Or add --skip {task.name}."
+                    "retry_safe: true, or select it by name with no --missing. "
+                    f"Or add --skip {task.name}."
                 )
 
 

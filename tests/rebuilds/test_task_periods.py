@@ -60,6 +60,13 @@ def test_a_backfill_does_not_choose_to_repeat_a_task_that_may_write_twice(site, 
         api(site).backfill(FIRST, SECOND, *terms)
 
 
+def test_naming_a_task_does_not_let_missing_insert_its_rows_twice(site, db):
+    define(site, [FILL], safe=False), run(site, FIRST, "t")
+    with pytest.raises(ProjectError, match="has run for 2026-01-01 before"):
+        api(site).backfill(FIRST, SECOND, "fill+", missing=True)
+    assert db.column("select n from m") == [1, 1]
+
+
 def test_a_task_that_edits_a_table_follows_its_load_and_is_not_repeated_without_it(site, db):
     tasks = {"cents": {"sql": "update t set n = n * 100 where day = :run_date"}}
     define(site, tasks=tasks), run(site, FIRST, "cents")
@@ -166,7 +173,8 @@ def test_a_day_is_stale_until_the_task_has_run_for_each_changed_hour(site, db):
     total = {"source": {"sql": "select :run_date as day, sum(n) as n from k"}} | DAILY
     sql = ["delete from k where hour = :run_hour"]
     sql.append("insert into k select :run_hour, max(n) from hours")
-    site.define(tables={"hours": hours, "d": total}, tasks={"k": {"sql": sql, "destructive": True}})
+    task = {"sql": sql, "destructive": True, "retry_safe": True}
+    site.define(tables={"hours": hours, "d": total}, tasks={"k": task})
     for hour in (both := [Hour(2026, 1, 1, each, tzinfo=dt.UTC) for each in (3, 4)]):
         run(site, hour, "hours", "k", "d")
     assert stale(site, "d") == []

@@ -18,11 +18,11 @@ def arranged(
     steps: Sequence[str],
     runs: Runs,
     repeats: Mapping[dt.date, Collection[str]],
-    terms: Sequence[str],
+    named: Collection[str],
 ) -> Runs:
-    """Order the runs of the `steps` that the `terms` select, with those that repeat tasks."""
+    """Order the runs of the `steps`, with those that repeat tasks."""
     runs = _longer_first(whole, steps, _with_repeats(whole, steps, runs, repeats), repeats)
-    return _edits_after_loads(whole, runs, repeats, [term.strip("+") for term in terms])
+    return _edits_after_loads(whole, runs, repeats, named)
 
 
 def _with_repeats(
